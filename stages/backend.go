@@ -1,0 +1,48 @@
+package stages
+
+import "thinkwire/stages/format"
+
+// A Backend answers questions about the server and the model behind one
+// request. Its methods may wait for a look-up, but only briefly: one that fails
+// or is slow answers that it does not know.
+type Backend interface {
+	// Format detects the model's format; see [format.Detect].
+	Format() (f *format.Format, from string)
+
+	// Start finds out whether the request's prompt opened a block of format f.
+	Start(f *format.Format, promptTail []int32) Start
+
+	// Has reports whether the backend has a feature, and whether that is known.
+	Has(Feature) (yes, known bool)
+
+	// Vocabulary tokenizes a marker or another short text. Answers are cached.
+	Vocabulary(text string) (ids []int32, ok bool)
+	// Tokenize and Detokenize ask the backend each time.
+	Tokenize(text string) (ids []int32, ok bool)
+	Detokenize(ids []int32) (text string, ok bool)
+
+	// Notice tells the operator something, once for each model. The message
+	// names the remedy and holds no client's text.
+	Notice(message string)
+}
+
+// A Feature is something that only some backends do.
+type Feature uint16
+
+// The features.
+const (
+	// Parser: the server splits reasoning itself.
+	Parser Feature = 1 << iota
+	// DropsIDs: a parser on the server may leave token ids out of a stream.
+	DropsIDs
+	// StreamIDs: token ids can be had for streams.
+	StreamIDs
+	// TextLags: with stop strings set, streamed text trails its tokens.
+	TextLags
+	// EOSWithFinish: the end-of-sequence token comes in the finishing chunk.
+	EOSWithFinish
+	// ExactCount: the server's own reasoning count leaves the markers out.
+	ExactCount
+	// Withholds: the server may count reasoning that it does not show.
+	Withholds
+)

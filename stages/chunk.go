@@ -1,0 +1,120 @@
+package stages
+
+// Totals is the Choice of a chunk that holds the usage of the whole reply.
+const Totals = -1
+
+// Unknown stands for a count or a token id that the backend did not give.
+const Unknown = -1
+
+// A Chunk is what one event, or a whole reply, says about one choice. Its text
+// and its tokens are separate sequences: they need not line up chunk by chunk.
+type Chunk struct {
+	Choice int // numbers the generations from 0, or is Totals
+	Spans  []Span
+	Tokens []Token
+	Finish Finish
+
+	// Usage is the choice's running total, or the reply's in a Totals chunk.
+	// It is nil if the event had none.
+	Usage *Usage
+
+	// PromptTail holds the last ids of the prompt, if the backend gave them.
+	PromptTail []int32
+
+	// Aligned is set by the splitter when the text and the tokens that it has
+	// passed on so far end at the same byte.
+	Aligned bool
+
+	// Doubt is why the labels of this choice's tokens may be wrong.
+	Doubt Doubt
+
+	// Note and Prefill belong to a pause; see [Pause].
+	Note, Prefill []byte
+}
+
+// A Kind labels text and tokens.
+type Kind uint8
+
+// The kinds. Draft and Answer go to the same field.
+const (
+	Answer    Kind = iota
+	Reasoning      // the only kind that is counted as reasoning
+	Marker         // framing, which is never sent
+	Call           // a tool call
+	Draft          // answer that follows a tool opener in a block that is still open
+)
+
+// A Span is a run of text of one kind.
+//
+// A Call with a Tool begins a call, and the Text of it and of the Calls after it
+// is the arguments. A Call with neither stands for calls that the backend has
+// parsed itself, which are passed on as they are.
+type Span struct {
+	Kind   Kind
+	Hidden bool // generated, but not sent
+	Text   []byte
+	Tool   string
+}
+
+// A Token is one generated token, of which as little as its existence may be known.
+type Token struct {
+	ID      int32 // or Unknown
+	Kind    Kind
+	Guess   bool // Kind may be wrong
+	Dropped bool // the backend's parser left it out: only the running total shows it
+	Hidden  bool // its id and logprob are not sent
+
+	Text    []byte // known only from a logprob
+	Logprob []byte // opaque
+}
+
+// A Finish says why a choice ended.
+type Finish uint8
+
+// The ways to end. A stage ends a choice early by setting [Halt] or [Pause].
+const (
+	Open       Finish = iota // it has not
+	Stop                     // by an end-of-sequence or stop token, or a stop string that the backend does not name
+	StopString               // by a stop string, whose tokens were generated
+	Length                   // by the token limit, or for a reason of the backend's own
+	Cut                      // the reply broke off; filters let go of what they hold
+
+	// Halt is a stop that a stage decided on. The choice's later chunks are
+	// dropped, and the backend is stopped once no choice is open.
+	Halt
+
+	// Pause stops the backend to have it continue after a closed block. The
+	// stage sets it, with Note, on a chunk of a request that it marked
+	// Resumable. The filters then get an empty chunk with Pause and that Note:
+	// the splitter ends the reasoning with the note, and the stage sets Prefill
+	// to all that the continuation starts from.
+	Pause
+)
+
+// Usage holds token counts, each of which may be [Unknown].
+type Usage struct {
+	Prompt, Cached, Completion int
+	// Reasoning starts as the backend's own count.
+	Reasoning int
+
+	Counted bool  // a stage has settled Reasoning
+	Doubt   Doubt // why the counts are estimates; empty if they are exact
+	Publish bool  // write Reasoning into the reply
+	Hidden  bool  // the client did not ask for this usage
+}
+
+// A Doubt says why a count is an estimate. It appears in the usage log.
+type Doubt string
+
+// The doubts.
+const (
+	StartGuessed     Doubt = "start_guessed"     // nothing confirmed whether the prompt opened a block
+	BoundaryUnplaced Doubt = "boundary_unplaced" // a marker fell among tokens that could not be told apart
+	TokensMissing    Doubt = "tokens_missing"    // the backend generated tokens that it did not show
+	NoTokens         Doubt = "no_tokens"         // the backend gave neither ids nor running totals
+	BackendInexact   Doubt = "backend_inexact"   // the backend's own count is not known to be exact
+	TextDiffers      Doubt = "text_differs"      // the text, tokenized again, does not add up to the total
+	NoUsage          Doubt = "no_usage"          // the backend gave no total
+	EventUnreadable  Doubt = "event_unreadable"  // an event could not be understood
+	Configured       Doubt = "configured"        // the operator chose the estimate
+)

@@ -1,0 +1,74 @@
+// Package format describes how each family of models marks its reasoning.
+// A format is a row of data; reasoning_split turns the row into a machine.
+package format
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Format is one way of marking reasoning. Formats are shared: never edit one.
+type Format struct {
+	Name    string
+	Aliases []string // other engines' names for the same thing
+
+	// Open and Close are the markers, the usual spelling first. A format
+	// without them does not split.
+	Open, Close []string
+	Label       string   // belongs to the opener, if it follows in full
+	Tools       []string // begin a tool call, and so end reasoning
+
+	// WrapOpen and WrapClose enclose the answer, optionally.
+	WrapOpen, WrapClose []string
+	WrapEndsReasoning   bool // even without a closer
+
+	Repeats     bool      // every opener begins a block, not only a leading one
+	StrayCloser bool      // a closer at the very start is dropped
+	Padded      bool      // one line break on each side of the closer is dropped
+	Aside       [2]string // enclose a piece of answer within a block
+	Messages    *Messages // set if the reply is a series of messages with headers
+	Prefix      string    // put before the answer
+
+	// Special is set if a server removes the markers unless asked to keep
+	// special tokens.
+	Special bool
+
+	Start  Default
+	Switch []string // the template arguments that turn thinking on and off
+	Off    []string // values that mean off, beyond the usual ones
+}
+
+// Splits reports whether the format has reasoning to separate.
+func (f *Format) Splits() bool { return f != nil && len(f.Open) > 0 }
+
+// All returns every format, in the order of the docs.
+func All() []*Format { return slices.Clone(table) }
+
+// Names returns every name and alias.
+func Names() []string {
+	var names []string
+	for _, f := range table {
+		names = append(append(names, f.Name), f.Aliases...)
+	}
+	return names
+}
+
+// Lookup finds a format by name or alias, or returns nil. It ignores case and
+// takes - for _.
+func Lookup(name string) *Format {
+	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
+	for _, f := range table {
+		if f.Name == name || slices.Contains(f.Aliases, name) {
+			return f
+		}
+	}
+	return nil
+}
+
+// WithMarkers returns a copy of f that has the operator's own markers.
+func (f *Format) WithMarkers(opener, closer string) *Format {
+	custom := *f
+	custom.Name, custom.Aliases = "custom", nil
+	custom.Open, custom.Close = []string{opener}, []string{closer}
+	return &custom
+}

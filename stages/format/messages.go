@@ -1,0 +1,69 @@
+package format
+
+import (
+	"strings"
+	"unicode"
+)
+
+// Messages describes a reply made of messages, each a header and a body.
+type Messages struct {
+	Begin []string // begin a header
+	Lead  string   // also does, as the first thing in a reply or after a message
+	Body  []string // end a header
+	End   []string // end a message
+	// Route reads a header, with its markers, and says what its body is. For
+	// a header that the reply's end cut off, rest is the text to rescue from it.
+	Route func(header string) (body Body, tool, rest string)
+}
+
+// A Body is what a message holds.
+type Body uint8
+
+// The kinds of message.
+const (
+	Answer Body = iota
+	Reasoning
+	Call     // the arguments of a tool
+	Verbatim // answer, together with its header and terminator
+)
+
+func routeHarmony(header string) (body Body, tool, rest string) {
+	_, channel, _ := strings.Cut(header, "<|channel|>")
+	if to := recipient(header); to != "" && to != "assistant" {
+		return Call, strings.TrimPrefix(to, "functions."), ""
+	}
+	if rest, ok := strings.CutPrefix(channel, "analysis"); ok {
+		return Reasoning, "", rest
+	}
+	return Answer, "", strings.TrimPrefix(strings.TrimPrefix(channel, "final"), "commentary")
+}
+
+func routeMuse(header string) (body Body, tool, rest string) {
+	switch recipient(header) {
+	case "self":
+		return Reasoning, "", ""
+	case "", "user", "commentary":
+		return Answer, "", ""
+	}
+	return Verbatim, "", header
+}
+
+func routeInkling(header string) (body Body, tool, rest string) {
+	switch {
+	case strings.HasSuffix(header, "<|content_thinking|>"):
+		return Reasoning, "", ""
+	case strings.Contains(header, "<|content_invoke_tool_"):
+		return Verbatim, "", header
+	}
+	return Answer, "", strings.TrimPrefix(header, "<|message_model|>")
+}
+
+// recipient returns the name after "to=", which ends at a space or a marker.
+func recipient(header string) string {
+	_, name, _ := strings.Cut(header, " to=")
+	name, _, _ = strings.Cut(name, "<|")
+	if end := strings.IndexFunc(name, unicode.IsSpace); end >= 0 {
+		return name[:end]
+	}
+	return name
+}

@@ -1,0 +1,104 @@
+package format
+
+type list = []string
+
+var (
+	think, unthink = list{"<think>"}, list{"</think>"}
+	toolCall       = list{"<tool_call>"}
+	enableThinking = list{"enable_thinking"}
+	eitherSwitch   = list{"thinking", "enable_thinking"}
+	effort         = list{"reasoning_effort"}
+	commandOpen    = list{"<|START_TEXT|>", "<|START_RESPONSE|>"}
+	commandClose   = list{"<|END_TEXT|>", "<|END_RESPONSE|>"}
+)
+
+var table = []*Format{
+	{Name: "none"},
+	{Name: "think", Aliases: list{"nemotron_deci"}, Open: think, Close: unthink},
+	{Name: "basic", Open: think, Close: unthink, Repeats: true},
+
+	{Name: "deepseek_r1", Aliases: list{"step3", "olmo3", "nemotron_nano", "gigachat35"},
+		Open: think, Close: unthink, Start: Inside},
+	{Name: "step3p5", Open: think, Close: unthink, Padded: true, Start: Inside},
+	{Name: "minimax_m2", Aliases: list{"minimax"},
+		Open: think, Close: unthink, Tools: list{"<minimax:tool_call>", "<invoke name="}, Start: Inside},
+	{Name: "qwen3_thinking", Open: think, Close: unthink, Tools: toolCall, Start: Inside},
+	{Name: "qwen3", Aliases: list{"interns1", "dots", "nanbeige", "glm45", "granite_thinking_parser", "ling3"},
+		Open: think, Close: unthink, Tools: toolCall},
+	{Name: "nemotron_v3", Aliases: list{"nemotron_3", "nemotron3", "glm47"},
+		Open: think, Close: unthink, Tools: toolCall, Start: InsideUnlessOff, Switch: enableThinking},
+	{Name: "kimi_k2", Aliases: list{"kimi_k25"},
+		Open: think, Close: unthink, Tools: list{"<|tool_calls_section_begin|>"}, Special: true,
+		Start: InsideUnlessOff, Switch: list{"thinking"}},
+	{Name: "holo2", Open: think, Close: unthink, Start: InsideUnlessOff, Switch: list{"thinking"}},
+	{Name: "deepseek_v3", Aliases: list{"deepseek_v3_1", "deepseek_v3_2"},
+		Open: think, Close: unthink, Start: InsideIfOn, Switch: list{"thinking"}},
+	{Name: "deepseek_v4", Aliases: list{"deepseekv4"},
+		Open: think, Close: unthink, Tools: list{"<｜DSML｜tool_calls>", "<｜DSML｜invoke name="},
+		Start: InsideIfOn, Switch: eitherSwitch},
+	{Name: "deepseek_v41", Open: think, Close: unthink, Tools: list{"<｜DSML｜ calls>"},
+		Start: InsideIfOn, Switch: eitherSwitch},
+	{Name: "poolside_v1", Aliases: list{"mimo"},
+		Open: think, Close: unthink, Tools: toolCall, Start: InsideIfOn, Switch: enableThinking},
+	{Name: "hy_v3", Aliases: list{"hy_v4", "hunyuan"},
+		Open: think, Close: unthink, Tools: list{"<tool_calls>"}, Start: InsideIfOn, Switch: effort},
+
+	{Name: "kimi", Open: list{"◁think▷"}, Close: list{"◁/think▷"}},
+	{Name: "seed_oss", Open: list{"<seed:think>"}, Close: list{"</seed:think>"},
+		Start: InsideUnlessOff, Switch: list{"thinking_budget"}},
+	{Name: "mistral", Open: list{"[THINK]"}, Close: list{"[/THINK]"}, Special: true},
+	{Name: "minimax_m3", Open: list{"<mm:think>"}, Close: list{"</mm:think>"}, Tools: list{"]<]minimax[>["},
+		StrayCloser: true, Special: true, Start: InsideIfOn, Switch: list{"thinking_mode"}, Off: list{"adaptive"}},
+	{Name: "k2_horizon",
+		Open:  list{"<ifm|think>", "<ifm|think_fast>", "<ifm|think_faster>"},
+		Close: list{"</ifm|think>", "</ifm|think_fast>", "</ifm|think_faster>"},
+		Tools: list{"<ifm|tool_calls>"}, Special: true, Start: Inside},
+	{Name: "plamo3", Open: list{"<|plamo:begin_think:plamo|>"}, Close: list{"<|plamo:end_think:plamo|>"},
+		Special: true, Start: InsideUnlessOff, Switch: enableThinking},
+	{Name: "solar_open2", Open: list{"<|think:start|>"}, Close: list{"<|think:end|>"}, Tools: list{"<|tool_call:start|>"},
+		Special: true, Start: InsideUnlessOff, Switch: effort, Off: list{"minimal", "low", "max"}},
+	{Name: "ernie55", Open: list{"<ernie:think>"}, Close: list{"</ernie:think>"}, Tools: list{"<ernie:tool_call>"}},
+	{Name: "granite",
+		Open:  list{"Here is my thought process:", "Here's my thought process:"},
+		Close: list{"Here is my response:", "Here's my response:"}, StrayCloser: true},
+
+	{Name: "ernie45", Open: think, Close: unthink, WrapOpen: list{"<response>"}, WrapClose: list{"</response>"}, Start: Inside},
+	{Name: "hunyuan_a13b", Open: think, Label: "\n", Close: list{"</think>", "\n</think>"},
+		WrapOpen: list{"<answer>\n"}, WrapClose: list{"\n</answer>"}},
+	{Name: "cohere_command3", Open: list{"<|START_THINKING|>"}, Close: list{"<|END_THINKING|>"}, Tools: list{"<|START_ACTION|>"},
+		WrapOpen: commandOpen, WrapClose: commandClose, WrapEndsReasoning: true, Special: true},
+	{Name: "cohere_command4", Aliases: list{"cohere_cmd"},
+		Open: list{"<|START_THINKING|>"}, Close: list{"<|END_THINKING|>"}, Tools: list{"<|START_ACTION|>"},
+		WrapOpen: commandOpen, WrapClose: commandClose, WrapEndsReasoning: true, Special: true,
+		Start: InsideUnlessOff, Switch: list{"reasoning"}},
+	{Name: "kimi_k3", Open: list{"<|open|>think<|sep|>"}, Close: list{"<|close|>think<|sep|>"}, Tools: list{"<|open|>tools<|sep|>"},
+		WrapOpen:          list{"<|open|>response<|sep|>"},
+		WrapClose:         list{"<|close|>response<|sep|>", "<|close|>message<|sep|>", "<|end_of_msg|>"},
+		WrapEndsReasoning: true, Special: true, Start: InsideUnlessOff, Switch: list{"thinking"}},
+
+	{Name: "gemma4", Aliases: list{"gemma_4"}, Open: list{"<|channel>"}, Label: "thought\n", Close: list{"<channel|>"},
+		Tools: list{"<|tool_call>"}, Repeats: true, Special: true},
+	{Name: "apertus2509", Open: list{"<|inner_prefix|>"}, Close: list{"<|inner_suffix|>"},
+		Aside: [2]string{"<|tools_prefix|>[", "<|tools_suffix|>"}, Repeats: true, Special: true},
+
+	{Name: "gpt_oss", Aliases: list{"openai_gptoss", "harmony"},
+		Open: list{"<|channel|>analysis<|message|>"}, Close: list{"<|end|>"}, Repeats: true, Special: true,
+		Messages: &Messages{
+			Begin: list{"<|start|>", "<|channel|>"}, Lead: " to=", Body: list{"<|message|>"},
+			End: list{"<|end|>", "<|return|>", "<|call|>"}, Route: routeHarmony,
+		}},
+	{Name: "muse_glimmer", Aliases: list{"muse"},
+		Open: list{" to=self<|message|>"}, Close: list{"<|eom|>"}, Repeats: true, Special: true,
+		Messages: &Messages{
+			Begin: list{"<|start|>", "<|message|>"}, Lead: " to=", Body: list{"<|message|>"},
+			End: list{"<|eom|>", "<|eot|>"}, Route: routeMuse,
+		}},
+	{Name: "inkling", Open: list{"<|content_thinking|>"}, Close: list{"<|end_message|>"}, Repeats: true, Special: true,
+		Messages: &Messages{
+			Begin: list{"<|message_model|>", "<|content_thinking|>", "<|content_text|>"},
+			Body:  list{"<|content_thinking|>", "<|content_text|>", "<|content_invoke_tool_json|>", "<|content_invoke_tool_text|>"},
+			End:   list{"<|end_message|>", "<|content_model_end_sampling|>"}, Route: routeInkling,
+		}},
+
+	{Name: "minimax_m2_append_think", Aliases: list{"minimax_append_think"}, Prefix: "<think>"},
+}

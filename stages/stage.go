@@ -1,0 +1,110 @@
+// Package stages is the contract between the proxy and its stages.
+//
+// A stage is built once from its options. For each request it may edit what is
+// asked of the backend, and it makes a [Filter] that edits the reply one [Chunk]
+// at a time. It never sees HTTP, SSE or a JSON path, so the same stage serves
+// streamed and whole replies on every API.
+package stages
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Spec is all that a stage's package exports.
+type Spec struct {
+	Name  string   // its folder, its key in the config file and the prefix of its errors
+	Needs []string // stages that must be enabled with it
+	Core  bool     // it runs when the config names no stages
+
+	// New returns the stage with its options at their defaults: a pointer to a
+	// struct whose fields with a yaml tag are the options. The further tag
+	// `scope:"global"` keeps an option from being set per model.
+	New func() Stage
+}
+
+// A Stage is shared by all requests, so it does not change after Init.
+type Stage interface {
+	// Init checks the options once they are set, and returns an [*OptionError]
+	// for a bad one. earlier holds the stages that will run before this one.
+	Init(earlier Pipeline) error
+
+	// Prepare edits Request.Send. It runs before each request to the backend,
+	// so again for a continuation. A [*Refusal] is passed on to the client.
+	Prepare(*Request) error
+
+	// Filter is called once for each reply, after every Prepare. It returns nil
+	// to sit the reply out.
+	Filter(*Request) Filter
+}
+
+// A Filter edits a chunk that it has on loan. It may replace the chunk's
+// slices and their elements but never writes into their bytes, and it copies
+// what it wants to keep. Bytes that it adds must stay valid until its next call.
+type Filter func(*Chunk)
+
+// A Splitter is a stage that may separate reasoning from the answer.
+type Splitter interface{ Splits() bool }
+
+// A Guard is a stage that may promise that no client sees reasoning. While one
+// does, the proxy serves no route on which it could not keep that promise.
+type Guard interface{ Guards() bool }
+
+// A Step is a stage that is ready to run.
+type Step struct {
+	Name  string
+	Stage Stage
+}
+
+// A Pipeline is the stages that a request goes through, in order.
+type Pipeline []Step
+
+// Names returns the names of the stages.
+func (p Pipeline) Names() []string {
+	names := make([]string, len(p))
+	for i, step := range p {
+		names[i] = step.Name
+	}
+	return names
+}
+
+// Splits reports whether a [Splitter] in the pipeline is active.
+func (p Pipeline) Splits() bool {
+	return slices.ContainsFunc(p, func(step Step) bool {
+		splitter, ok := step.Stage.(Splitter)
+		return ok && splitter.Splits()
+	})
+}
+
+// Guards reports whether a [Guard] in the pipeline is active.
+func (p Pipeline) Guards() bool {
+	return slices.ContainsFunc(p, func(step Step) bool {
+		guard, ok := step.Stage.(Guard)
+		return ok && guard.Guards()
+	})
+}
+
+// Prepare runs each stage's Prepare.
+func (p Pipeline) Prepare(r *Request) error {
+	for _, step := range p {
+		if err := step.Stage.Prepare(r); err != nil {
+			return fmt.Errorf("%s: %w", step.Name, err)
+		}
+	}
+	return nil
+}
+
+// Filter returns the stages' filters as one.
+func (p Pipeline) Filter(r *Request) Filter {
+	filters := make([]Filter, 0, len(p))
+	for _, step := range p {
+		if filter := step.Stage.Filter(r); filter != nil {
+			filters = append(filters, filter)
+		}
+	}
+	return func(c *Chunk) {
+		for _, filter := range filters {
+			filter(c)
+		}
+	}
+}
