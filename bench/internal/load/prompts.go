@@ -1,0 +1,78 @@
+package load
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"thinkwire/bench/internal/script"
+)
+
+// A Prompt is the conversation that one request sends.
+type Prompt struct {
+	encoded  json.RawMessage // with the fields that messages leaves out
+	messages []script.Message
+}
+
+// UserPrompt returns a conversation of one user message.
+func UserPrompt(text string) Prompt {
+	messages := []script.Message{{Role: "user", Content: script.Content(text)}}
+	encoded, _ := json.Marshal(messages) // strings always have an encoding
+	return Prompt{encoded, messages}
+}
+
+// ParsePrompts reads JSON Lines, each with a "prompt" string or a "messages"
+// list. Other fields are ignored, so that data sets can be used as they are.
+// The name of the file is for error messages.
+func ParsePrompts(name string, data []byte) ([]Prompt, error) {
+	var prompts []Prompt
+	number := 0
+	for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\uFEFF"))) {
+		number++
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		prompt, err := parsePrompt(line)
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", name, number, err)
+		}
+		prompts = append(prompts, prompt)
+	}
+	if len(prompts) == 0 {
+		return nil, fmt.Errorf("%s: the file has no prompts", name)
+	}
+	return prompts, nil
+}
+
+func parsePrompt(line []byte) (Prompt, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(line, &fields); err != nil {
+		if _, broken := errors.AsType[*json.SyntaxError](err); broken {
+			return Prompt{}, fmt.Errorf("invalid JSON: %w", err)
+		}
+		return Prompt{}, errors.New("the line is not a JSON object")
+	}
+	encodedText, hasText := fields["prompt"]
+	encodedMessages, hasMessages := fields["messages"]
+	if hasText == hasMessages {
+		return Prompt{}, errors.New(`a line needs either "prompt" or "messages"`)
+	}
+	if hasText {
+		var text string
+		if json.Unmarshal(encodedText, &text) != nil || text == "" {
+			return Prompt{}, errors.New(`"prompt" must be a string that is not empty`)
+		}
+		return UserPrompt(text), nil
+	}
+	var messages []script.Message
+	if json.Unmarshal(encodedMessages, &messages) != nil || len(messages) == 0 {
+		return Prompt{}, errors.New(`"messages" must be a list of one or more chat messages`)
+	}
+	for i, message := range messages {
+		if message.Role == "" {
+			return Prompt{}, fmt.Errorf(`message %d has no "role"`, i+1)
+		}
+	}
+	return Prompt{encodedMessages, messages}, nil
+}

@@ -1,0 +1,87 @@
+package load
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"thinkwire/bench/internal/reply"
+)
+
+// A Result is what a load showed. Rates and times cover the right replies.
+type Result struct {
+	Elapsed  time.Duration `json:"elapsed_ns"`
+	Right    int           `json:"right"`
+	Failed   int           `json:"failed"`
+	PeakOpen int           `json:"peak_open"`
+
+	Forms    map[reply.Form]int `json:"forms"`
+	Errors   map[reply.Kind]int `json:"errors"`
+	Examples []reply.Fault      `json:"examples,omitempty"`
+	Warnings []string           `json:"warnings,omitempty"`
+
+	Events            int      `json:"events"`
+	Tokens            int      `json:"tokens"`
+	RequestsPerSecond float64  `json:"requests_per_second"`
+	TokensPerSecond   float64  `json:"tokens_per_second"`
+	ReasoningShare    *float64 `json:"reasoning_share,omitempty"` // nil if no reply counts its reasoning
+
+	FirstToken    Distribution `json:"first_token,omitzero"`
+	FirstAnswer   Distribution `json:"first_answer,omitzero"`
+	BetweenTokens Distribution `json:"between_tokens,omitzero"`
+	Total         Distribution `json:"total,omitzero"`
+	TokenDelay    Distribution `json:"token_delay,omitzero"`
+}
+
+// Result sums the tally up.
+func (t *Tally) Result() Result {
+	r := Result{
+		Elapsed:       t.elapsed,
+		Right:         sum(t.right),
+		Failed:        sum(t.faults),
+		PeakOpen:      t.peakOpen,
+		Forms:         maps.Clone(t.right),
+		Errors:        maps.Clone(t.faults),
+		Examples:      slices.Clone(t.examples),
+		Warnings:      t.warnings(),
+		Events:        t.events,
+		Tokens:        t.tokens,
+		FirstToken:    t.firstToken.distribution(),
+		FirstAnswer:   t.firstAnswer.distribution(),
+		BetweenTokens: t.betweenTokens.distribution(),
+		Total:         t.total.distribution(),
+		TokenDelay:    t.tokenDelay.distribution(),
+	}
+	if t.elapsed > 0 {
+		r.RequestsPerSecond = float64(r.Right) / t.elapsed.Seconds()
+		r.TokensPerSecond = float64(r.Tokens) / t.elapsed.Seconds()
+	}
+	if t.counted > 0 {
+		r.ReasoningShare = new(float64(t.reasoning) / float64(t.counted))
+	}
+	return r
+}
+
+func (t *Tally) warnings() []string {
+	var warnings []string
+	if warning := t.strain.warning(); warning != "" {
+		warnings = append(warnings, warning)
+	}
+	if t.heldBack > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"the generator held %d requests back at the --concurrency limit; their times include the wait", t.heldBack))
+	}
+	if len(t.right) > 1 {
+		warnings = append(warnings, "the replies came in more than one form; --expect makes that an error")
+	}
+	return warnings
+}
+
+func sum[K comparable](counts map[K]int) int {
+	total := 0
+	for _, n := range counts {
+		total += n
+	}
+	return total
+}

@@ -1,0 +1,138 @@
+// Package load sends chat requests on a schedule, and tallies their replies.
+package load
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"thinkwire/bench/internal/reply"
+)
+
+// reconnectPause keeps a closed loop from spinning against a server that is down.
+const reconnectPause = 50 * time.Millisecond
+
+type run struct {
+	client   *Client
+	workload *Workload
+	schedule Schedule
+	start    time.Time
+	open     gauge
+	ended    atomic.Int64
+
+	mu    sync.Mutex
+	tally *Tally
+}
+
+// Run keeps a valid schedule, or keeps it until ctx ends; requests that are
+// under way by then are dropped from the tally. It calls progress often, from
+// one goroutine, with the share of the schedule that is over.
+func Run(ctx context.Context, client *Client, workload *Workload, schedule Schedule, progress func(share float64)) *Tally {
+	r := &run{client: client, workload: workload, schedule: schedule, tally: NewTally()}
+	r.start = time.Now()
+	stopWatching := watchStrain(func() {
+		progress(schedule.share(int(r.ended.Load()), time.Since(r.start)))
+	})
+	if schedule.Rate > 0 {
+		r.openLoop(ctx)
+	} else {
+		r.closedLoop(ctx)
+	}
+	r.tally.elapsed = time.Since(r.start)
+	r.tally.peakOpen = r.open.peak
+	r.tally.strain = stopWatching()
+	return r.tally
+}
+
+func (r *run) closedLoop(ctx context.Context) {
+	var (
+		workers sync.WaitGroup
+		next    atomic.Int64
+	)
+	defer workers.Wait()
+	stagger := r.schedule.Ramp / time.Duration(r.schedule.Concurrency)
+	for worker := range r.schedule.Concurrency {
+		offset := time.Duration(worker) * stagger
+		if !r.schedule.admits(int(next.Load()), offset) || !sleep(ctx, offset-time.Since(r.start)) {
+			return
+		}
+		workers.Go(func() {
+			for ctx.Err() == nil {
+				i := int(next.Add(1) - 1)
+				if !r.schedule.admits(i, time.Since(r.start)) {
+					return
+				}
+				if fault := r.send(ctx, i, time.Time{}); fault != nil && fault.Kind == reply.Connection {
+					sleep(ctx, reconnectPause)
+				}
+			}
+		})
+	}
+}
+
+// openLoop times each request from when it was due, so that a stall counts
+// against every request that it held up.
+func (r *run) openLoop(ctx context.Context) {
+	var requests sync.WaitGroup
+	defer requests.Wait()
+	room := make(chan struct{}, r.schedule.Concurrency)
+	arrivals := rand.New(rand.NewPCG(1, 2)) // the same for every target
+	var offset time.Duration
+	for i := 0; r.schedule.admits(i, offset); i++ {
+		due := r.start.Add(offset)
+		if !sleep(ctx, time.Until(due)) {
+			return
+		}
+		if len(room) == cap(room) {
+			r.tally.heldBack++ // no other goroutine touches this field
+		}
+		room <- struct{}{} // the end of ctx makes room too
+		requests.Go(func() {
+			r.send(ctx, i, due)
+			<-room
+		})
+		offset += time.Duration(arrivals.ExpFloat64() / r.schedule.Rate * float64(time.Second))
+	}
+	sleep(ctx, min(offset, r.schedule.Duration)-time.Since(r.start))
+}
+
+// send makes and tallies request number i. It is timed from due or, if that
+// is zero, from when its body is ready.
+func (r *run) send(ctx context.Context, i int, due time.Time) *reply.Fault {
+	body, req := r.workload.request(r.client.Model(), i)
+	if due.IsZero() {
+		due = time.Now()
+	}
+	got, fault := r.client.exchange(ctx, body, req.Stream, &r.open)
+	total := time.Since(due)
+	if fault != nil && ctx.Err() != nil {
+		return nil
+	}
+	var verdict reply.Verdict
+	if fault == nil {
+		verdict, fault = got.Check(req, r.client.endpoint.Expect)
+	}
+
+	r.ended.Add(1)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if fault != nil {
+		r.tally.addFault(*fault)
+	} else {
+		r.tally.addReply(got, verdict, due, total)
+	}
+	return fault
+}
+
+// sleep returns false if ctx has ended, or ends before the time is up.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	if duration > 0 {
+		select {
+		case <-time.After(duration):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}

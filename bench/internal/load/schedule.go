@@ -1,0 +1,63 @@
+package load
+
+import (
+	"errors"
+	"time"
+)
+
+// A Schedule says when requests are sent. At its end no more are begun, and
+// those under way are awaited.
+type Schedule struct {
+	// Concurrency is the number of requests kept under way. With a Rate it is
+	// the most there may be; one that finds no room waits, on the clock.
+	Concurrency int `json:"concurrency"`
+	// Rate makes the loop open: requests come due at random, this many a
+	// second on average, however slow the replies are.
+	Rate float64 `json:"rate,omitzero"`
+	// Ramp spreads the first requests of a closed loop over this time.
+	Ramp time.Duration `json:"ramp_ns,omitzero"`
+
+	// The schedule ends at whichever of these is set and comes first.
+	Duration time.Duration `json:"duration_ns,omitzero"`
+	Requests int           `json:"requests,omitzero"`
+}
+
+// Validate returns an error for a schedule that cannot be kept or has no end.
+func (s Schedule) Validate() error {
+	switch {
+	case s.Concurrency < 1:
+		return errors.New("--concurrency must be at least 1")
+	case s.Rate != 0 && !(s.Rate >= 0.001 && s.Rate <= 1e6):
+		return errors.New("--rate must be from 0.001 to 1000000")
+	case s.Duration < 0 || s.Requests < 0 || s.Duration == 0 && s.Requests == 0:
+		return errors.New("--duration or --requests must be above 0, and neither below")
+	case s.Ramp < 0 || s.Duration > 0 && s.Ramp > s.Duration:
+		return errors.New("--ramp must be from 0 to the duration")
+	case s.Ramp > 0 && s.Rate > 0:
+		return errors.New("--ramp is for a closed loop, not for --rate")
+	}
+	return nil
+}
+
+// Warmup returns a schedule with the same intensity that lasts for duration.
+func (s Schedule) Warmup(duration time.Duration) Schedule {
+	s.Duration, s.Requests, s.Ramp = duration, 0, min(s.Ramp, duration)
+	return s
+}
+
+// admits reports whether request number i, due at that offset, is to be sent.
+func (s Schedule) admits(i int, offset time.Duration) bool {
+	return (s.Requests == 0 || i < s.Requests) && (s.Duration == 0 || offset < s.Duration)
+}
+
+// share returns how much of the schedule is over, from 0 to 1.
+func (s Schedule) share(ended int, elapsed time.Duration) float64 {
+	var share float64
+	if s.Requests > 0 {
+		share = float64(ended) / float64(s.Requests)
+	}
+	if s.Duration > 0 {
+		share = max(share, elapsed.Seconds()/s.Duration.Seconds())
+	}
+	return min(share, 1)
+}
