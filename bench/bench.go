@@ -20,6 +20,9 @@ const (
 )
 
 type commandLine struct {
+	Run     runCommand       `cmd:"" help:"Put load on a server, and check and time its replies."`
+	Compare compareCommand   `cmd:"" help:"Put the same load on several targets, in interleaved rounds."`
+	Demo    demoCommand      `cmd:"" help:"Show thinkwire at work in front of the mock."`
 	Mock    mockCommand      `cmd:"" help:"Serve scripted reasoning replies, as a vLLM without a reasoning parser would."`
 	Version kong.VersionFlag `help:"Print the version."`
 }
