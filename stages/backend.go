@@ -15,6 +15,9 @@ type Backend interface {
 	// Has reports whether the backend has a feature, and whether that is known.
 	Has(Feature) (yes, known bool)
 
+	// Observe records a feature that only a reply could show.
+	Observe(Feature)
+
 	// Vocabulary tokenizes a marker or another short text. Answers are cached.
 	Vocabulary(text string) (ids []int32, ok bool)
 	// Tokenize and Detokenize ask the backend each time.
@@ -33,16 +36,16 @@ type Feature uint16
 const (
 	// Parser: the server splits reasoning itself.
 	Parser Feature = 1 << iota
-	// DropsIDs: a parser on the server may leave token ids out of a stream.
-	DropsIDs
-	// StreamIDs: token ids can be had for streams.
-	StreamIDs
+	// CompleteIDs: a stream can have the id of every token, whatever parsers run.
+	CompleteIDs
 	// TextLags: with stop strings set, streamed text trails its tokens.
 	TextLags
 	// EOSWithFinish: the end-of-sequence token comes in the finishing chunk.
 	EOSWithFinish
 	// ExactCount: the server's own reasoning count leaves the markers out.
 	ExactCount
+	// Tokenizer: the server tokenizes text on request.
+	Tokenizer
 	// Withholds: the server may count reasoning that it does not show.
 	Withholds
 )

@@ -33,6 +33,16 @@ type Request struct {
 	Trace *Trace
 }
 
+// AskForTokens has the reply show its tokens. Running totals are asked for only
+// where ids can be missing: a recent vLLM with a reasoning parser recounts the
+// whole reply for each of them.
+func (r *Request) AskForTokens() {
+	r.Send.Extras |= IDs
+	if complete, _ := r.Backend.Has(CompleteIDs); !complete {
+		r.Send.Extras |= RunningUsage
+	}
+}
+
 // Params are the parts of a request that stages may change. A stage replaces a
 // slice instead of editing it, as Asked shares it.
 type Params struct {
@@ -56,8 +66,8 @@ type Params struct {
 	History func(*Turn)
 }
 
-// Extras is a set of things that a reply can be asked to include. A dialect
-// leaves out those that its backend cannot give.
+// Extras is a set of things that a reply can be asked to include. Those that
+// the backend cannot give are cleared from Send before the filters are made.
 type Extras uint8
 
 // The extras.

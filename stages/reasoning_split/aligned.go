@@ -1,0 +1,197 @@
+package reasoningsplit
+
+import (
+	"slices"
+	"sort"
+
+	"thinkwire/stages"
+)
+
+// An aligner labels tokens by the text that came with them. Offsets count the
+// bytes that the machine has been given.
+type aligner struct {
+	fed, labelled int
+	start         int // of the first group
+	groups        []group
+	runs          []run // the labelled text from start on
+}
+
+// A group is some tokens and the end of their text, which begins where that of
+// the group before ends.
+type group struct{ tokens, end int }
+
+// A run is labelled text that ends at an offset.
+type run struct {
+	end    int
+	kind   stages.Kind
+	atom   int         // its size, if it is a marker of one token
+	before stages.Kind // what led up to that marker
+}
+
+// feedAligned gives the machine some tokens and their text. Text without tokens
+// is taken to belong to the next that come.
+func (c *choice) feedAligned(tokens []stages.Token, text []byte) {
+	c.machine.feed(text)
+	c.addGroup(tokens, len(text))
+}
+
+func (c *choice) addGroup(tokens []stages.Token, size int) {
+	c.aligner.fed += size
+	if len(tokens) > 0 {
+		c.queue.push(tokens...)
+		c.aligner.groups = append(c.aligner.groups, group{len(tokens), c.aligner.fed})
+	}
+}
+
+// settleAligned labels each group whose text has been labelled. At the end of
+// the choice that is all of them.
+func (c *choice) settleAligned(end bool) {
+	a := &c.aligner
+	for i := range c.machine.pieces {
+		a.addRun(&c.machine.pieces[i], &c.vocabulary)
+	}
+	groups, runs := a.groups, a.runs
+	for ; len(groups) > 0 && c.settleGroup(groups[0], runs, end); groups = groups[1:] {
+		a.start = groups[0].end
+		for len(runs) > 0 && runs[0].end <= a.start {
+			runs = runs[1:]
+		}
+	}
+	a.groups = a.groups[:copy(a.groups, groups)]
+	a.runs = a.runs[:copy(a.runs, runs)]
+}
+
+func (a *aligner) addRun(p *piece, v *vocabulary) {
+	next := run{kind: p.Kind, before: p.before}
+	switch {
+	case p.marker != "" && v.isAtom(p.marker):
+		next.atom = len(p.Text)
+	case isBackendCall(p.Span):
+		a.labelled++ // stands in for the call's text
+	case len(p.Text) == 0:
+		return
+	}
+	a.labelled += len(p.Text)
+	next.end = a.labelled
+	switch last := len(a.runs) - 1; {
+	case next.end <= a.start: // the rest of a token that its first byte has settled
+	case last >= 0 && a.runs[last].kind == next.kind && a.runs[last].atom+next.atom == 0:
+		a.runs[last].end = next.end
+	default:
+		a.runs = append(a.runs, next)
+	}
+}
+
+// settleGroup labels g, or reports that it has to wait.
+func (c *choice) settleGroup(g group, runs []run, end bool) bool {
+	a, q := &c.aligner, &c.queue
+	switch {
+	case g.end == a.start:
+		return c.settleTextless(g, runs, end)
+	case len(runs) == 0, g.tokens > 1 && a.labelled < g.end:
+		return false
+	}
+	covering := sort.Search(len(runs)-1, func(i int) bool { return runs[i].end >= g.end })
+	runs = runs[:covering+1]
+	tokens := q.waiting()[:g.tokens]
+
+	// Without ids, a whole marker of one token is taken to be that token.
+	isMarker := func(r run) bool {
+		return tokens[0].ID == stages.Unknown && r.atom > 0 && r.end-r.atom >= a.start && r.end <= g.end
+	}
+	switch marker := slices.IndexFunc(runs, isMarker); {
+	case g.tokens == 1:
+		q.settle(1, runs[max(marker, 0)].kind)
+	case isUniform(runs):
+		q.settle(g.tokens, runs[0].kind)
+	case marker == 0 && isUniform(runs[1:]):
+		q.settle(1, runs[0].kind)
+		q.settle(g.tokens-1, runs[1].kind)
+	case marker > 0 && g.tokens == len(runs):
+		for _, r := range runs {
+			q.settle(1, r.kind)
+		}
+	case c.settleByDetokenizing(g, runs, end):
+	case !slices.ContainsFunc(runs, func(r run) bool { return r.kind == stages.Reasoning }):
+		q.settle(g.tokens, stages.Marker) // the count is safe, and no marker is shown as answer
+	default:
+		c.settleByShare(g, runs)
+	}
+	return true
+}
+
+// settleTextless labels tokens that gave no text: part of a character, a
+// special token, or what a parser swallowed.
+func (c *choice) settleTextless(g group, runs []run, end bool) bool {
+	switch {
+	case len(runs) > 0 && runs[0].atom > 0:
+		c.queue.settle(g.tokens, runs[0].before)
+	case len(runs) > 0:
+		c.queue.settle(g.tokens, runs[0].kind)
+	case end, c.eosWithFinish && c.vocabulary.ascii && !c.machine.undecided() && c.machine.held.Len() == 0:
+		c.queue.settle(g.tokens, c.machine.kind())
+	default:
+		return false
+	}
+	return true
+}
+
+// settleByDetokenizing finds each boundary by asking the backend for the text
+// of ever closer prefixes of the group.
+func (c *choice) settleByDetokenizing(g group, runs []run, end bool) bool {
+	tokens := c.queue.waiting()[:g.tokens]
+	ok := c.mayLookUp(len(runs))
+	size := func(n int) int {
+		var text string
+		if ok {
+			text, ok = detokenize(c.backend, tokens[:n])
+		}
+		return len(text)
+	}
+	// The text of a stop string or a parsed call is missing from the last group.
+	open := end || runs[len(runs)-1].kind == stages.Call
+	if excess := size(g.tokens) - (g.end - c.aligner.start); excess < 0 || excess > 0 && !open {
+		return false
+	}
+	counts := make([]int, len(runs))
+	for i, r := range runs[:len(runs)-1] {
+		counts[i] = sort.Search(g.tokens, func(n int) bool { return size(n) >= r.end-c.aligner.start })
+	}
+	counts[len(runs)-1] = g.tokens
+	if !ok || !slices.IsSorted(counts) {
+		return false
+	}
+	done := 0
+	for i, r := range runs {
+		c.queue.settle(counts[i]-done, r.kind)
+		done = counts[i]
+	}
+	return true
+}
+
+// settleByShare guesses that the group's tokens are all of one size.
+func (c *choice) settleByShare(g group, runs []run) {
+	size, done := g.end-c.aligner.start, 0
+	for _, r := range runs {
+		upTo := ((min(r.end, g.end)-c.aligner.start)*g.tokens + size - 1) / size
+		c.queue.settle(upTo-done, r.kind)
+		done = upTo
+	}
+	c.queue.doubt(g.tokens)
+}
+
+// isUniform reports whether one label serves all of runs. A call may take the
+// label of the answer before it, as neither is counted or hidden.
+func isUniform(runs []run) bool {
+	for _, r := range runs {
+		shown := runs[0].kind == stages.Answer || runs[0].kind == stages.Draft
+		if r.kind != runs[0].kind && (r.kind != stages.Call || !shown) {
+			return false
+		}
+	}
+	return len(runs) > 0
+}
+
+func isBackendCall(s stages.Span) bool {
+	return s.Kind == stages.Call && s.Tool == "" && len(s.Text) == 0
+}

@@ -1,0 +1,237 @@
+package reasoningsplit
+
+import (
+	"bytes"
+	"strings"
+
+	"thinkwire/stages"
+)
+
+// maxLookups bounds the boundaries of one choice that are placed by asking the
+// backend, as each holds the stream up.
+const maxLookups = 16
+
+// A choice splits one generation. The text decides the split; the tokens are
+// then labelled to match, in one of three ways: see aligned.go, lagged.go and
+// presplit.go.
+type choice struct {
+	*reply
+	machine machine
+	trimmer trimmer
+	queue   queue
+	spans   []stages.Span
+
+	aligner  aligner
+	blocked  string // lagged: the marker whose token waits for its text
+	patience int    // lagged: the characters that may still come before it
+	presplit *presplit
+
+	seen      int  // tokens in earlier chunks
+	lastStep  int  // tokens in the last chunk that had any
+	hadText   bool // other than whitespace
+	confirmed bool // the reply's markers bear out the start state
+	resumed   bool // the block was closed for a continuation
+	lookups   int
+}
+
+func (c *choice) filter(chunk *stages.Chunk) {
+	c.machine.recycle()
+	c.trimmer.trailing.Recycle()
+	c.queue.recycle()
+	clear(c.spans)
+	c.spans = c.spans[:0]
+
+	end := chunk.Finish != stages.Open
+	tokens, eos := c.cutEOS(chunk)
+	if c.presplit == nil && !c.resumed && len(chunk.Spans) > 0 && chunk.Spans[0].Kind == stages.Reasoning {
+		c.beginPresplit()
+	}
+	if c.presplit != nil {
+		c.readPresplit(tokens, chunk.Spans, end)
+	} else {
+		c.read(tokens, chunk.Spans, end)
+	}
+	if end {
+		c.finish(chunk, eos)
+	}
+	if step := len(tokens) - countDropped(tokens); step > 0 {
+		c.seen, c.lastStep = c.seen+len(tokens), step
+	}
+
+	chunk.Spans, chunk.Tokens = c.spans, c.queue.release()
+	chunk.Aligned = c.isAligned(len(tokens))
+	switch {
+	case c.start.Guessed() && !c.confirmed && c.presplit == nil:
+		chunk.Doubt = stages.StartGuessed
+	case c.queue.guessed:
+		chunk.Doubt = stages.BoundaryUnplaced
+	}
+}
+
+// read runs a chunk's text through the machine.
+func (c *choice) read(tokens []stages.Token, spans []stages.Span, end bool) {
+	var text []byte
+	var call bool
+	for _, s := range spans {
+		switch {
+		case s.Kind == stages.Call:
+			call = true
+		case text == nil:
+			text = s.Text
+		default: // after a pause, a backend's parser may still call the answer reasoning
+			text = append(text[:len(text):len(text)], s.Text...)
+		}
+	}
+	if !c.hadText {
+		c.readFirstText(tokens, text)
+	}
+	if c.lag > 0 {
+		c.readLagged(tokens, text, call, end)
+	} else {
+		c.readAligned(tokens, text, call)
+	}
+	if end {
+		c.machine.flush()
+	}
+	if c.lag == 0 {
+		c.settleAligned(end)
+	}
+	c.appendPieces()
+}
+
+// readFirstText corrects the start state where the first word shows that the
+// open block is not being continued.
+func (c *choice) readFirstText(tokens []stages.Token, text []byte) {
+	word := bytes.TrimSpace(text)
+	if c.hadText = len(word) > 0; !c.hadText {
+		return
+	}
+	if prefix := c.grammar.format.Prefix; prefix != "" {
+		c.spans = append(c.spans, stages.Span{Text: []byte(prefix)})
+	}
+	if !c.machine.atStart() {
+		return
+	}
+	forced := c.forced == anyByte || strings.IndexByte(c.forced, word[0]) >= 0
+	// A parser that found the block empty sends only the answer. Ids would show
+	// its closer; a running total shows one token more than the text needs.
+	emptied := c.parser && c.seen == 0 && (len(tokens) == 0 || len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown)
+	if forced || emptied {
+		c.machine.state, c.confirmed = startOutside, true
+	}
+}
+
+// readCall notes a tool call that the backend parsed, which ends reasoning.
+func (c *choice) readCall() {
+	c.machine.interrupt(drafting)
+	c.machine.pieces = append(c.machine.pieces, piece{Span: stages.Span{Kind: stages.Call}})
+}
+
+// appendPieces moves what the machine has found to the chunk's spans.
+func (c *choice) appendPieces() {
+	for i := range c.machine.pieces {
+		p := &c.machine.pieces[i]
+		if p.Kind == stages.Reasoning {
+			c.trace.SplitBy = "proxy"
+		}
+		if p.marker != "" && p.Kind == stages.Marker && (p.closes || p.before == stages.Marker) {
+			c.confirmed = true
+		}
+		if c.trim {
+			c.spans = c.trimmer.append(c.spans, *p)
+		} else {
+			c.spans = append(c.spans, p.Span)
+		}
+	}
+	c.machine.pieces = c.machine.pieces[:0]
+}
+
+// cutEOS takes the end-of-sequence token, which has no text, off a chunk's tokens.
+func (c *choice) cutEOS(chunk *stages.Chunk) (tokens, eos []stages.Token) {
+	tokens = chunk.Tokens
+	if chunk.Finish != stages.Stop {
+		return tokens, nil
+	}
+	if len(tokens) == 0 {
+		return nil, c.takeBackTextless()
+	}
+	last := len(tokens) - 1
+	if len(chunk.Spans) > 0 && c.lag == 0 {
+		text := chunk.Spans[len(chunk.Spans)-1].Text
+		if len(text) > 0 && last == 0 || len(tokens[last].Text) > 0 && bytes.HasSuffix(text, tokens[last].Text) {
+			return tokens, nil
+		}
+	}
+	return tokens[:last], tokens[last:]
+}
+
+// takeBackTextless returns the last token if it is waiting for text that will
+// not come, as on a backend whose finish has a chunk of its own.
+func (c *choice) takeBackTextless() []stages.Token {
+	q, a := &c.queue, &c.aligner
+	if len(q.waiting()) == 0 || c.lag > 0 && c.presplit == nil {
+		return nil
+	}
+	if c.presplit == nil {
+		last, start := &a.groups[len(a.groups)-1], a.start
+		if len(a.groups) > 1 {
+			start = a.groups[len(a.groups)-2].end
+		}
+		if last.end > start {
+			return nil
+		}
+		last.tokens--
+	}
+	eos := []stages.Token{q.tokens[len(q.tokens)-1]}
+	q.tokens = q.tokens[:len(q.tokens)-1]
+	return eos
+}
+
+// finish ends the choice, or pauses it.
+func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token) {
+	inside := c.machine.kind() == stages.Reasoning
+	if c.presplit != nil {
+		inside = c.presplit.inside
+	}
+	c.queue.settle(len(c.queue.waiting()), c.machine.kind())
+	c.queue.push(eos...)
+	if inside {
+		c.queue.settle(len(eos), stages.Marker)
+	} else {
+		c.queue.settle(len(eos), stages.Answer)
+	}
+	if inside && chunk.Finish == stages.Stop {
+		// The last token may have been that of a stop string that the backend does not name.
+		c.queue.guessed = c.queue.guessed || c.stops && len(eos) > 0 && eos[0].ID == stages.Unknown
+		if c.machine.tools && c.presplit == nil {
+			c.backend.Notice("a reply to a request with tools ended without closing its reasoning; " +
+				"if the backend's tool parser removes the closing marker, turn on its reasoning parser too")
+		}
+	}
+
+	c.spans = c.trimmer.release(c.spans, chunk.Finish != stages.Cut && len(chunk.Note) == 0)
+	if chunk.Finish == stages.Pause {
+		if len(chunk.Note) > 0 {
+			c.spans = append(c.spans, stages.Span{Kind: stages.Reasoning, Text: chunk.Note})
+		}
+		c.presplit, c.resumed, c.confirmed, c.hadText = nil, true, true, true
+		c.aligner, c.blocked = aligner{}, ""
+		c.machine.state, c.trimmer.afterCloser = closed, true
+	}
+}
+
+// isAligned reports whether the text and the tokens passed on so far end together.
+func (c *choice) isAligned(step int) bool {
+	if len(c.queue.waiting()) > 0 || step == 0 {
+		return false
+	}
+	if c.presplit != nil {
+		return step == 1 && len(c.spans) > 0 // a longer step may end with a closer
+	}
+	return c.lag == 0 && c.aligner.start == c.aligner.fed && c.machine.held.Len()+c.trimmer.trailing.Len() == 0
+}
+
+func (c *choice) mayLookUp(boundaries int) bool {
+	c.lookups += boundaries
+	return c.lookups <= maxLookups
+}

@@ -1,0 +1,159 @@
+package reasoningsplit
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"thinkwire/stages"
+)
+
+// readAligned reads a chunk whose text is that of its tokens. It cuts the chunk
+// at each marker token, so that most groups have one kind, and puts back
+// markers that the backend took out of the text.
+func (c *choice) readAligned(tokens []stages.Token, text []byte, call bool) {
+	tokens = c.readGap(tokens, text, call)
+	var agreed agreement
+	for i := 0; i < len(tokens); i++ {
+		marker := c.vocabulary.markerOf(&tokens[i])
+		if marker == "" {
+			continue
+		}
+		at, present, sure := 0, true, true
+		switch {
+		case agreed.holds(marker, &c.vocabulary, tokens[i:], text):
+			at = bytes.Index(text, []byte(marker))
+		case c.machine.wants(marker) || c.machine.undecided():
+			at, present, sure = c.locate(marker, tokens, i, text, call)
+		default:
+			continue
+		}
+		if at < 0 { // an earlier cut went past it
+			continue
+		}
+		c.queue.guessed = c.queue.guessed || !sure
+		c.feedAligned(tokens[:i], text[:at])
+		switch text = text[at:]; {
+		case present:
+			c.feedAligned(tokens[i:i+1], text[:len(marker)])
+			text = text[len(marker):]
+		case c.machine.wants(marker):
+			c.machine.restore(marker)
+			c.addGroup(tokens[i:i+1], len(marker))
+		default:
+			c.addGroup(tokens[i:i+1], 0)
+		}
+		tokens, i = tokens[i+1:], -1
+	}
+	c.machine.feed(text)
+	if !call {
+		c.addGroup(tokens, len(text))
+		return
+	}
+	c.readCall()
+	c.addGroup(tokens, len(text)+1)
+}
+
+// An agreement remembers, for one chunk, the markers whose text occurs as often
+// as their token: the two can then be paired off in order.
+type agreement struct {
+	markers [8]string
+	agrees  [8]bool
+	known   int
+}
+
+func (a *agreement) holds(marker string, v *vocabulary, tokens []stages.Token, text []byte) bool {
+	if i := slices.Index(a.markers[:a.known], marker); i >= 0 {
+		return a.agrees[i]
+	}
+	count := 0
+	for i := range tokens {
+		if v.markerOf(&tokens[i]) == marker {
+			count++
+		}
+	}
+	agrees := count == bytes.Count(text, []byte(marker))
+	if a.known < len(a.markers) {
+		a.markers[a.known], a.agrees[a.known] = marker, agrees
+		a.known++
+	}
+	return agrees
+}
+
+// locate finds the place in text of the marker tokens[i], when the marker is
+// missing from the text or is also spelled there in ordinary tokens.
+func (c *choice) locate(marker string, tokens []stages.Token, i int, text []byte, call bool) (at int, present, sure bool) {
+	if i == 0 || len(text) == 0 {
+		return 0, bytes.HasPrefix(text, []byte(marker)), true
+	}
+	if i == len(tokens)-1 && bytes.HasSuffix(text, []byte(marker)) {
+		return len(text) - len(marker), true, true
+	}
+	if i == len(tokens)-1 || call && slices.Contains(c.grammar.format.Tools, marker) {
+		return len(text), false, true
+	}
+	if !c.mayLookUp(1) {
+		return len(text), false, false
+	}
+	before, ok := detokenize(c.backend, tokens[:i])
+	switch first := bytes.Index(text, []byte(marker)); {
+	case ok && bytes.HasPrefix(text, []byte(before)):
+		return len(before), bytes.HasPrefix(text[len(before):], []byte(marker)), true
+	case ok && strings.HasPrefix(before, string(text)):
+		return len(text), false, true
+	case ok && strings.TrimSpace(before) == "": // a parser dropped an empty block
+		return 0, false, true
+	case first >= 0:
+		return first, true, false
+	case c.machine.kind() == stages.Reasoning:
+		// The ids still give the count. Showing the text as answer could leak.
+		c.backend.Notice("the backend removed a closing marker from a reply's text, and /detokenize could not place it, " +
+			"so an answer was sent as reasoning; turn on the backend's own reasoning parser")
+		return len(text), false, true
+	}
+	return 0, false, true
+}
+
+// readGap deals with the tokens at the front that the backend's parser dropped,
+// and returns the others. In an open block they begin with its end.
+func (c *choice) readGap(tokens []stages.Token, text []byte, call bool) []stages.Token {
+	gap := countDropped(tokens)
+	if gap == 0 {
+		return tokens
+	}
+	if c.machine.kind() != stages.Reasoning || !call && c.carriesGapText(tokens[gap:], text) {
+		return tokens
+	}
+	if !c.gapIsSure(gap, len(tokens)-gap) {
+		c.queue.guessed = true
+	}
+	if call && len(text) == 0 {
+		return tokens
+	}
+	closer := c.grammar.format.Close[0]
+	c.machine.restore(closer)
+	c.addGroup(tokens[:gap], len(closer))
+	return tokens[gap:]
+}
+
+// carriesGapText reports whether text is more than that of its own tokens: a
+// parser had held some back, so the gap before them was no marker.
+func (c *choice) carriesGapText(tokens []stages.Token, text []byte) bool {
+	if len(text) == 0 || !c.mayLookUp(1) {
+		return false
+	}
+	own, ok := detokenize(c.backend, tokens)
+	own = strings.TrimLeft(own, "\uFFFD")
+	return ok && len(own) < len(text) && bytes.HasSuffix(text, []byte(own)) && len(bytes.TrimSpace(text[:len(text)-len(own)])) > 0
+}
+
+// gapIsSure reports whether a gap's first token must be the marker. A parser
+// drops whole steps, so a step of several tokens may lose reasoning with it.
+func (c *choice) gapIsSure(gap, step int) bool { return gap == 1 || step <= 1 && c.lastStep <= 1 }
+
+func countDropped(tokens []stages.Token) (n int) {
+	for n < len(tokens) && tokens[n].Dropped {
+		n++
+	}
+	return n
+}

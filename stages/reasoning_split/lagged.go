@@ -1,0 +1,93 @@
+package reasoningsplit
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"thinkwire/stages"
+)
+
+// readLagged reads a chunk whose text trails its tokens, because the backend
+// holds some back for a stop string. A marker's token waits until the text has
+// caught up with it; the tokens between markers need no text at all.
+func (c *choice) readLagged(tokens []stages.Token, text []byte, call, end bool) {
+	if gap := countDropped(tokens); gap > 0 && c.machine.kind() == stages.Reasoning && len(c.queue.waiting()) == 0 {
+		c.queue.guessed = c.queue.guessed || !call || !c.gapIsSure(gap, len(tokens)-gap)
+	}
+	waited := c.blocked != ""
+	c.machine.feed(text)
+	c.queue.push(tokens...)
+	if waited {
+		c.patience -= utf8.RuneCount(text)
+	}
+	for seen := 0; ; {
+		for ; seen < len(c.machine.pieces); seen++ {
+			if p := &c.machine.pieces[seen]; p.marker != "" {
+				c.settleUpTo(p)
+			}
+		}
+		if call && countDropped(c.queue.waiting()) > 0 {
+			break
+		}
+		marker := c.settleUpToMarker(end || call)
+		if marker != c.blocked {
+			c.blocked, c.patience = marker, c.lag
+		}
+		if marker == "" || c.patience > 0 && !end && !call {
+			break
+		}
+		// Its text would have come by now: it was a stop string, or a parser took it.
+		c.machine.restore(marker)
+		if c.blocked = ""; seen == len(c.machine.pieces) {
+			c.queue.settle(1, stages.Marker)
+		}
+	}
+	if call {
+		c.readCall()
+		c.queue.settle(len(c.queue.waiting()), stages.Call)
+	}
+}
+
+// settleUpToMarker labels tokens by the machine's state until one is a marker
+// that would change it, which it returns.
+func (c *choice) settleUpToMarker(end bool) (marker string) {
+	waiting := c.queue.waiting()
+	n := slices.IndexFunc(waiting, func(t stages.Token) bool {
+		marker = c.vocabulary.markerOf(&t)
+		return marker != "" && c.machine.wants(marker)
+	})
+	if n < 0 {
+		n, marker = len(waiting), ""
+	}
+	if c.machine.undecided() && !end {
+		return marker // the tokens before it may be padding or a header
+	}
+	c.queue.settle(n, c.machine.kind())
+	if c.grammar.format.Repeats && n > 0 && waiting[0].ID == stages.Unknown {
+		c.queue.doubt(n) // a block may have opened that the text does not show yet
+	}
+	return marker
+}
+
+// settleUpTo labels the tokens up to and including those of the marker p.
+func (c *choice) settleUpTo(p *piece) {
+	c.blocked = ""
+	ids, _ := c.backend.Vocabulary(p.marker)
+	for _, a := range c.vocabulary.atoms {
+		if len(ids) != 1 && strings.TrimSpace(p.marker) == a.text {
+			ids = []int32{a.id}
+		}
+	}
+	waiting := c.queue.waiting()
+	for i := 0; len(ids) > 0 && i+len(ids) <= len(waiting); i++ {
+		if slices.EqualFunc(waiting[i:i+len(ids)], ids, func(t stages.Token, id int32) bool { return t.ID == id }) {
+			c.queue.settle(i, p.before)
+			c.queue.settle(len(ids), p.Kind)
+			return
+		}
+	}
+	if p.before == stages.Reasoning || c.machine.kind() == stages.Reasoning {
+		c.queue.guessed = true
+	}
+}

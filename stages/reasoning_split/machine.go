@@ -1,0 +1,253 @@
+package reasoningsplit
+
+import (
+	"slices"
+
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+	"thinkwire/stages/internal/holdback"
+)
+
+// A piece is a span as the machine found it.
+type piece struct {
+	stages.Span
+	marker string      // the rule's text, if the piece is a marker
+	before stages.Kind // for a marker: the kind of what led up to it
+	closes bool
+}
+
+// A machine labels one choice's text, left to right. Its result does not depend
+// on how the text is cut, and each byte ends up in exactly one piece.
+type machine struct {
+	grammar *grammar
+	tools   bool
+	// isSpecial, if set, recognises special tokens that must not be sent.
+	isSpecial func([]byte) bool
+
+	state stateID
+	held  holdback.Buffer
+	// lead is how much of the held text has been read and waits for a verdict;
+	// the first wrapped bytes of it are a wrapper's closers.
+	lead, wrapped int
+
+	pieces []piece // found since the last recycle
+}
+
+func (m *machine) recycle() {
+	m.held.Recycle()
+	clear(m.pieces)
+	m.pieces = m.pieces[:0]
+}
+
+// kind returns the label of text that would come next and is no marker.
+func (m *machine) kind() stages.Kind { return m.grammar.states[m.state].kind }
+
+// undecided reports whether the next text may yet prove to be framing.
+func (m *machine) undecided() bool {
+	s := &m.grammar.states[m.state]
+	return m.state == header || s.anchored && len(s.rules) > 0
+}
+
+func (m *machine) atStart() bool { return m.state <= startInside }
+
+// wants reports whether marker would have an effect if it came next.
+func (m *machine) wants(marker string) bool {
+	for s := &m.grammar.states[m.state]; ; s = &m.grammar.states[s.otherwise] {
+		if slices.ContainsFunc(s.rules, func(r rule) bool { return r.text == marker && (m.tools || !r.tool) }) {
+			return true
+		}
+		if !s.anchored {
+			return false
+		}
+	}
+}
+
+func (m *machine) feed(text []byte) { m.read(text, false) }
+
+// flush labels the held text as if the reply ended here.
+func (m *machine) flush() { m.read(nil, true) }
+
+// restore reads a marker that the backend generated but left out of the text.
+func (m *machine) restore(marker string) {
+	m.feed([]byte(marker))
+	if last := len(m.pieces) - 1; last >= 0 && m.pieces[last].marker == marker {
+		m.pieces[last].Hidden = true
+	}
+}
+
+// interrupt ends the block, if one is open, and goes on in state next.
+func (m *machine) interrupt(next stateID) {
+	m.flush()
+	if m.kind() == stages.Reasoning {
+		m.state = next
+	}
+}
+
+func (m *machine) read(text []byte, end bool) {
+	input := m.held.Join(text)
+	for more := true; more && len(input) > 0; {
+		if s := &m.grammar.states[m.state]; s.anchored {
+			input, more = m.readAnchored(s, input, end)
+		} else {
+			input, more = m.readBody(s, input, end)
+		}
+	}
+	m.held.Hold(input)
+}
+
+// readAnchored and readBody take one step. They return the rest of the input,
+// and whether another step can be taken without more of it.
+func (m *machine) readAnchored(s *state, input []byte, end bool) (rest []byte, more bool) {
+	for ; m.lead < len(input); m.lead++ {
+		r, partial := m.match(s, input[m.lead:], end)
+		switch {
+		case partial:
+			return input, false
+		case r != nil && r.hold:
+			return m.fire(r, input, m.lead, stages.Marker), true
+		case r != nil:
+			m.emit(stages.Marker, input[:m.lead])
+			return m.fire(r, input[m.lead:], 0, stages.Marker), true
+		case !s.spaces || !isSpace(input[m.lead]):
+			return m.fallThrough(s, input), true
+		}
+	}
+	switch {
+	case !end:
+		return input, false
+	case m.state == unwrapping:
+		m.emit(stages.Marker, input)
+		m.lead, m.wrapped = 0, 0
+		return nil, false
+	}
+	return m.fallThrough(s, input), true
+}
+
+func (m *machine) fallThrough(s *state, input []byte) []byte {
+	m.emit(s.kind, input[:m.wrapped])
+	input = input[m.wrapped:]
+	m.state, m.lead, m.wrapped = s.otherwise, 0, 0
+	return input
+}
+
+func (m *machine) readBody(s *state, input []byte, end bool) (rest []byte, more bool) {
+	strip := m.isSpecial != nil && (m.state == thinking || m.state == answering || m.state == saying)
+	for i := m.lead; i < len(input); i++ {
+		if !s.first[input[i]] && (!strip || input[i] != '<' && input[i] != '[') {
+			continue
+		}
+		r, partial := m.match(s, input[i:], end)
+		if r == nil && !partial && strip {
+			var size int
+			if size, partial = specialShape(input[i:], end); size > 0 && m.isSpecial(input[i:i+size]) {
+				m.emit(s.kind, input[:i])
+				m.pieces = append(m.pieces, piece{Span: stages.Span{Kind: s.kind, Hidden: true, Text: input[i : i+size]}})
+				return input[i+size:], true
+			}
+		}
+		switch {
+		case m.state == header && partial:
+			m.lead = i
+			return input, false
+		case m.state == header && r != nil:
+			return m.route(input, i, r), true
+		case partial:
+			m.emit(s.kind, input[:i])
+			return input[i:], false
+		case r != nil:
+			m.emit(s.kind, input[:i])
+			return m.fire(r, input[i:], 0, s.kind), true
+		}
+	}
+	switch {
+	case m.state != header:
+		m.emit(s.kind, input)
+		return nil, false
+	case end:
+		return m.route(input, len(input), &rule{next: between}), false
+	}
+	m.lead = len(input)
+	return input, false
+}
+
+// match returns the rule that input starts with, or reports that more input
+// could complete one.
+func (m *machine) match(s *state, input []byte, end bool) (found *rule, partial bool) {
+	for i := range s.rules {
+		r := &s.rules[i]
+		switch {
+		case r.tool && !m.tools:
+		case len(input) < len(r.text):
+			if !end && string(input) == r.text[:len(input)] {
+				return nil, true
+			}
+		case string(input[:len(r.text)]) == r.text && (found == nil || len(r.text) > len(found.text)):
+			found = r
+		}
+	}
+	return found, false
+}
+
+// fire applies r, whose text is at input[at:], and returns what is left to read.
+func (m *machine) fire(r *rule, input []byte, at int, before stages.Kind) []byte {
+	m.state, m.lead, m.wrapped = r.next, 0, 0
+	switch {
+	case r.peek:
+		return input
+	case r.hold:
+		m.wrapped = at + len(r.text)
+		m.lead = m.wrapped
+		return input
+	case r.tool:
+		m.isSpecial = nil
+	}
+	if r.pad > 0 {
+		m.pieces = append(m.pieces, piece{Span: stages.Span{Kind: before, Hidden: true, Text: input[:r.pad]}})
+	}
+	m.pieces = append(m.pieces, piece{
+		Span:   stages.Span{Kind: r.kind, Text: input[r.pad:len(r.text)]},
+		marker: r.text[r.pad:], before: before, closes: r.closes,
+	})
+	return input[len(r.text):]
+}
+
+// route deals with a header, input[:at], which r ends. If r leads to no body,
+// the header may hold the whole message.
+func (m *machine) route(input []byte, at int, r *rule) []byte {
+	ending := *r
+	if r.next == between {
+		body, _, rescued := m.grammar.format.Messages.Route(string(input[:at]))
+		m.emit(stages.Marker, input[:at-len(rescued)])
+		if body == format.Reasoning {
+			m.emit(stages.Reasoning, input[at-len(rescued):at])
+		} else {
+			m.emit(stages.Answer, input[at-len(rescued):at])
+		}
+		ending.kind = stages.Marker
+		return m.fire(&ending, input[at:], 0, stages.Marker)
+	}
+
+	body, tool, _ := m.grammar.format.Messages.Route(string(input[:at+len(r.text)]))
+	switch body {
+	case format.Reasoning:
+		ending.next = thinking
+	case format.Call:
+		ending.next = calling
+	case format.Verbatim:
+		ending.next, ending.kind = quoting, stages.Answer
+	}
+	m.emit(ending.kind, input[:at])
+	input = m.fire(&ending, input[at:], 0, ending.kind)
+	if body == format.Call {
+		m.pieces = append(m.pieces, piece{Span: stages.Span{Kind: stages.Call, Tool: tool}})
+	}
+	return input
+}
+
+func (m *machine) emit(kind stages.Kind, text []byte) {
+	if len(text) > 0 {
+		m.pieces = append(m.pieces, piece{Span: stages.Span{Kind: kind, Text: text}})
+	}
+}
+
+func isSpace(c byte) bool { return c == ' ' || '\t' <= c && c <= '\r' }

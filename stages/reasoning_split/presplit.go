@@ -1,0 +1,203 @@
+package reasoningsplit
+
+import (
+	"bytes"
+	"slices"
+	"unicode/utf8"
+
+	"thinkwire/stages"
+)
+
+// A presplit follows the tokens of a choice that the backend has split. The
+// text is left alone, and has no markers to go by.
+type presplit struct {
+	inside  bool
+	blocks  int // opened so far
+	matched int // tokens of the opener seen
+	// thought is set while the last text was reasoning.
+	thought bool
+	// orphaned is set once text has come without tokens, which may have come before it.
+	orphaned bool
+
+	early    []byte // the start of the answer, while it may be the end of the reasoning
+	caughtUp bool
+}
+
+// beginPresplit takes over from the machine at the first reasoning field.
+func (c *choice) beginPresplit() {
+	p := new(presplit)
+	switch {
+	case c.machine.state == opened && c.vocabulary.core > 0:
+		p.matched = c.vocabulary.core
+	case c.start.Inside, !c.machine.atStart() && c.machine.state != header:
+		p.inside, p.blocks = true, 1
+	}
+	c.presplit = p
+	c.trace.SplitBy = "backend"
+	c.backend.Observe(stages.Parser)
+	if c.machine.state != header {
+		c.machine.flush()
+		c.appendPieces()
+	}
+	if !c.start.Inside && c.machine.atStart() {
+		c.appendMarker(c.markers.Open)
+	}
+}
+
+// readPresplit labels the tokens that came with spans.
+func (c *choice) readPresplit(tokens []stages.Token, spans []stages.Span, end bool) {
+	p, q := c.presplit, &c.queue
+	var thought, said int // bytes
+	for _, s := range spans {
+		if s.Kind == stages.Reasoning {
+			thought += len(s.Text)
+		} else if said += max(len(s.Text), 1); p.thought {
+			c.appendMarker(c.markers.Close)
+		}
+		p.thought = s.Kind == stages.Reasoning
+		if s.Kind == stages.Answer && c.hiding && c.lag > 0 && !p.caughtUp {
+			p.early = append(p.early, s.Text...)
+			continue
+		}
+		c.releaseEarlyAnswer(true)
+		c.spans = append(c.spans, s)
+	}
+	c.releaseEarlyAnswer(end)
+	q.push(tokens...)
+	p.orphaned = p.orphaned || len(tokens) == 0 && thought+said > 0
+
+	wasInside := c.settleMarkers(thought > 0)
+	rest := len(q.waiting())
+	switch {
+	case thought > 0 && !wasInside && rest+q.settled > 0:
+		// The backend calls it reasoning, but the tokens show no block.
+		p.inside, p.blocks = said == 0, p.blocks+1
+		c.guessBoundary(thought, said)
+	case !p.inside:
+		q.settle(rest, stages.Answer)
+	case said > 0 && rest > 0, end && thought == 0 && countDropped(q.waiting()) > 0:
+		p.inside = false
+		c.settleUnseenCloser(thought, said)
+	case end && thought == 0 && rest > 0 && !c.canSeeCloser():
+		q.settle(rest, stages.Marker)
+		q.doubt(rest)
+	case thought > 0, end, c.eosWithFinish && c.canSeeCloser():
+		q.settle(rest, stages.Reasoning)
+	}
+}
+
+// releaseEarlyAnswer guards hidden reasoning against a parser that changes
+// fields at the closer's id while the text still trails it: the answer then
+// begins with the last of the reasoning and the closer.
+func (c *choice) releaseEarlyAnswer(now bool) {
+	p := c.presplit
+	if p.caughtUp || len(p.early) == 0 || !now && utf8.RuneCount(p.early) < c.lag {
+		return
+	}
+	answer := p.early
+	if c.markers.Splits() {
+		if thought, rest, found := bytes.Cut(answer, []byte(c.markers.Close[0])); found {
+			c.spans, answer = append(c.spans, stages.Span{Kind: stages.Reasoning, Text: thought}), rest
+		}
+	}
+	c.spans = append(c.spans, stages.Span{Kind: stages.Answer, Text: answer})
+	p.early, p.caughtUp = nil, true
+}
+
+// settleMarkers labels the waiting tokens up to the last marker among them, and
+// reports whether any of them lay in a block.
+func (c *choice) settleMarkers(thought bool) (wasInside bool) {
+	p, q, v := c.presplit, &c.queue, &c.vocabulary
+	wasInside = p.inside
+	for i := 0; i < len(q.waiting()); i++ {
+		t := &q.waiting()[i]
+		marker := v.markerOf(t)
+		if !p.inside && p.matched >= max(v.core, 1) && !c.continuesOpener(t, false) {
+			p.inside, p.blocks, p.matched, wasInside = true, p.blocks+1, 0, true
+		}
+		switch {
+		case p.inside && (slices.Contains(c.markers.Close, marker) || c.machine.tools && slices.Contains(c.markers.Tools, marker)):
+			p.inside = false
+			q.settle(i, stages.Reasoning)
+		case p.inside && c.seen == 0 && q.settled+i == 0 && slices.Contains(c.markers.Open, marker):
+		case p.inside:
+			continue
+		case c.continuesOpener(t, thought && i+1 < len(q.waiting())):
+			p.matched++
+			q.settle(i, stages.Answer)
+		default:
+			p.matched = 0
+			continue
+		}
+		q.settle(1, stages.Marker)
+		i = -1
+	}
+	return wasInside
+}
+
+// continuesOpener reports whether t is the opener's next token. One without an
+// id is taken to be so if it is expected: reasoning follows, and the prompt is
+// known not to have opened the block.
+func (c *choice) continuesOpener(t *stages.Token, expected bool) bool {
+	p, opener := c.presplit, c.vocabulary.opener
+	switch {
+	case p.matched >= len(opener), p.blocks > 0 && !c.markers.Repeats:
+		return false
+	case t.ID != stages.Unknown:
+		return t.ID == opener[p.matched]
+	case t.Text != nil:
+		return slices.Contains(c.markers.Open, string(t.Text))
+	}
+	return (expected || p.matched > 0) && p.blocks == 0 && !c.start.Guessed()
+}
+
+func (c *choice) canSeeCloser() bool {
+	waiting := c.queue.waiting()
+	return len(waiting) > 0 && waiting[0].ID != stages.Unknown && c.closerIsAtom()
+}
+
+func (c *choice) closerIsAtom() bool {
+	return c.markers.Splits() && c.vocabulary.isAtom(c.markers.Close[0])
+}
+
+// settleUnseenCloser labels the tokens of a chunk in which the block ended
+// without the closer's id.
+func (c *choice) settleUnseenCloser(thought, said int) {
+	q := &c.queue
+	waiting := q.waiting()
+	before := slices.IndexFunc(waiting, func(t stages.Token) bool { return t.Dropped })
+	var sure bool
+	switch {
+	case thought > 0:
+	case before >= 0:
+		gap := countDropped(waiting[before:])
+		sure = c.gapIsSure(gap, len(waiting)-before-gap)
+	case waiting[0].ID == stages.Unknown:
+		// The closer gave no chunk of its own, and the answer's first token did.
+		before, sure = 0, len(waiting) == 2 && c.lastStep <= 1 && !c.presplit.orphaned
+	}
+	if !sure || !c.closerIsAtom() {
+		c.guessBoundary(thought, said)
+		return
+	}
+	q.settle(before, stages.Reasoning)
+	q.settle(1, stages.Marker)
+	q.settle(len(q.waiting()), stages.Answer)
+}
+
+// guessBoundary shares the waiting tokens out by the bytes in each field.
+func (c *choice) guessBoundary(thought, said int) {
+	q := &c.queue
+	rest := len(q.waiting())
+	q.settle(rest*thought/max(thought+said, 1), stages.Reasoning)
+	q.settle(len(q.waiting()), stages.Answer)
+	q.doubt(rest)
+}
+
+// appendMarker records a marker that the backend's parser removed, for a count
+// that tokenizes the text again.
+func (c *choice) appendMarker(spellings []string) {
+	if len(spellings) > 0 {
+		c.spans = append(c.spans, stages.Span{Kind: stages.Marker, Text: []byte(spellings[0])})
+	}
+}

@@ -1,0 +1,90 @@
+package reasoningsplit
+
+import (
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+)
+
+// A reply holds what the choices of one reply share.
+type reply struct {
+	grammar    *grammar
+	markers    *format.Format // those that the backend's own parser would remove
+	vocabulary vocabulary
+	backend    stages.Backend
+	trace      *stages.Trace
+
+	findStart func(promptTail []int32) stages.Start // nil once start is known
+	start     stages.Start
+
+	trim, tools   bool
+	strip         bool   // special tokens were asked for by the proxy alone
+	stops         bool   // the request has stop strings
+	lag           int    // the most characters by which text can trail its tokens
+	forced        string // the bytes that constrained output can begin with
+	parser        bool   // the backend splits, and is trusted to have found an empty block
+	hiding        bool
+	eosWithFinish bool
+
+	choices []*choice
+}
+
+func (r *reply) filter(chunk *stages.Chunk) {
+	if chunk.Choice == stages.Totals {
+		return
+	}
+	if r.findStart != nil {
+		r.start, r.findStart = r.findStart(chunk.PromptTail), nil
+		r.trace.Start = r.start
+	}
+	for len(r.choices) <= chunk.Choice {
+		r.choices = append(r.choices, nil)
+	}
+	if r.choices[chunk.Choice] == nil {
+		r.choices[chunk.Choice] = r.newChoice()
+	}
+	r.choices[chunk.Choice].filter(chunk)
+}
+
+func (r *reply) newChoice() *choice {
+	c := &choice{reply: r, machine: machine{grammar: r.grammar, tools: r.tools}}
+	if r.start.Inside && r.grammar.format.Splits() {
+		c.machine.state = startInside
+	}
+	if r.strip {
+		c.machine.isSpecial = specialTokens(r.grammar, r.backend)
+	}
+	return c
+}
+
+// lagOf returns how far a stream's text can trail its tokens.
+func lagOf(r *stages.Request) (characters int) {
+	if lags, _ := r.Backend.Has(stages.TextLags); !lags || r.Send.KeepStop || !r.Send.Extras.Has(stages.Stream) {
+		return 0
+	}
+	for _, stop := range r.Send.Stop {
+		characters = max(characters, utf8.RuneCountInString(stop)-1)
+	}
+	return characters
+}
+
+// anyByte stands for every first byte.
+const anyByte = "*"
+
+// forcedBytes returns what output must begin with under a constraint that cannot
+// spell the closer. Checking the first byte keeps reasoning from being taken for
+// an answer when the backend ignores the constraint, or starts it late.
+func forcedBytes(c stages.Constraint) string {
+	switch {
+	case c.Kind == stages.Choice:
+		return anyByte
+	case c.Kind == stages.JSONObject, c.Kind == stages.JSONSchema && gjson.Get(c.Value, "type").Str == "object":
+		return "{"
+	case c.Kind == stages.JSONSchema:
+		return `{["-0123456789tfn`
+	}
+	return ""
+}

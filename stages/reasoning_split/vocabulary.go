@@ -1,0 +1,77 @@
+package reasoningsplit
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"thinkwire/stages"
+)
+
+// A vocabulary holds the token ids of a format's markers.
+type vocabulary struct {
+	atoms []atom // the markers that are one token each
+	// opener is the usual opener with its label; the first core ids are the opener's own.
+	opener []int32
+	core   int
+	// ascii is set if no marker can begin with a token that is part of a character.
+	ascii bool
+}
+
+type atom struct {
+	text string
+	id   int32
+}
+
+func learnVocabulary(g *grammar, backend stages.Backend) vocabulary {
+	v := vocabulary{ascii: true}
+	if !g.format.Splits() {
+		return v
+	}
+	for _, text := range g.texts {
+		if strings.TrimSpace(text) == "" {
+			continue
+		}
+		if ids, _ := backend.Vocabulary(text); len(ids) == 1 {
+			v.atoms = append(v.atoms, atom{text, ids[0]})
+		} else if text[0] >= utf8.RuneSelf {
+			v.ascii = false
+		}
+	}
+	core, _ := backend.Vocabulary(g.format.Open[0])
+	v.opener, v.core = core, len(core)
+	if g.format.Label != "" {
+		v.opener, _ = backend.Vocabulary(g.format.Open[0] + g.format.Label)
+	}
+	return v
+}
+
+// markerOf returns the marker that t is, or "".
+func (v *vocabulary) markerOf(t *stages.Token) string {
+	for _, a := range v.atoms {
+		if t.ID == a.id || t.ID == stages.Unknown && string(t.Text) == a.text {
+			return a.text
+		}
+	}
+	return ""
+}
+
+func (v *vocabulary) isAtom(marker string) bool {
+	return slices.ContainsFunc(v.atoms, func(a atom) bool { return a.text == marker })
+}
+
+// detokenize returns the text of tokens, less a last character that they leave
+// incomplete.
+func detokenize(backend stages.Backend, tokens []stages.Token) (text string, ok bool) {
+	if len(tokens) == 0 {
+		return "", true
+	}
+	ids := make([]int32, len(tokens))
+	for i, t := range tokens {
+		if ids[i] = t.ID; t.ID == stages.Unknown {
+			return "", false
+		}
+	}
+	text, ok = backend.Detokenize(ids)
+	return strings.TrimRight(text, string(utf8.RuneError)), ok
+}

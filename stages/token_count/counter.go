@@ -1,0 +1,94 @@
+package tokencount
+
+import (
+	"cmp"
+
+	"thinkwire/stages"
+)
+
+// A counter counts one reply.
+type counter struct {
+	source   string
+	tokenize func(string) ([]int32, bool) // nil if that source is not to be had
+	trace    *stages.Trace
+
+	streamed, stops bool
+	idsSuffice      bool // ids place every boundary that the text could
+	backendExact    bool
+	withholds       bool
+
+	choices []tally
+}
+
+// A count is one source's answer.
+type count struct {
+	reasoning int
+	source    string
+	doubt     stages.Doubt
+}
+
+func (c *counter) filter(chunk *stages.Chunk) {
+	if chunk.Choice == stages.Totals {
+		c.settle(chunk.Usage)
+		return
+	}
+	for len(c.choices) <= chunk.Choice {
+		c.choices = append(c.choices, tally{})
+	}
+	t := &c.choices[chunk.Choice]
+	t.add(chunk)
+	if c.keepsText(t) {
+		t.keepText(chunk, c.source == auto)
+	}
+	if u := chunk.Usage; u != nil {
+		u.Reasoning, u.Doubt, u.Counted = min(t.reasoning, u.Completion), cmp.Or(u.Doubt, t.labelDoubt()), true
+	}
+}
+
+func (c *counter) keepsText(t *tally) bool { return c.tokenize != nil && (!t.hasIDs || !c.idsSuffice) }
+
+// settle puts the reply's count into u: that of the first source that is
+// exact, or else of the first that gives one at all.
+func (c *counter) settle(u *stages.Usage) {
+	var best count
+	for _, source := range []func(*stages.Usage) (count, bool){c.byLabels, c.byBackend, c.byAbsence, c.byTokenizer} {
+		found, ok := source(u)
+		if ok && (best.source == "" || found.doubt == "") {
+			best = found
+		}
+		if ok && found.doubt == "" {
+			break
+		}
+	}
+	if u.Completion == stages.Unknown {
+		u.Completion, u.Doubt = max(c.estimateTotal(), best.reasoning), stages.NoUsage
+	}
+	if best.source == "" {
+		best = c.byShare(u.Completion)
+	}
+	if best.reasoning > u.Completion {
+		best.reasoning, best.doubt = u.Completion, cmp.Or(best.doubt, stages.TokensMissing)
+	}
+	u.Reasoning, u.Doubt, u.Counted = best.reasoning, cmp.Or(u.Doubt, best.doubt), true
+	c.trace.Source = best.source
+}
+
+func (c *counter) allows(source string) bool { return c.source == auto || c.source == source }
+
+// sum adds the choices up. Its text is left out.
+func (c *counter) sum() (all tally, eos int) {
+	all.running = true
+	for i := range c.choices {
+		t := &c.choices[i]
+		all.tokens, all.reasoning, all.markers = all.tokens+t.tokens, all.reasoning+t.reasoning, all.markers+t.markers
+		all.thought = text{all.thought.spans + t.thought.spans, all.thought.bytes + t.thought.bytes}
+		all.said = text{all.said.spans + t.said.spans, all.said.bytes + t.said.bytes}
+		all.hasIDs, all.running, all.inBlock = all.hasIDs || t.hasIDs, all.running && t.running, all.inBlock || t.inBlock
+		all.calls, all.wide = all.calls || t.calls, all.wide || t.wide
+		if all.doubt != stages.StartGuessed {
+			all.doubt = cmp.Or(t.labelDoubt(), all.doubt)
+		}
+		eos += t.eos()
+	}
+	return all, eos
+}

@@ -1,0 +1,137 @@
+package tokencount
+
+import (
+	"cmp"
+	"math"
+
+	"thinkwire/stages"
+)
+
+// bytesPerToken is a rule of thumb for text that nothing else measures.
+const bytesPerToken = 4
+
+// byLabels counts the tokens that the stream showed, by id or by running total.
+func (c *counter) byLabels(u *stages.Usage) (count, bool) {
+	all, eos := c.sum()
+	found := count{all.reasoning, fromUsage, all.doubt}
+	if all.hasIDs && c.source != fromUsage {
+		found.source = fromIDs
+	}
+	// Running totals miss only a choice's last tokens, such as its end token.
+	unseen := u.Completion - all.tokens
+	harmless := unseen == 0 || unseen > 0 && all.running && (!all.inBlock || unseen == eos && eos == len(c.choices))
+	if u.Completion == stages.Unknown || !harmless || all.reasoning == 0 && all.thought.bytes > 0 {
+		found.doubt = cmp.Or(found.doubt, stages.TokensMissing)
+	}
+	return found, all.tokens > 0 && c.allows(found.source)
+}
+
+// byBackend takes the backend's own count, unless the text contradicts it.
+func (c *counter) byBackend(u *stages.Usage) (count, bool) {
+	all, _ := c.sum()
+	found, shown := count{reasoning: u.Reasoning, source: fromBackend}, all.thought.bytes > 0
+	if !c.allows(fromBackend) || u.Reasoning == stages.Unknown || shown && u.Reasoning == 0 || !shown && u.Reasoning > 0 && !c.withholds {
+		return found, false
+	}
+	// In a stream vLLM counts with the text, and misses tokens that gave none.
+	if shown && (!c.backendExact || c.streamed && (c.stops || all.wide)) {
+		found.doubt = stages.BackendInexact
+	}
+	return found, true
+}
+
+// byAbsence needs no tokens: a reply has no reasoning, or has nothing else.
+func (c *counter) byAbsence(u *stages.Usage) (count, bool) {
+	all, eos := c.sum()
+	found := count{source: "text"}
+	if all.doubt == stages.StartGuessed {
+		found.doubt = all.doubt
+	}
+	if all.thought.bytes+all.reasoning == 0 {
+		return found, true
+	}
+	found.reasoning = u.Completion
+	truncated := all.said.spans+all.markers+eos == 0 && c.trace.SplitBy == "proxy"
+	return found, truncated && u.Completion != stages.Unknown && c.source == auto
+}
+
+// byTokenizer tokenizes the doubtful parts of the text again. It is exact if
+// they come to as many tokens as were generated there.
+func (c *counter) byTokenizer(u *stages.Usage) (count, bool) {
+	found := count{source: fromTokenizer}
+	total, lastRecounted := 0, false
+	for i := range c.choices {
+		t := &c.choices[i]
+		if !c.keepsText(t) {
+			return found, false
+		}
+		if t.doubt == stages.StartGuessed {
+			found.doubt = t.doubt
+		}
+		found.reasoning, total = found.reasoning+t.reasoning, total+t.tokens
+		for j := range t.doubtful {
+			w := &t.doubtful[j]
+			tokens, reasoning, ok := w.recount(c.tokenize)
+			if !ok {
+				return found, false
+			}
+			if found.reasoning += reasoning - w.reasoning; tokens != w.tokens {
+				found.doubt = cmp.Or(found.doubt, stages.TextDiffers)
+			}
+		}
+		// Past the last doubt, what follows the reasoning need not add up.
+		if len(c.choices) == 1 && len(t.doubtful) > 0 && t.running && !t.open.doubtful && !t.inBlock {
+			break
+		}
+		tokens, reasoning, ok := t.open.recount(c.tokenize)
+		if !ok {
+			return found, false
+		}
+		found.reasoning += reasoning - t.open.reasoning
+		total, lastRecounted = total+tokens+t.eos()-t.open.tokens, true
+	}
+	if u.Completion == stages.Unknown {
+		u.Completion, u.Doubt = total, stages.NoUsage
+	}
+	if lastRecounted && total != u.Completion {
+		found.doubt = cmp.Or(found.doubt, stages.TextDiffers)
+	}
+	return found, len(c.choices) > 0
+}
+
+// byShare gives the reasoning its share of the tokens: by chunks where most of
+// them are one token, else by bytes.
+func (c *counter) byShare(completion int) count {
+	all, eos := c.sum()
+	found := count{source: fromEstimate, doubt: cmp.Or(all.doubt, stages.NoTokens)}
+	if c.source == fromEstimate {
+		found.doubt = stages.Configured
+	}
+	spans := all.thought.spans + all.said.spans
+	body := float64(max(completion-all.markers-eos, min(spans, completion)))
+	var share float64
+	switch {
+	case all.thought.bytes == 0:
+		return found
+	case c.streamed && all.calls:
+		share = float64(max(all.thought.spans, all.thought.bytes/bytesPerToken/2))
+	case c.streamed && float64(spans) > body*2/3:
+		share = body * float64(all.thought.spans) / float64(spans)
+	case all.calls:
+		share = float64(all.thought.bytes) / bytesPerToken
+	default:
+		share = body * float64(all.thought.bytes) / float64(all.thought.bytes+all.said.bytes)
+	}
+	found.reasoning = max(int(math.Round(share)), 1)
+	return found
+}
+
+// estimateTotal stands in for a total that the backend never gave.
+func (c *counter) estimateTotal() int {
+	all, eos := c.sum()
+	body := all.thought.spans + all.said.spans
+	if !c.streamed {
+		body = max(body, (all.thought.bytes+all.said.bytes)/bytesPerToken)
+	}
+	return max(body+all.markers+eos, all.tokens)
+}

@@ -1,0 +1,136 @@
+package tokencount
+
+import (
+	"slices"
+	"unicode/utf8"
+
+	"thinkwire/stages"
+)
+
+// A tally is what has been seen of one choice.
+type tally struct {
+	tokens, reasoning int
+	hasIDs            bool
+	running           bool // totals came with the chunks, so only last tokens can be unseen
+	inBlock           bool // the last token was reasoning
+	guessed           bool
+	doubt             stages.Doubt
+	finish            stages.Finish
+
+	thought, said text
+	markers       int
+	calls         bool // the backend parsed a call, whose text is not seen
+	wide          bool // the reasoning has characters that may take several tokens
+
+	// The text is kept only where the tokens' labels are in doubt, or may yet be.
+	open     window
+	doubtful []window
+}
+
+type text struct{ spans, bytes int }
+
+// A window is a stretch of a choice that begins and ends between tokens.
+type window struct {
+	text              []byte
+	parts             []part
+	tokens, reasoning int
+	doubtful          bool
+}
+
+// A part is text of one kind, up to an offset in its window.
+type part struct {
+	kind stages.Kind
+	end  int
+}
+
+func (t *tally) add(c *stages.Chunk) {
+	for i := range c.Spans {
+		t.addSpan(&c.Spans[i])
+	}
+	for i := range c.Tokens {
+		token := &c.Tokens[i]
+		t.inBlock = token.Kind == stages.Reasoning
+		if t.inBlock {
+			t.reasoning++
+			t.open.reasoning++
+		}
+		t.hasIDs = t.hasIDs || token.ID != stages.Unknown && token.Text == nil
+		if token.Guess {
+			t.guessed, t.open.doubtful = true, true
+		}
+	}
+	t.tokens += len(c.Tokens)
+	t.open.tokens += len(c.Tokens)
+	t.open.doubtful = t.open.doubtful || c.Doubt == stages.BoundaryUnplaced && t.doubt != c.Doubt
+	t.running = t.running || c.Usage != nil
+	t.doubt, t.finish = c.Doubt, c.Finish
+}
+
+func (t *tally) addSpan(s *stages.Span) {
+	switch s.Kind {
+	case stages.Marker:
+		t.markers++
+	case stages.Reasoning:
+		t.thought = text{t.thought.spans + 1, t.thought.bytes + len(s.Text)}
+		t.wide = t.wide || slices.ContainsFunc(s.Text, func(b byte) bool { return b >= utf8.RuneSelf })
+	default:
+		t.said = text{t.said.spans + 1, t.said.bytes + len(s.Text)}
+		t.calls = t.calls || s.Kind == stages.Call && len(s.Text) == 0 && s.Tool == ""
+	}
+}
+
+// keepText adds a chunk's text to the open window, and closes the window if the
+// chunk ends between tokens.
+func (t *tally) keepText(c *stages.Chunk, mayClose bool) {
+	w := &t.open
+	for _, s := range c.Spans {
+		w.text = append(w.text, s.Text...)
+		if last := len(w.parts) - 1; last >= 0 && w.parts[last].kind == s.Kind {
+			w.parts[last].end = len(w.text)
+		} else {
+			w.parts = append(w.parts, part{s.Kind, len(w.text)})
+		}
+	}
+	switch {
+	case !mayClose || !c.Aligned || c.Finish != stages.Open:
+	case w.doubtful:
+		t.doubtful, *w = append(t.doubtful, *w), window{}
+	default:
+		*w = window{text: w.text[:0], parts: w.parts[:0]}
+	}
+}
+
+// labelDoubt says why the labels of the tokens seen may be wrong.
+func (t *tally) labelDoubt() stages.Doubt {
+	if t.doubt == "" && t.guessed {
+		return stages.BoundaryUnplaced
+	}
+	return t.doubt
+}
+
+// eos returns the number of end-of-sequence tokens that the choice generated.
+func (t *tally) eos() int {
+	if t.finish == stages.Stop {
+		return 1
+	}
+	return 0
+}
+
+// recount tokenizes a window's parts again.
+func (w *window) recount(tokenize func(string) ([]int32, bool)) (tokens, reasoning int, ok bool) {
+	start := 0
+	for _, p := range w.parts {
+		if p.end == start {
+			continue
+		}
+		ids, ok := tokenize(string(w.text[start:p.end]))
+		if !ok {
+			return 0, 0, false
+		}
+		if tokens += len(ids); p.kind == stages.Reasoning {
+			reasoning += len(ids)
+		}
+		start = p.end
+	}
+	return tokens, reasoning, true
+}
