@@ -1,0 +1,49 @@
+"""Runs vLLM's API server on the scripted core: serve_vllm.py CACHE PORT PROFILE [vLLM flags]."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from vllm.entrypoints.launchers.api_server import entry
+from vllm.platforms.cpu import CpuPlatform
+from vllm.v1.engine.core_client import EngineCoreClient
+
+from profiles import Profile, find_profile, write_model
+from vllm_core import ScriptedCore
+
+
+def parser_flags(profile: Profile) -> list[str]:
+    flags = []
+    if profile.reasoning_parser:
+        flags += ["--reasoning-parser", "qwen3"]
+    if profile.tool_parser:
+        flags += ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
+    return flags
+
+
+def main() -> None:
+    cache, port, name, *flags = sys.argv[1:]
+    profile = find_profile(name)
+    EngineCoreClient.make_async_mp_client = ScriptedCore
+    CpuPlatform.check_and_update_config = lambda *_: None  # prepares workers, and demands Triton for them
+    with tempfile.TemporaryDirectory(prefix="thinkwire-vllm-") as scratch:
+        # /v1/models shows the path as the model's root, so it is relative and looks like a hub name.
+        os.chdir(scratch)
+        model = Path("scripted", name)
+        write_model(profile, Path(cache, "qwen3"), model)
+        sys.argv[1:] = [
+            f"--model={model}",
+            f"--served-model-name={name}",
+            "--disable-log-stats",
+            "--enforce-eager",
+            *parser_flags(profile),
+            *flags,
+            "--host=127.0.0.1",
+            f"--port={port}",
+        ]
+        entry.main()
+
+
+if __name__ == "__main__":
+    main()
