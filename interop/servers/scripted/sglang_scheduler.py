@@ -101,7 +101,9 @@ class ScriptedScheduler:
         if ids and self.closer and req.require_reasoning:
             req.update_reasoning_tokens(ids, self.closer)
         if end == "error":
-            req.request_finish(FINISH_ABORT("scripted failure", HTTPStatus.INTERNAL_SERVER_ERROR, "InternalServerError"))
+            req.request_finish(
+                FINISH_ABORT("scripted failure", HTTPStatus.INTERNAL_SERVER_ERROR, "InternalServerError")
+            )
         elif end == "abort":
             req.request_finish(FINISH_ABORT())
         req.update_finish_state(len(ids))
