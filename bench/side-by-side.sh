@@ -30,7 +30,8 @@ scenario_memory() { hold_streams memory 5000; }
 
 scenario_many() { hold_streams many 9000; }
 
-# Compare CPU per request from one size to the next.
+# Compare CPU per request from one size to the next. Long replies are paced, or
+# their cost would depend on how many events each read happens to find.
 scenario_scaling() {
 	local size
 	for size in 100000 1000000 10000000; do
@@ -38,8 +39,8 @@ scenario_scaling() {
 			"--concurrency 1 --warmup 200ms --requests $((50000000 / size)) --prompt-bytes $size"
 	done
 	for size in 3200 32000 320000; do
-		measure "reply-$size" "--pace 0s --reasoning-tokens $((size * 3 / 4)) --answer-tokens $((size / 4))" \
-			"--concurrency 1 --warmup 200ms --requests $((640000 / size))"
+		measure "reply-$size" "--pace 25us --reasoning-tokens $((size * 3 / 4)) --answer-tokens $((size / 4))" \
+			"--concurrency 1 --requests $((64000 / size + 1))"
 	done
 }
 
@@ -96,9 +97,6 @@ measure() {
 		--baseline "$baseline" --rounds "${ROUNDS:-5}" --json "$results/$name.json" --html "$results/$name.html" \
 		"${load_flags[@]}" ${bench_args[@]+"${bench_args[@]}"} || status=$?
 	stop_servers
-	if ((status == 130)); then
-		exit "$status"
-	fi
 }
 
 # Each start_ function returns once its server answers, and sets pid and address.
@@ -227,6 +225,7 @@ status=0
 servers=() # names, by process id
 work=$(mktemp -d)
 trap 'stop_servers; rm -rf "$work"' EXIT
+trap 'exit 130' INT # runs once the load has reported its results so far
 mkdir -p "$results"
 for name; do
 	"scenario_$name"
