@@ -87,6 +87,17 @@ func TestGeneratorKnowsTheMocksReplies(t *testing.T) {
 	}
 }
 
+func TestReasoningThatIsCutShortIsNoAnswer(t *testing.T) {
+	got := trial{
+		handler:  newMock(t, mock.Options{ReasoningTokens: 10, AnswerTokens: 5, PromptOpened: true}),
+		request:  RequestOptions{Stream: true, MaxTokens: 4},
+		schedule: Schedule{Concurrency: 1, Requests: 1},
+	}.run(t.Context(), t)
+	if got.FirstToken.Count != 1 || got.FirstAnswer.Count != 0 {
+		t.Errorf("got %+v, want a first token and no first answer", got)
+	}
+}
+
 func TestFaultsAreTalliedAndNotTimed(t *testing.T) {
 	backend := newMock(t, mock.Options{ReasoningTokens: 20, AnswerTokens: 5})
 	edited := func(edit func(w http.ResponseWriter, body string) string) http.HandlerFunc {

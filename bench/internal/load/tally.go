@@ -53,7 +53,9 @@ func (t *Tally) addReply(r *reply.Reply, verdict reply.Verdict, start time.Time,
 		}
 	}
 	t.firstToken.addSpan(start, r.FirstToken())
-	t.firstAnswer.addSpan(start, r.FirstAnswer())
+	if !verdict.Unanswered {
+		t.firstAnswer.addSpan(start, r.FirstAnswer())
+	}
 	t.betweenTokens.add(r.Gaps...)
 	t.tokenDelay.add(r.Delays...)
 	t.total.add(total)

@@ -41,6 +41,9 @@ type Verdict struct {
 	// that a target which drops or adds some is charged for the same work as
 	// any other. For a real model it is the number received.
 	Events int
+	// Unanswered is true if the script ended in its reasoning. After a prompt
+	// that opened the block, raw text gives no sign of that.
+	Unanswered bool
 }
 
 // Check judges r as the reply to req. Expecting Raw, Split or Hidden demands
@@ -51,7 +54,7 @@ func (r *Reply) Check(req *script.Request, expect Form) (Verdict, *Fault) {
 	}
 	shape, scripted := script.ParseID(r.ID)
 	if expect == Complete || expect == Auto && !scripted {
-		return Verdict{Complete, r.Events}, nil
+		return Verdict{Form: Complete, Events: r.Events}, nil
 	}
 	if !scripted {
 		return Verdict{}, Faultf(WrongText, "a %s reply from the mock was expected, but the id is %s", expect, Excerpt(r.ID))
@@ -76,7 +79,7 @@ func (r *Reply) Check(req *script.Request, expect Form) (Verdict, *Fault) {
 	if fault := r.checkCounts(scripts, form, expect != Auto); fault != nil {
 		return Verdict{}, fault
 	}
-	return Verdict{form, eventsWritten(req, scripts[0])}, nil
+	return Verdict{Form: form, Events: eventsWritten(req, scripts[0]), Unanswered: scripts[0].EndsInReasoning()}, nil
 }
 
 func (r *Reply) checkComplete(req *script.Request) *Fault {
