@@ -60,6 +60,13 @@ func (r *Reader) Next() (Event, error) {
 	}
 }
 
+// Cut returns the first of some whole events, and the rest of them.
+func Cut(events []byte) (first Event, rest []byte) {
+	r := Reader{buf: events}
+	end, _ := r.findEnd()
+	return r.take(end), events[end:]
+}
+
 // findEnd returns the offset after the blank line that ends the current event,
 // or the end of the input so far.
 func (r *Reader) findEnd() (end int, found bool) {

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+
+	"thinkwire/config"
+	"thinkwire/proxy"
+)
+
+type serveCommand struct {
+	source
+	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. debug explains how each reply was split and counted."`
+	LogFormat string     `default:"text" enum:"text,json" help:"text or json."`
+}
+
+func (s *serveCommand) Run(ctx context.Context, c console) error {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGHUP, syscall.SIGTERM, os.Interrupt)
+	defer signal.Stop(signals)
+	signal.Ignore(syscall.SIGPIPE) // a closed standard output costs log lines, not the streams
+
+	content, err := s.read()
+	if err != nil {
+		return err
+	}
+	cfg, err := s.parse(content)
+	if err != nil {
+		return err
+	}
+	log := s.logger(c)
+	p, err := proxy.New(cfg, log)
+	if err != nil {
+		return err
+	}
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	failed, err := listen(p, cfg, log)
+	if err != nil {
+		p.Shutdown(ctx)
+		return err
+	}
+	background.Go(func() { introduce(p, cfg, log) })
+	watcher := &watcher{source: s.source, proxy: p, log: log, loaded: content, seen: content}
+	err = watcher.watch(ctx, signals, failed)
+
+	log.Info("draining; a second signal ends the running requests at once")
+	impatient, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer cancel()
+	p.Shutdown(impatient)
+	return err
+}
+
+func (s *serveCommand) logger(c console) *slog.Logger {
+	options := &slog.HandlerOptions{Level: s.LogLevel}
+	if s.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(c.err, options))
+	}
+	return slog.New(slog.NewTextHandler(c.err, options))
+}
+
+// listen starts to serve, and returns where a server's failure will be reported.
+func listen(p *proxy.Proxy, cfg *config.Config, log *slog.Logger) (<-chan error, error) {
+	clients, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("listen: %w", err)
+	}
+	failed := make(chan error, 2)
+	if cfg.AdminListen != "" {
+		admin, err := net.Listen("tcp", cfg.AdminListen)
+		if err != nil {
+			_ = clients.Close()
+			return nil, fmt.Errorf("admin_listen: %w", err)
+		}
+		log.Info("serving metrics and health", "url", "http://"+admin.Addr().String())
+		go func() { failed <- p.ServeAdmin(admin) }()
+	}
+	scheme := "http"
+	if cfg.TLS.Certificate != nil {
+		scheme = "https"
+	}
+	log.Info("listening", "url", scheme+"://"+clients.Addr().String(), "upstream", cfg.Upstream.URL,
+		"stages", strings.Join(cfg.Pipeline.Names(), ","), "version", version)
+	go func() { failed <- p.Serve(clients) }()
+	return failed, nil
+}
+
+// introduce says what is behind the proxy.
+func introduce(p *proxy.Proxy, cfg *config.Config, log *slog.Logger) {
+	if backend, err := p.Backend(); err != nil {
+		log.Warn("the backend does not answer yet; requests get 502 until it does", "upstream", cfg.Upstream.URL, "error", err)
+	} else {
+		log.Info("found the backend", "upstream", cfg.Upstream.URL, "dialect", backend)
+	}
+}

@@ -1,0 +1,114 @@
+// Package config turns a YAML file into a validated Config, with errors that
+// name the line. A Config does not change once it is loaded.
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tidwall/match"
+
+	"thinkwire/stages"
+)
+
+// Config holds all settings; docs/configuration.md describes each key.
+type Config struct {
+	Listen          string        `yaml:"listen"`
+	AdminListen     string        `yaml:"admin_listen"`
+	TLS             TLS           `yaml:"tls"`
+	Upstream        Upstream      `yaml:"upstream"`
+	Heartbeat       Heartbeat     `yaml:"heartbeat"`
+	UsageLog        string        `yaml:"usage_log"`
+	UsageLogHeaders []string      `yaml:"usage_log_headers"`
+	DrainTimeout    time.Duration `yaml:"drain_timeout"`
+	Limits          Limits        `yaml:"limits"`
+
+	// Pipeline serves the models that no entry of Models matches.
+	Pipeline stages.Pipeline
+	Models   []Model
+}
+
+// TLS is the proxy's own certificate.
+type TLS struct {
+	CertFile string `yaml:"cert_file"`
+	KeyFile  string `yaml:"key_file"`
+
+	Certificate *tls.Certificate // nil for plain HTTP
+}
+
+// Upstream describes the backend.
+type Upstream struct {
+	URL            string        `yaml:"url"`
+	Dialect        string        `yaml:"dialect"`
+	APIKey         string        `yaml:"api_key"`
+	CAFile         string        `yaml:"ca_file"`
+	AlwaysStream   bool          `yaml:"always_stream"`
+	ConnectTimeout time.Duration `yaml:"connect_timeout"`
+	ReadTimeout    time.Duration `yaml:"read_timeout"`
+	StallTimeout   time.Duration `yaml:"stall_timeout"`
+
+	Base  url.URL        // URL without a final /v1
+	Roots *x509.CertPool // nil for the system's
+}
+
+// Heartbeat says how a silent stream is kept alive.
+type Heartbeat struct {
+	Interval time.Duration `yaml:"interval"`
+	Style    string        `yaml:"style"`
+}
+
+// Limits bound what a client or the backend can make the proxy hold.
+type Limits struct {
+	RequestBody Size `yaml:"request_body"`
+	ReplyBody   Size `yaml:"reply_body"`
+	Event       Size `yaml:"event"`
+	Nesting     int  `yaml:"nesting"`
+	Requests    int  `yaml:"requests"`
+}
+
+// A Model is the pipeline for the models whose name matches a pattern.
+type Model struct {
+	Match    string
+	Pipeline stages.Pipeline
+}
+
+func defaults() *Config {
+	return &Config{
+		Listen: "127.0.0.1:8080",
+		Upstream: Upstream{
+			Dialect:        "auto",
+			ConnectTimeout: 5 * time.Second,
+			ReadTimeout:    time.Hour,
+			StallTimeout:   5 * time.Minute,
+		},
+		Heartbeat:    Heartbeat{Interval: 15 * time.Second, Style: "comment"},
+		DrainTimeout: 5 * time.Minute,
+		Limits:       Limits{RequestBody: 64 << 20, ReplyBody: 256 << 20, Event: 16 << 20, Nesting: 512, Requests: 50_000},
+	}
+}
+
+// PipelineFor returns the pipeline of the first entry that matches any of a
+// model's names.
+func (c *Config) PipelineFor(names []string) stages.Pipeline {
+	for _, model := range c.Models {
+		for _, name := range names {
+			if match.Match(strings.ToLower(name), strings.ToLower(model.Match)) {
+				return model.Pipeline
+			}
+		}
+	}
+	return c.Pipeline
+}
+
+// Guards reports whether the reasoning of any model must stay hidden.
+func (c *Config) Guards() bool {
+	for _, model := range c.Models {
+		if model.Pipeline.Guards() {
+			return true
+		}
+	}
+	return c.Pipeline.Guards()
+}

@@ -1,0 +1,58 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"thinkwire/stages"
+)
+
+func (d *decoder) errorAt(line int, format string, args ...any) error {
+	message := fmt.Sprintf(format, args...)
+	switch {
+	case line == fromFlag || d.file == "":
+		return errors.New(message)
+	case line == 0:
+		return fmt.Errorf("%s: %s", d.file, message)
+	}
+	return fmt.Errorf("%s:%d: %s", d.file, line, message)
+}
+
+// explain gives an error about an option under path its place in the file, or
+// the line fallback if the option is not there.
+func (d *decoder) explain(path string, err error, fallback int) error {
+	var bad *stages.OptionError
+	if !errors.As(err, &bad) {
+		return d.errorAt(fallback, "%s: %v", path, err)
+	}
+	key := join(path, bad.Key)
+	hint := ""
+	if bad.Valid != nil {
+		hint = suggest(bad.Value, bad.Valid)
+	}
+	return d.errorAt(cmp.Or(d.lines[key], fallback), "%s: %s%s", key, bad.Problem, hint)
+}
+
+// suggest names the valid spelling that is nearest to given, and the others if
+// they are few.
+func suggest(given string, valid []string) string {
+	if len(valid) == 0 {
+		return "; there are no options here"
+	}
+	given = canonical(given[:min(len(given), 64)])
+	nearest := slices.MinFunc(valid, func(a, b string) int {
+		return levenshtein.ComputeDistance(given, a) - levenshtein.ComputeDistance(given, b)
+	})
+	hint := fmt.Sprintf("; did you mean %q?", nearest)
+	if len(valid) > 1 && len(valid) <= 12 {
+		hint += " (valid: " + strings.Join(valid, ", ") + ")"
+	}
+	return hint
+}
+
+func canonical(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }

@@ -1,0 +1,78 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"go.yaml.in/yaml/v4"
+
+	"thinkwire/stages"
+)
+
+// Flags are the settings from the command line, which override the file's.
+type Flags struct{ Upstream, Listen string }
+
+// Parse reads the content of the file called name, which may be empty. specs
+// lists the stages in the order in which they run.
+func Parse(name string, content []byte, flags Flags, specs []stages.Spec) (*Config, error) {
+	d := &decoder{file: name, lines: map[string]int{}}
+	root, err := d.document(content)
+	if err != nil {
+		return nil, err
+	}
+	file := struct {
+		*Config
+		Stages *yaml.Node   `yaml:"stages"`
+		Models []modelEntry `yaml:"models"`
+	}{Config: defaults()}
+	if err := d.decodeInto(root, &file, ""); err != nil {
+		return nil, err
+	}
+
+	c := file.Config
+	d.override(&c.Upstream.URL, "upstream.url", flags.Upstream)
+	d.override(&c.Listen, "listen", flags.Listen)
+	c.Upstream.APIKey = cmp.Or(c.Upstream.APIKey, os.Getenv("THINKWIRE_UPSTREAM_API_KEY"))
+	if err := d.buildPipelines(c, specs, file.Stages, file.Models); err != nil {
+		return nil, err
+	}
+	if err := validate(c); err != nil {
+		return nil, d.explain("", err, 0)
+	}
+	return c, nil
+}
+
+func (d *decoder) override(setting *string, key, flag string) {
+	if flag != "" {
+		*setting = flag
+		d.lines[key] = fromFlag
+	}
+}
+
+// document returns the file's one document, or nil if it has none.
+func (d *decoder) document(content []byte) (*yaml.Node, error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(content))
+	var root *yaml.Node
+	for err == nil {
+		var document yaml.Node
+		if err = loader.Load(&document); err != nil || isEmpty(document.Content[0]) {
+			continue
+		}
+		if root != nil {
+			return nil, d.errorAt(document.Content[0].Line, "a second YAML document begins here; the file can have only one")
+		}
+		root = document.Content[0]
+	}
+	var syntax *yaml.LoadError
+	switch {
+	case errors.Is(err, io.EOF):
+		return root, nil
+	case errors.As(err, &syntax):
+		return nil, d.errorAt(syntax.Mark.Line, "not valid YAML: %s", syntax.Message)
+	}
+	return nil, fmt.Errorf("%s: %w", d.file, err)
+}

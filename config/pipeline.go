@@ -1,0 +1,124 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	"thinkwire/stages"
+)
+
+type modelEntry struct {
+	Match  string     `yaml:"match"`
+	Stages *yaml.Node `yaml:"stages"`
+}
+
+// A setting is what one stages block says about one stage.
+type setting struct {
+	on      bool
+	options *yaml.Node
+	line    int
+}
+
+func (d *decoder) buildPipelines(c *Config, specs []stages.Spec, block *yaml.Node, models []modelEntry) error {
+	common, err := d.settings(specs, block)
+	if err != nil {
+		return err
+	}
+	if block == nil {
+		for _, spec := range specs {
+			common[spec.Name] = setting{on: spec.Core}
+		}
+	}
+	if c.Pipeline, err = d.build(specs, common, nil, nil); err != nil {
+		return err
+	}
+	for i, model := range models {
+		if model.Match == "" {
+			return d.errorAt(d.lines[fmt.Sprintf("models[%d]", i)], "an entry of models needs a match, such as \"deepseek-*\"")
+		}
+		overlay, err := d.settings(specs, model.Stages)
+		if err != nil {
+			return err
+		}
+		pipeline, err := d.build(specs, common, overlay, c.Pipeline)
+		if err != nil {
+			return fmt.Errorf("%w (for models that match %q)", err, model.Match)
+		}
+		c.Models = append(c.Models, Model{model.Match, pipeline})
+	}
+	return nil
+}
+
+// settings reads a stages block.
+func (d *decoder) settings(specs []stages.Spec, block *yaml.Node) (map[string]setting, error) {
+	members, err := d.members(block, "stages")
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(specs))
+	for i, spec := range specs {
+		names[i] = spec.Name
+	}
+	settings, spellings := map[string]setting{}, map[string]string{}
+	for _, m := range members {
+		name, s := canonical(m.key.Value), setting{on: true, line: m.key.Line}
+		switch earlier, seen := spellings[name]; {
+		case !slices.Contains(names, name):
+			return nil, d.errorAt(s.line, "unknown stage %q%s", m.key.Value, suggest(name, names))
+		case seen && earlier != m.key.Value:
+			return nil, d.errorAt(s.line, "stages.%s is already set on line %d", name, settings[name].line)
+		case m.value.Kind != yaml.ScalarNode || isEmpty(m.value):
+			s.options = m.value
+		case m.value.Value != "":
+			if err := d.decodeInto(m.value, &s.on, "stages."+name); err != nil {
+				return nil, err
+			}
+		}
+		settings[name], spellings[name] = s, m.key.Value
+	}
+	return settings, nil
+}
+
+// build makes the pipeline for common with overlay laid over it. Stages that the
+// overlay leaves alone are shared with base, as one may hold a whole tokenizer.
+func (d *decoder) build(specs []stages.Spec, common, overlay map[string]setting, base stages.Pipeline) (stages.Pipeline, error) {
+	var pipeline stages.Pipeline
+	for _, spec := range specs {
+		path, under := "stages."+spec.Name, common[spec.Name]
+		over, overlaid := overlay[spec.Name]
+		line := cmp.Or(over.line, under.line)
+		shared := slices.IndexFunc(base, func(s stages.Step) bool { return s.Name == spec.Name })
+		if overlaid && !over.on && shared >= 0 && base[shared:shared+1].Guards() {
+			return nil, d.errorAt(line, "%s is enforced for all models, so it cannot be turned off", path)
+		}
+		if overlaid && !over.on || !overlaid && !under.on {
+			continue
+		}
+		for _, need := range spec.Needs {
+			if !slices.Contains(pipeline.Names(), need) {
+				return nil, d.errorAt(cmp.Or(overlay[need].line, line), "%s needs the stage %s, which is not enabled", spec.Name, need)
+			}
+		}
+
+		stage := spec.New()
+		err := d.decodeInto(under.options, stage, path)
+		if over.options != nil && err == nil {
+			d.overlay = true
+			err = d.decodeInto(over.options, stage, path)
+			d.overlay = false
+		} else if shared >= 0 {
+			stage = base[shared].Stage
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := stage.Init(pipeline); err != nil {
+			return nil, d.explain(path, err, line)
+		}
+		pipeline = append(pipeline, stages.Step{Name: spec.Name, Stage: stage})
+	}
+	return pipeline, nil
+}

@@ -1,0 +1,20 @@
+# Every key is described in docs/configuration.md. Check this file with:
+#   thinkwire check --config proxy.yaml
+
+listen: 127.0.0.1:8080
+
+upstream:
+  url: http://127.0.0.1:8000 # the vLLM or other OpenAI-compatible server
+
+# Only the stages named here run, always in the same order.
+stages:
+  reasoning_split:
+    format: auto # or a name from `thinkwire formats`
+    field: auto # reasoning, reasoning_content or both
+  token_count: true
+  usage_injection: true
+  include_reasoning:
+    default: true # false hides reasoning unless a request asks for it
+
+# One JSON line of token counts for each request:
+# usage_log: usage.jsonl

@@ -1,0 +1,106 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"thinkwire/proxy/internal/reply"
+	"thinkwire/proxy/internal/usagelog"
+	"thinkwire/stages"
+)
+
+// account puts a request on a handled route into the metrics and the usage log.
+func (x *exchange) account() {
+	result := reply.Result{Usage: reply.NoUsage()}
+	if x.run != nil {
+		_ = x.guarded(func() error { x.run.Close(); return nil }) // it has logged the panic
+		result = x.run.Result
+	}
+	record := x.newRecord(&result)
+	x.proxy.metrics.observe(record, x.answered)
+	x.proxy.usageLog.Write(record)
+	if log := x.proxy.log; log.Enabled(context.Background(), slog.LevelDebug) {
+		log.Debug("request", "request_id", record.RequestID, "record", record)
+	}
+}
+
+func (x *exchange) newRecord(result *reply.Result) *usagelog.Record {
+	header, u := &x.ctx.Request.Header, result.Usage
+	r := &usagelog.Record{
+		Time: x.began.UTC(), ID: x.id, RequestID: x.requestID(), ResponseID: orNull(result.ID),
+		Route: x.api.Route, Model: x.model, Key: orNull(keyHash(header)), Headers: map[string]string{},
+		Status: x.status, Outcome: cmp.Or(x.outcome, outcomeOK), FinishReason: orNull(result.FinishReason),
+
+		PromptTokens: count(u.Prompt), CachedTokens: count(u.Cached),
+		CompletionTokens: count(u.Completion), ReasoningTokens: count(u.Reasoning),
+		Estimated: u.Doubt != "", Why: orNull(string(u.Doubt)), Source: orNull(x.trace.Source),
+
+		Format: orNull(x.trace.Format), FormatFrom: orNull(x.trace.FormatFrom),
+		StartFrom: orNull(x.trace.Start.From), SplitBy: orNull(x.trace.SplitBy),
+
+		FirstTokenMs: x.millisecondsTo(result.FirstToken), FirstAnswerMs: x.millisecondsTo(result.FirstAnswer),
+		DurationMs: *x.millisecondsTo(time.Now()),
+	}
+	if r.StartFrom != nil {
+		if r.Start = new("outside"); x.trace.Start.Inside {
+			r.Start = new("inside")
+		}
+	}
+	for _, name := range x.config.UsageLogHeaders {
+		if value := header.Peek(name); value != nil {
+			r.Headers[name] = clip(value)
+		}
+	}
+	return r
+}
+
+func (x *exchange) millisecondsTo(t time.Time) *float64 {
+	if t.IsZero() {
+		return nil
+	}
+	return new(float64(t.Sub(x.began).Microseconds()) / 1000)
+}
+
+// keyHash tells callers apart without giving their key away.
+func keyHash(header *fasthttp.RequestHeader) string {
+	key := header.Peek(fasthttp.HeaderAuthorization)
+	if scheme, token, found := bytes.Cut(key, []byte(" ")); found && bytes.EqualFold(scheme, []byte("Bearer")) {
+		key = bytes.TrimSpace(token)
+	}
+	if len(key) == 0 {
+		key = header.Peek("X-Api-Key")
+	}
+	if len(key) == 0 {
+		return ""
+	}
+	sum := sha256.Sum256(key)
+	return hex.EncodeToString(sum[:8])
+}
+
+// clip bounds what a client can put into a log line.
+func clip[T string | []byte](text T) string {
+	const most = 256
+	return strings.ToValidUTF8(string(text[:min(len(text), most)]), "")
+}
+
+func count(n int) *int {
+	if n == stages.Unknown {
+		return nil
+	}
+	return &n
+}
+
+func orNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

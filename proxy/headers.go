@@ -1,0 +1,74 @@
+package proxy
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/valyala/fasthttp"
+)
+
+const headerRequestID = "X-Request-Id"
+
+// endToEnd yields the headers that a proxy passes on: not those about one
+// connection, nor those that it names, nor those that frame the body.
+func endToEnd(all iter.Seq2[[]byte, []byte], connection [][]byte) iter.Seq2[[]byte, []byte] {
+	named := bytes.Join(connection, []byte(","))
+	return func(yield func(key, value []byte) bool) {
+		for key, value := range all {
+			switch string(key) {
+			case "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization",
+				"Te", "Trailer", "Transfer-Encoding", "Upgrade", "Content-Length", "Expect", "Host":
+				continue
+			}
+			if !isListed(named, key) && !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+func isListed(list, name []byte) bool {
+	for item := range bytes.SplitSeq(list, []byte(",")) {
+		if bytes.EqualFold(bytes.TrimSpace(item), name) {
+			return true
+		}
+	}
+	return false
+}
+
+// requestHeader fills dst with what the backend gets.
+func (x *exchange) requestHeader(dst *fasthttp.RequestHeader) {
+	src := &x.ctx.Request.Header
+	dst.SetMethodBytes(src.Method())
+	for key, value := range endToEnd(src.All(), src.PeekAll(fasthttp.HeaderConnection)) {
+		dst.AddBytesKV(key, value)
+	}
+	if len(src.Peek(headerRequestID)) == 0 {
+		dst.Set(headerRequestID, x.id)
+	}
+	if x.api != nil {
+		dst.Del(fasthttp.HeaderAcceptEncoding) // the reply has to be read
+	}
+}
+
+// copyReplyHeader gives the client the backend's status and headers.
+func (x *exchange) copyReplyHeader() {
+	src, dst := x.reply.Header(), &x.ctx.Response.Header
+	dst.SetStatusCode(src.StatusCode())
+	for key, value := range endToEnd(src.All(), src.PeekAll(fasthttp.HeaderConnection)) {
+		dst.AddBytesKV(key, value)
+	}
+}
+
+func isEventStream(contentType []byte) bool {
+	const mediaType = "text/event-stream"
+	return len(contentType) >= len(mediaType) && bytes.EqualFold(contentType[:len(mediaType)], []byte(mediaType))
+}
+
+// markStream asks the hops in front not to hold events back.
+func markStream(header *fasthttp.ResponseHeader) {
+	header.Set("X-Accel-Buffering", "no")
+	if len(header.Peek(fasthttp.HeaderCacheControl)) == 0 {
+		header.Set(fasthttp.HeaderCacheControl, "no-cache")
+	}
+}

@@ -1,0 +1,164 @@
+package backend
+
+import (
+	"fmt"
+	"slices"
+
+	"thinkwire/stages"
+)
+
+// A Dialect says what to ask one kind of server for, and where its answer is.
+type Dialect struct {
+	Name     string
+	Features stages.Feature
+
+	// Asks turn extras on in a chat request. An extra that has none is never
+	// sent: unknown fields are an error on some servers.
+	Asks []Ask
+	// Constraints are the request fields that the server honours, beyond response_format.
+	Constraints []ConstraintField
+
+	UsagePerChoice     bool // with n above 1, each choice ends with a usage chunk of its own
+	PrefillWithoutFlag bool // a trailing assistant message is continued
+
+	tokenize, detokenize, render, template route
+}
+
+// An Ask is one field of a request.
+type Ask struct {
+	Extra stages.Extras
+	Path  string // for sjson; a final -1 appends to a list
+	Value string // JSON
+	Only  Mode
+}
+
+// A Mode limits an [Ask] to streamed or to whole replies.
+type Mode uint8
+
+// The modes.
+const (
+	Both Mode = iota
+	Streamed
+	Whole
+)
+
+// Applies reports whether a is understood in a request with those extras.
+func (a Ask) Applies(extras stages.Extras) bool {
+	return a.Only == Both || (a.Only == Streamed) == extras.Has(stages.Stream)
+}
+
+// A ConstraintField is a request field that holds a constraint.
+type ConstraintField struct {
+	Kind stages.ConstraintKind
+	Path string
+}
+
+// A route is one look-up. The zero route is one that the server lacks.
+type route struct {
+	path   string
+	body   string // JSON to start from; empty for a GET
+	input  string // the field that takes the text or ids
+	output string // the reply's field
+	off    string // for rendering: the field that is false when reasoning_effort is none
+}
+
+var (
+	askUsage   = Ask{stages.FinalUsage, "stream_options.include_usage", "true", Streamed}
+	askRunning = Ask{stages.RunningUsage, "stream_options.continuous_usage_stats", "true", Streamed}
+	askSpecial = Ask{stages.Special, "skip_special_tokens", "false", Both}
+
+	vllmAsks = []Ask{askUsage, askRunning, askSpecial, {stages.IDs, "return_token_ids", "true", Both}}
+	// Python's detokenizer would put spaces into a marker that is made of several special tokens.
+	vllmPythonAsks = append(slices.Clone(vllmAsks), Ask{stages.Special, "spaces_between_special_tokens", "false", Both})
+
+	guided = []ConstraintField{
+		{stages.JSONSchema, "guided_json"}, {stages.Regex, "guided_regex"},
+		{stages.Choice, "guided_choice"}, {stages.Grammar, "guided_grammar"},
+	}
+	structured = []ConstraintField{
+		{stages.JSONSchema, "structured_outputs.json"}, {stages.JSONObject, "structured_outputs.json_object"},
+		{stages.Regex, "structured_outputs.regex"}, {stages.Choice, "structured_outputs.choice"},
+		{stages.Grammar, "structured_outputs.grammar"}, {stages.StructuralTag, "structured_outputs.structural_tag"},
+	}
+)
+
+// vllm returns the dialect of a release of vLLM's Python frontend.
+func vllm(version string) *Dialect {
+	d := &Dialect{
+		Name:        "vllm",
+		Features:    stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer,
+		Asks:        vllmPythonAsks,
+		Constraints: structured,
+		tokenize:    route{path: "/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
+		detokenize:  route{path: "/detokenize", body: `{}`, input: "tokens", output: "prompt"},
+		render:      route{path: "/tokenize", body: `{}`, output: "tokens"},
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major == 0 && minor <= 1 {
+		return d // a build from source, of unknown age
+	}
+	switch release := major*1000 + minor; {
+	case release < 11:
+		d.Constraints = guided
+	case release == 11:
+		d.Constraints = slices.Concat(structured, guided)
+	case release >= 13:
+		d.Features |= stages.CompleteIDs
+	}
+	return d
+}
+
+func vllmRust() *Dialect {
+	d := vllm("")
+	d.Features = d.Features&^stages.EOSWithFinish | stages.CompleteIDs
+	d.Asks = vllmAsks
+	return d
+}
+
+// dialects holds those that do not depend on a version.
+var dialects = map[string]*Dialect{
+	"sglang": {
+		Name:     "sglang",
+		Features: stages.Tokenizer,
+		// Asking for ids is a 400 on a stream.
+		Asks: []Ask{
+			askUsage, askRunning, askSpecial,
+			{stages.IDs, "return_token_ids", "true", Whole}, {stages.IDs, "return_prompt_token_ids", "true", Whole},
+		},
+		Constraints: []ConstraintField{{stages.Regex, "regex"}, {stages.Grammar, "ebnf"}},
+		tokenize:    route{path: "/v1/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
+		detokenize:  route{path: "/v1/detokenize", body: `{"skip_special_tokens":false}`, input: "tokens", output: "text"},
+		render:      route{path: "/v1/tokenize", body: `{}`, output: "tokens"},
+	},
+	"llamacpp": {
+		Name:     "llamacpp",
+		Features: stages.Tokenizer,
+		// An unsplit whole reply would repeat the end of the prompt.
+		Asks: []Ask{
+			askUsage, {stages.RunningUsage, "timings_per_token", "true", Streamed},
+			{stages.Unsplit, "reasoning_format", `"none"`, Streamed},
+		},
+		Constraints:    []ConstraintField{{stages.JSONSchema, "json_schema"}, {stages.Grammar, "grammar"}},
+		UsagePerChoice: true, PrefillWithoutFlag: true,
+		tokenize:   route{path: "/tokenize", body: `{}`, input: "content", output: "tokens"},
+		detokenize: route{path: "/detokenize", body: `{}`, input: "tokens", output: "content"},
+		render:     route{path: "/apply-template", body: `{}`, output: "prompt"},
+		template:   route{path: "/props", output: "chat_template"},
+	},
+	"ollama": {
+		Name: "ollama",
+		Asks: []Ask{askUsage},
+		render: route{
+			path: "/api/chat", body: `{"_debug_render_only":true,"stream":false,"options":{"num_predict":1}}`,
+			output: "_debug_info.rendered_template", off: "think",
+		},
+		template:           route{path: "/api/show", body: `{}`, output: "template"},
+		PrefillWithoutFlag: true,
+	},
+	"dynamo": {
+		Name:     "dynamo",
+		Features: stages.TextLags,
+		Asks:     []Ask{askUsage, {stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, Both}},
+	},
+	"openai": {Name: "openai", Features: stages.Withholds, Asks: []Ask{askUsage}},
+}

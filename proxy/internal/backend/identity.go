@@ -1,0 +1,107 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// An Identity is what a server says about itself.
+type Identity struct {
+	Dialect *Dialect
+	Version string // if it tells
+	Models  []Card
+}
+
+// A Card is an entry of /v1/models.
+type Card struct{ ID, Parent, Root string }
+
+// owners maps the owned_by of a model's card to the server's dialect.
+var owners = map[string]string{
+	"vllm": "vllm", "vllm-frontend-rs": "vllm", "sglang": "sglang", "llamacpp": "llamacpp",
+	"nvidia": "dynamo", "dynamo": "dynamo", "openai": "openai", "openai-internal": "openai",
+}
+
+// tells are routes that only one kind of server has, for when the cards do not
+// say or cannot be read.
+var tells = []struct{ path, field, dialect string }{
+	{"/version", "version", "vllm"},
+	{"/api/version", "version", "ollama"},
+	{"/props", "chat_template", "llamacpp"},
+	{"/get_model_info", "model_path", "sglang"},
+}
+
+func (s *Server) identify(ctx context.Context) (*Identity, error) {
+	list, err := s.call(ctx, "/v1/models", "")
+	if err := s.count("/v1/models", err); err != nil && !isFinal(err) {
+		return nil, err
+	}
+	id := new(Identity)
+	for card := range list.Get("data").Values() {
+		id.Models = append(id.Models, Card{card.Get("id").Str, card.Get("parent").Str, card.Get("root").Str})
+	}
+	owner := list.Get("data.0.owned_by").Str
+	name := s.settings.Dialect
+	if name == "auto" {
+		name = owners[owner]
+	}
+	for _, tell := range tells {
+		if name != "" && (name != tell.dialect || tell.field != "version") {
+			continue
+		}
+		reply, err := s.call(ctx, tell.path, "")
+		if name == "" && err != nil && !errors.As(err, new(statusError)) && !isFinal(err) {
+			return nil, s.count(tell.path, err)
+		}
+		if reply.Get(tell.field).Type == gjson.String {
+			name, id.Version = tell.dialect, reply.Get("version").Str
+		}
+	}
+	id.Dialect = dialectNamed(name, owner, id.Version)
+	return id, nil
+}
+
+// dialectNamed falls back on the dialect that adds the least to a request.
+func dialectNamed(name, owner, version string) *Dialect {
+	switch {
+	case name == "vllm" && owner == "vllm-frontend-rs":
+		return vllmRust()
+	case name == "vllm":
+		return vllm(version)
+	}
+	return cmp.Or(dialects[name], dialects["openai"])
+}
+
+func (id *Identity) String() string {
+	return strings.TrimSpace(id.Dialect.Name + " " + id.Version)
+}
+
+func (id *Identity) card(model string) (Card, bool) {
+	i := slices.IndexFunc(id.Models, func(c Card) bool { return c.ID == model || c.ID == model+":latest" })
+	if i < 0 {
+		return Card{}, false
+	}
+	return id.Models[i], true
+}
+
+// Names returns a model's name, then those of what it is an alias or adapter of.
+func (id *Identity) Names(model string) []string {
+	card, listed := id.card(model)
+	if !listed && len(id.Models) == 1 {
+		card = id.Models[0] // a server of one model may answer to any name
+		card.Parent = card.ID
+	}
+	parent, _ := id.card(card.Parent)
+	names := []string{model, card.Parent, card.Root, parent.Root}
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// fingerprint changes when the model behind a name does.
+func (id *Identity) fingerprint(model string) string {
+	return fmt.Sprint(id.Dialect.Name, id.Version, id.Names(model))
+}

@@ -1,0 +1,149 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+	"github.com/valyala/fasthttp"
+
+	"thinkwire/proxy/internal/upstream"
+	"thinkwire/sse"
+)
+
+const (
+	// patience is how long one request waits for its look-ups, in all. One that
+	// takes longer goes on until lookupTimeout, for the requests that follow.
+	patience      = 2 * time.Second
+	lookupTimeout = 15 * time.Second
+
+	maxLookupReply = 32 << 20
+	maxLookupDepth = 64
+)
+
+var (
+	errNoRoute    = errors.New("the backend has no such look-up")
+	errUnreadable = errors.New("the reply is not what the dialect expects")
+)
+
+type statusError int
+
+func (e statusError) Error() string { return fmt.Sprintf("status %d", int(e)) }
+
+// isFinal reports whether asking again would give the same failure.
+func isFinal(err error) bool {
+	var status statusError
+	if errors.As(err, &status) {
+		return status < 500 && status != fasthttp.StatusTooManyRequests || status == fasthttp.StatusNotImplemented
+	}
+	return errors.Is(err, errNoRoute) || errors.Is(err, errUnreadable)
+}
+
+// retryAfter says how long a failure stands. One that costs nothing to repeat
+// does not, so that the first request to a backend that has come up knows it.
+func retryAfter(err error) time.Duration {
+	switch {
+	case isFinal(err):
+		return 30 * time.Second
+	case errors.Is(err, context.DeadlineExceeded):
+		return 5 * time.Second
+	}
+	return 0
+}
+
+// call sends one look-up, a POST if it has a body, and returns the JSON reply.
+// It carries the proxy's own key and nothing of a client's headers.
+func (s *Server) call(ctx context.Context, path, body string) (gjson.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	var header fasthttp.RequestHeader
+	header.SetUserAgent("thinkwire")
+	if body != "" {
+		header.SetMethod(fasthttp.MethodPost)
+		header.SetContentType("application/json")
+	}
+	if s.settings.APIKey != "" {
+		header.Set(fasthttp.HeaderAuthorization, "Bearer "+s.settings.APIKey)
+	}
+	reply, err := s.client.Do(ctx, upstream.Request{Header: &header, Target: path, Body: []byte(body)})
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	defer reply.Close()
+	content, err := io.ReadAll(io.LimitReader(reply, maxLookupReply))
+	switch status := reply.Header().StatusCode(); {
+	case err != nil:
+		return gjson.Result{}, err
+	case status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden:
+		s.noticeKey(path)
+		fallthrough
+	case status != fasthttp.StatusOK:
+		return gjson.Result{}, statusError(status)
+	case sse.Check(content, maxLookupDepth) != nil:
+		return gjson.Result{}, errUnreadable
+	}
+	return gjson.Parse(sse.View(content)), nil
+}
+
+func (s *Server) noticeKey(path string) {
+	s.keyNotice.Do(func() {
+		s.log.Warn("the backend wants a key for the proxy's own look-ups, so formats may be guessed and counts estimated; "+
+			"set upstream.api_key or THINKWIRE_UPSTREAM_API_KEY to a key that it accepts", "path", path)
+	})
+}
+
+// ask puts a question about a model to one of the dialect's routes. The answer is
+// a string or an array.
+func (s *Server) ask(ctx context.Context, r route, model string, input any) (gjson.Result, error) {
+	if r.path == "" {
+		return gjson.Result{}, errNoRoute
+	}
+	body := r.body
+	if body != "" && model != "" {
+		body, _ = sjson.Set(body, "model", model) // fails only on a bad path
+	}
+	if r.input != "" {
+		body, _ = sjson.Set(body, r.input, input)
+	}
+	reply, err := s.call(ctx, r.path, body)
+	answer := reply.Get(r.output)
+	if err == nil && answer.Type != gjson.String && !answer.IsArray() {
+		err = errUnreadable
+	}
+	return answer, s.count(r.path, err)
+}
+
+func (s *Server) count(path string, err error) error {
+	if err != nil && s.ctx.Err() == nil {
+		s.failures.Inc()
+		s.log.Debug("a look-up failed", "path", path, "error", err)
+	}
+	return err
+}
+
+func (s *Server) tokenize(ctx context.Context, d *Dialect, model, text string) ([]int32, error) {
+	answer, err := s.ask(ctx, d.tokenize, model, text)
+	ids := idsOf(answer)
+	if err == nil && len(ids) == 0 && text != "" {
+		err = s.count(d.tokenize.path, errUnreadable)
+	}
+	return ids, err
+}
+
+func (s *Server) detokenize(ctx context.Context, d *Dialect, model string, ids []int32) (string, error) {
+	answer, err := s.ask(ctx, d.detokenize, model, ids)
+	return answer.Str, err
+}
+
+func idsOf(array gjson.Result) (ids []int32) {
+	if array.IsArray() {
+		for id := range array.Values() {
+			ids = append(ids, int32(id.Int()))
+		}
+	}
+	return ids
+}

@@ -1,0 +1,171 @@
+package backend
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+)
+
+// A Prompt is the shape of a request's prompt: all that can change how the
+// rendered prompt ends, and none of the client's messages. Requests of one
+// shape share one look-up. It borrows nothing from the request.
+type Prompt struct {
+	// Arguments are those of the template, as JSON. Effort is reasoning_effort.
+	Arguments map[string]string
+	Effort    string
+	Template  string // the request's own chat template
+
+	// System and User hold the switches that those messages have; see [Switches].
+	System, User string
+	HasSystem    bool
+	Tools        bool
+	AfterTool    bool // the last message is a tool's result
+
+	NoGenerationPrompt bool
+	Continues          bool   // the last message is the assistant's, and is continued
+	Continued          string // its text
+}
+
+// AddArguments copies an object of template arguments. Only short scalars can be
+// switches; a longer string, which may be a URL or a document, is replaced.
+func (p *Prompt) AddArguments(object gjson.Result) {
+	const maxArguments, maxSwitch = 32, 24
+	if !object.IsObject() {
+		return
+	}
+	for key, value := range object.All() {
+		raw := value.Raw
+		if value.IsObject() || value.IsArray() || len(key.Str) > 64 || len(p.Arguments) == maxArguments {
+			continue
+		}
+		if len(raw) > maxSwitch || strings.ContainsAny(raw, ":/") {
+			raw = `"text"`
+		}
+		p.Set(strings.Clone(key.Str), strings.Clone(raw))
+	}
+}
+
+// Set gives the template argument key a JSON value.
+func (p *Prompt) Set(key, raw string) {
+	if p.Arguments == nil {
+		p.Arguments = map[string]string{}
+	}
+	p.Arguments[key] = raw
+}
+
+// Switches returns the phrases in a message that some templates look for to turn
+// thinking on or off.
+func Switches(message string) (found string) {
+	if !strings.Contains(message, "think") {
+		return ""
+	}
+	for _, phrase := range []string{"/no_think", "/nothink", "detailed thinking on", "detailed thinking off"} {
+		if strings.Contains(message, phrase) {
+			found += " " + phrase
+		}
+	}
+	if strings.Count(message, "/think") > strings.Count(message, "</think") {
+		found += " /think"
+	}
+	return found
+}
+
+// switches returns the arguments as package format reads them.
+func (p *Prompt) switches() map[string]string {
+	values := map[string]string{}
+	if p.Effort != "" {
+		values["reasoning_effort"] = p.Effort
+	}
+	for key, raw := range p.Arguments {
+		if raw != "null" {
+			values[key] = gjson.Parse(raw).String()
+		}
+	}
+	return values
+}
+
+// request returns a chat request of the prompt's shape, built on the route's body.
+func (p *Prompt) request(r route) string {
+	type object = map[string]any
+	body := r.body
+	set := func(path string, value any) { body, _ = sjson.Set(body, path, value) } // fails only on a bad path
+	say := func(role, content string) { set("messages.-1", object{"role": role, "content": content}) }
+
+	if p.HasSystem {
+		say("system", strings.TrimSpace("Be brief."+p.System))
+	}
+	say("user", "Hi"+p.User)
+	if p.AfterTool {
+		call := object{"id": "call00001", "type": "function", "function": object{"name": "f", "arguments": "{}"}}
+		set("messages.-1", object{"role": "assistant", "content": "", "tool_calls": []object{call}})
+		set("messages.-1", object{"role": "tool", "tool_call_id": call["id"], "content": "1"})
+	}
+	if p.Continues {
+		say("assistant", "Well")
+		set("continue_final_message", true)
+	}
+	if p.Continues || p.NoGenerationPrompt {
+		set("add_generation_prompt", false)
+	}
+	if p.Tools {
+		function := object{"name": "f", "description": "A tool.", "parameters": object{"type": "object", "properties": object{}}}
+		set("tools", []object{{"type": "function", "function": function}})
+	}
+	if p.Template != "" {
+		set("chat_template", p.Template)
+	}
+	if p.Effort != "" {
+		set("reasoning_effort", p.Effort)
+	}
+	if p.Effort == "none" && r.off != "" {
+		set(r.off, false)
+	}
+	if len(p.Arguments) > 0 {
+		members := make([]string, 0, len(p.Arguments))
+		for _, key := range slices.Sorted(maps.Keys(p.Arguments)) {
+			members = append(members, string(gjson.AppendJSONString(nil, key))+":"+p.Arguments[key])
+		}
+		body, _ = sjson.SetRaw(body, "chat_template_kwargs", "{"+strings.Join(members, ",")+"}")
+	}
+	return body
+}
+
+// A rendering is a prompt or a template, as ids or text or both.
+type rendering struct {
+	ids    []int32
+	text   string
+	digest string
+}
+
+func (s *Server) render(d *Dialect, r route, model string) (rendering, error) {
+	answer, err := s.ask(s.ctx, r, model, nil)
+	out := rendering{ids: idsOf(answer), text: strings.Clone(answer.Str), digest: digest(answer.Raw)}
+	if len(out.ids) > 0 {
+		// Without the text, the ids may still tell.
+		if out.text, err = s.detokenize(s.ctx, d, model, out.ids); isFinal(err) {
+			err = nil
+		}
+	} else if err == nil && out.text == "" {
+		err = errUnreadable
+	}
+	return out, err
+}
+
+// sample returns a model's template, or else a prompt rendered with thinking on.
+// It shows the format, and changes when the template or the tokenizer does.
+func (s *Server) sample(d *Dialect, model string) (rendering, error) {
+	r := d.template
+	if r.path == "" {
+		thinking := Prompt{Arguments: map[string]string{"enable_thinking": "true", "thinking": "true"}}
+		r = d.render
+		r.body = thinking.request(r)
+	}
+	return s.render(d, r, model)
+}
+
+func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }

@@ -1,0 +1,183 @@
+package backend
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+)
+
+// maxModelName bounds what a client can put into cache keys and look-ups.
+const maxModelName = 512
+
+// A model is what has been learned about one model.
+type model struct {
+	format     atomic.Pointer[detected]
+	observed   atomic.Uint32 // a stages.Feature
+	vocabulary cache[[]int32]
+	texts      cache[string]    // by ids
+	renderings cache[rendering] // by the shape of the prompt
+}
+
+type detected struct {
+	format *format.Format
+	from   string
+}
+
+func newModel() *model {
+	m := new(model)
+	m.vocabulary.limit, m.texts.limit, m.renderings.limit = 256, 64, 128
+	return m
+}
+
+// A Session is the backend as one request sees it. It implements
+// [stages.Backend], for one goroutine.
+type Session struct {
+	server   *Server
+	identity *Identity
+	patience time.Duration // what is left of it
+	degraded bool          // a look-up failed in a way that may pass
+
+	name   string
+	prompt Prompt
+	model  *model
+	sample rendering
+}
+
+// Begin starts a request's session. Its dialect is known at once, and the rest
+// after [Session.Bind].
+func (s *Server) Begin() *Session {
+	session := &Session{server: s, patience: patience}
+	var err error
+	session.identity, err = s.identity(session)
+	session.degraded = err != nil
+	return session
+}
+
+// Patiently lets the session wait for every look-up, as no client is waiting for it.
+func (s *Session) Patiently() *Session {
+	s.patience = 2 * lookupTimeout
+	return s
+}
+
+// Dialect returns the server's dialect.
+func (s *Session) Dialect() *Dialect { return s.identity.Dialect }
+
+// Bind ties the session to the request's model and prompt, and returns the
+// model's names.
+func (s *Session) Bind(name string, prompt Prompt) []string {
+	s.name, s.prompt = name[:min(len(name), maxModelName)], prompt
+	if _, listed := s.identity.card(s.name); !listed && s.isSure() && s.Dialect().Name == "vllm" && len(s.identity.Models) > 0 {
+		// It may be an adapter that was loaded since.
+		s.server.doubtUnlessWithin(time.Second)
+		s.identity, _ = s.server.identity(s)
+	}
+	return s.identity.Names(s.name)
+}
+
+func (s *Session) isSure() bool { return !s.degraded }
+
+// known returns what has been learned about the model, once it is known to be
+// still the same model.
+func (s *Session) known() *model {
+	if s.model == nil {
+		server, d, name := s.server, s.Dialect(), s.name
+		server.mu.Lock()
+		fresh := freshness{since: server.doubted, refresh: refreshEvery}
+		server.mu.Unlock()
+		var err error
+		s.sample, err = server.samples.get(s, d.Name+" "+name, fresh, func() (rendering, error) { return server.sample(d, name) })
+		s.note(err)
+		s.model = server.modelFor(s.identity.fingerprint(name) + s.sample.digest)
+	}
+	return s.model
+}
+
+// note reports whether a look-up worked.
+func (s *Session) note(err error) bool {
+	s.degraded = s.degraded || err != nil && !isFinal(err)
+	return err == nil
+}
+
+// wait blocks until done is closed, until has come or patience is used up.
+func (s *Session) wait(done <-chan struct{}, until time.Time) {
+	began := time.Now()
+	timer := time.NewTimer(min(until.Sub(began), s.patience))
+	defer timer.Stop()
+	select {
+	case <-done:
+	case <-timer.C:
+	}
+	s.patience -= time.Since(began)
+}
+
+// Format implements [stages.Backend].
+func (s *Session) Format() (*format.Format, string) {
+	if found := s.known().format.Load(); found != nil {
+		return found.format, found.from
+	}
+	isToken := func(text string) bool {
+		ids, _ := s.Vocabulary(text)
+		return len(ids) == 1
+	}
+	evidence := format.Evidence{Template: s.sample.text, Names: s.identity.Names(s.name)}
+	// A tokenizer that makes one token of a made-up marker proves nothing.
+	if ids, _ := s.Vocabulary("<|thinkwire|>"); len(ids) > 1 {
+		evidence.IsToken = isToken
+	}
+	var found detected
+	if found.format, found.from = format.Detect(evidence); s.isSure() {
+		s.model.format.Store(&found)
+	}
+	return found.format, found.from
+}
+
+// Has implements [stages.Backend].
+func (s *Session) Has(feature stages.Feature) (yes, known bool) {
+	if feature == stages.Parser {
+		yes = stages.Feature(s.known().observed.Load())&feature != 0
+		return yes, yes
+	}
+	return s.Dialect().Features&feature != 0, true
+}
+
+// Observe implements [stages.Backend].
+func (s *Session) Observe(feature stages.Feature) { s.known().observed.Or(uint32(feature)) }
+
+// Vocabulary implements [stages.Backend].
+func (s *Session) Vocabulary(text string) ([]int32, bool) {
+	server, d, name := s.server, s.Dialect(), s.name
+	if d.tokenize.path == "" {
+		return nil, false
+	}
+	ids, err := s.known().vocabulary.get(s, text, freshness{}, func() ([]int32, error) { return server.tokenize(server.ctx, d, name, text) })
+	return ids, s.note(err)
+}
+
+// Tokenize implements [stages.Backend].
+func (s *Session) Tokenize(text string) ([]int32, bool) {
+	return direct(s, func(ctx context.Context) ([]int32, error) { return s.server.tokenize(ctx, s.Dialect(), s.name, text) })
+}
+
+// Detokenize implements [stages.Backend].
+func (s *Session) Detokenize(ids []int32) (string, bool) {
+	return direct(s, func(ctx context.Context) (string, error) { return s.server.detokenize(ctx, s.Dialect(), s.name, ids) })
+}
+
+// direct makes a look-up that is of no use to other requests.
+func direct[V any](s *Session, fetch func(context.Context) (V, error)) (value V, ok bool) {
+	if s.patience <= 0 {
+		return value, false
+	}
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(s.server.ctx, s.patience)
+	defer cancel()
+	value, err := fetch(ctx)
+	s.patience -= time.Since(began)
+	return value, err == nil
+}
+
+// Notice implements [stages.Backend].
+func (s *Session) Notice(message string) { s.server.notice(s.name, message) }

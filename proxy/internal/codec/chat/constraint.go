@@ -1,0 +1,70 @@
+package chat
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"thinkwire/proxy/internal/backend"
+	"thinkwire/proxy/internal/codec"
+	"thinkwire/sse"
+	"thinkwire/stages"
+)
+
+// constraintKeys are the top-level members that hold a constraint in any dialect.
+var constraintKeys = []string{
+	"response_format", "structured_outputs", "guided_json", "guided_regex", "guided_choice", "guided_grammar",
+	"regex", "ebnf", "grammar", "json_schema",
+}
+
+// readConstraint reads only fields that the backend honours: one that it ignores
+// constrains nothing, so it says nothing about where the answer begins.
+func readConstraint(body codec.Object, dialect *backend.Dialect) stages.Constraint {
+	nested := body.Object("structured_outputs", "json", "json_object", "regex", "choice", "grammar", "structural_tag")
+	for _, field := range dialect.Constraints {
+		var value gjson.Result
+		if key, inner, isNested := strings.Cut(field.Path, "."); isNested {
+			value = nested.Get(inner)
+		} else {
+			value = body.Get(key)
+		}
+		if c, ok := constraintOf(field.Kind, value); ok {
+			return c
+		}
+	}
+
+	format := body.Object("response_format", "type", "json_schema", "schema")
+	switch format.Get("type").Str {
+	case "json_object":
+		if c, ok := constraintOf(stages.JSONSchema, format.Get("schema")); ok {
+			return c
+		}
+		return stages.Constraint{Kind: stages.JSONObject}
+	case "json_schema":
+		if c, ok := constraintOf(stages.JSONSchema, format.Object("json_schema", "schema").Get("schema")); ok {
+			return c
+		}
+		return stages.Constraint{Kind: stages.JSONObject}
+	case "structural_tag":
+		return stages.Constraint{Kind: stages.StructuralTag, Value: body.Get("response_format").Raw}
+	}
+	return stages.Constraint{}
+}
+
+func constraintOf(kind stages.ConstraintKind, value gjson.Result) (c stages.Constraint, ok bool) {
+	switch kind {
+	case stages.JSONObject:
+		return stages.Constraint{Kind: kind}, value.Type == gjson.True
+	case stages.Choice:
+		return stages.Constraint{Kind: kind, Value: value.Raw}, value.IsArray() && value.Get("0").Exists()
+	case stages.Regex, stages.Grammar:
+		return stages.Constraint{Kind: kind, Value: value.Raw}, value.Str != ""
+	}
+	// A schema or a tag may come as JSON inside a string.
+	if value.Type == gjson.String && sse.Check([]byte(value.Str), maxEmbeddedDepth) == nil {
+		value = gjson.Parse(value.Str)
+	}
+	return stages.Constraint{Kind: kind, Value: value.Raw}, value.IsObject()
+}
+
+const maxEmbeddedDepth = 512

@@ -1,0 +1,159 @@
+package chat
+
+import (
+	"bytes"
+	"strconv"
+
+	"thinkwire/proxy/internal/reply"
+	"thinkwire/sse"
+	"thinkwire/stages"
+)
+
+// rewriteDelta writes a chunk into the choice that it came from, and reports
+// whether that has anything to say. One delta never has both reasoning and
+// answer, so all but the chunk's last run are queued to go ahead of it.
+func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (says bool) {
+	state := w.choice(c.Choice)
+	role := at.message.Get("role")
+	firstRole := role.IsString() && !state.hasRole
+	state.hasRole = state.hasRole || firstRole
+
+	w.hasIDs = w.hasIDs || at.ids.IsArray() && !w.leftovers.ids
+	spans, tokens := c.Spans, c.Tokens
+	for {
+		n := firstRun(spans)
+		if n == len(spans) {
+			break
+		}
+		var leadingRole []byte
+		if firstRole {
+			leadingRole, firstRole = role.Raw(), false
+		}
+		role.Remove()
+		own := tokensOf(spans[:n], tokens)
+		w.leading = append(w.appendChoice(w.leading, c.Choice, leadingRole, spans[:n], tokens[:own]), '\n')
+		spans, tokens = spans[n:], tokens[own:]
+	}
+	if !firstRole && w.run.Resumed() {
+		role.Remove()
+	}
+
+	reasoning, answer := w.join(spans, isReasoning), w.join(spans, isAnswer)
+	if !at.message.IsObject() && len(reasoning)+len(answer) > 0 {
+		// There is no delta to put the text into.
+		w.leading = append(w.appendChoice(w.leading, c.Choice, nil, spans, nil), '\n')
+	}
+	w.writeText(at, d, reasoning, answer)
+	if len(reasoning) > 0 && len(d.Answer) > 0 {
+		at.content.Remove()
+	}
+	calls := w.appendCalls(state, spans, true)
+	if calls != nil {
+		at.message.Set("tool_calls", calls)
+	}
+	carries := w.writeTokens(at, tokens)
+	w.writeFinish(at.choice, c)
+	w.scrubChoice(at, "delta")
+
+	finished := c.Finish != stages.Open && c.Finish != stages.Pause
+	if firstRole || finished || carries || d.Call || calls != nil || len(reasoning)+len(answer) > 0 {
+		return true
+	}
+	if len(at.message.Get("refusal").Text()) > 0 {
+		return true
+	}
+	return !w.hiding.Hides() && (messageLevel.hasOthers(at.message) || choiceLevel.hasOthers(at.choice))
+}
+
+// firstRun returns the number of spans before the visible text changes between
+// reasoning and anything else.
+func firstRun(spans []stages.Span) int {
+	seen, thinking := false, false
+	for i := range spans {
+		s := &spans[i]
+		if s.Hidden || s.Kind == stages.Marker {
+			continue
+		}
+		if seen && isReasoning(s) != thinking {
+			return i
+		}
+		seen, thinking = true, isReasoning(s)
+	}
+	return len(spans)
+}
+
+// tokensOf returns how many of tokens go with the run that they begin with.
+func tokensOf(run []stages.Span, tokens []stages.Token) (n int) {
+	thinking := false
+	for i := range run {
+		if !run[i].Hidden && run[i].Kind != stages.Marker {
+			thinking = isReasoning(&run[i])
+		}
+	}
+	for n < len(tokens) && (tokens[n].Kind == stages.Marker || (tokens[n].Kind == stages.Reasoning) == thinking) {
+		n++
+	}
+	return n
+}
+
+// appendChoice appends a list of one choice, whose delta holds one run of spans.
+func (w *rewriter) appendChoice(dst []byte, index int, role []byte, spans []stages.Span, tokens []stages.Token) []byte {
+	dst = strconv.AppendInt(append(dst, `[{"index":`...), int64(index), 10)
+	dst = append(dst, `,"delta":{`...)
+	if role != nil {
+		dst = append(append(dst, `"role":`...), role...)
+	}
+	if text := w.join(spans, isReasoning); len(text) > 0 {
+		for _, name := range fieldNames {
+			if w.reasoningNames()&name.field != 0 {
+				dst = sse.AppendString(append(sse.AppendString(separate(dst), name.key), ':'), text)
+			}
+		}
+	}
+	if text := w.join(spans, isAnswer); len(text) > 0 {
+		dst = sse.AppendString(append(separate(dst), `"content":`...), text)
+	}
+	if calls := w.appendCalls(w.choice(index), spans, true); calls != nil {
+		dst = append(append(separate(dst), `"tool_calls":`...), calls...)
+	}
+	dst = append(dst, `},"logprobs":`...)
+	if entries := w.appendLogprobs(tokens); len(entries) > len("[]") {
+		from := len(dst)
+		dst = append(dst, w.wrapLogprobs(entries)...)
+		blankLineBreaks(dst[from:])
+	} else {
+		dst = append(dst, "null"...)
+	}
+	if ids := w.appendIDs(tokens); w.hasIDs && len(ids) > len("[]") {
+		dst = append(append(dst, `,"token_ids":`...), ids...)
+	}
+	return append(dst, `,"finish_reason":null}]`...)
+}
+
+// blankLineBreaks keeps JSON from an event of several lines on one.
+func blankLineBreaks(json []byte) {
+	for i, c := range json {
+		if c == '\n' {
+			json[i] = ' '
+		}
+	}
+}
+
+// appendFlush appends events for whatever the filters still hold.
+func (w *rewriter) appendFlush(dst []byte) []byte {
+	const empty = `"delta":{},"logprobs":null,"finish_reason":null}]`
+	for c := range w.run.Flush() {
+		for spans, tokens := c.Spans, c.Tokens; len(spans)+len(tokens) > 0; {
+			n, own := firstRun(spans), len(tokens)
+			if n < len(spans) {
+				own = tokensOf(spans[:n], tokens)
+			}
+			choice := w.appendChoice(nil, c.Choice, nil, spans[:n], tokens[:own])
+			if !bytes.HasSuffix(choice, []byte(empty)) {
+				dst = w.appendMade(dst, choice)
+			}
+			spans, tokens = spans[n:], tokens[own:]
+		}
+	}
+	return dst
+}

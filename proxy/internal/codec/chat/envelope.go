@@ -1,0 +1,49 @@
+package chat
+
+import (
+	"thinkwire/sse"
+)
+
+// keepEnvelope remembers what identifies the stream, for the events that the
+// proxy makes itself.
+func (w *rewriter) keepEnvelope(root sse.Value) {
+	w.run.Result.ID = responseID(root)
+	envelope := append(make([]byte, 0, 192), '{')
+	for _, key := range [...]string{"id", "object", "created", "model"} {
+		if value := root.Get(key); value.Exists() {
+			envelope = append(append(sse.AppendString(separate(envelope), key), ':'), value.Raw()...)
+		}
+	}
+	w.envelope = append(separate(envelope), `"choices":[]}`...)
+}
+
+func responseID(root sse.Value) string {
+	id := root.Get("id").Text()
+	return string(id[:min(len(id), 256)])
+}
+
+func (w *rewriter) loadEnvelope() sse.Value {
+	envelope := w.envelope
+	if envelope == nil {
+		envelope = []byte(`{"id":"","object":"chat.completion.chunk","created":0,"model":"","choices":[]}`)
+	}
+	root, _ := w.spare.Load(envelope, w.options.Nesting) // made of valid parts
+	return root
+}
+
+// appendMade appends an event of the proxy's own with that list of choices.
+func (w *rewriter) appendMade(dst, choices []byte) []byte {
+	root := w.loadEnvelope()
+	root.Set("choices", choices)
+	return sse.AppendData(dst, root)
+}
+
+// adopt makes an event of a continuation part of the first reply.
+func (w *rewriter) adopt(root sse.Value) {
+	first := w.loadEnvelope()
+	for _, key := range [...]string{"id", "created"} {
+		if value := first.Get(key); value.Exists() {
+			root.Set(key, value.Raw())
+		}
+	}
+}

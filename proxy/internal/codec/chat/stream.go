@@ -1,0 +1,251 @@
+package chat
+
+import (
+	"bytes"
+	"cmp"
+
+	"thinkwire/proxy/internal/codec"
+	"thinkwire/proxy/internal/reply"
+	"thinkwire/sse"
+	"thinkwire/stages"
+)
+
+// stream is the state that only streamed replies need.
+type stream struct {
+	envelope []byte  // an event with the stream's id and model, and no choices
+	spare    sse.Doc // for envelope
+	leading  []byte  // choices to send ahead of the current event, a line each
+	calls    []byte
+	hasIDs   bool // the client gets token ids
+
+	summed int  // completion tokens of the choices that have sent a usage of their own
+	done   bool // [DONE] has been sent
+	failed *codec.BackendError
+}
+
+const done = "[DONE]"
+
+func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
+	if len(e.Data) == 0 {
+		if w.hiding == stages.Enforced || w.hiding.Hides() && !e.IsComment() || e.Unterminated {
+			return dst, nil
+		}
+		return e.Append(dst), nil
+	}
+	if string(bytes.TrimSpace(e.Data)) == done {
+		dst, w.done = w.appendEnding(dst), true
+		return w.appendAsIs(dst, e), nil
+	}
+
+	w.scratch, w.leading = sse.Reuse(w.scratch), sse.Reuse(w.leading)
+	root, err := w.doc.Load(e.Data, w.options.Nesting)
+	defer w.doc.Release()
+	switch {
+	case err != nil && e.Unterminated:
+		return dst, nil // the stream was cut, which End reports
+	case err == nil && isError(root):
+		w.failed = w.backendError(root)
+		if dst = w.appendFlush(dst); w.hiding == stages.Enforced {
+			return appendEvent(dst, w.failed.Body), nil
+		}
+		return w.appendAsIs(dst, e), nil
+	case err != nil || !w.understood(root, "delta"):
+		return w.appendUnreadable(dst, e, err != nil || root.Get("choices").Exists())
+	}
+
+	if w.envelope == nil {
+		w.keepEnvelope(root)
+	}
+	keep := w.rewrite(root)
+	dst = w.appendRewritten(dst, e, root, keep)
+	if w.run.Paused() {
+		dst = w.appendFlush(dst)
+	}
+	return dst, nil
+}
+
+// rewrite edits an event, and reports whether anything is left to send.
+func (w *rewriter) rewrite(root sse.Value) (keep bool) {
+	choices, usage := 0, root.Get("usage")
+	for range root.Get("choices").Items() {
+		choices++
+	}
+	running, dropped := false, 0
+	for choice := range root.Get("choices").Items() {
+		at, d := w.read(root, choice, "delta")
+		running = choices == 1 && w.readRunning(root, d)
+		c := w.run.Filter(d)
+		if c == nil {
+			choice.Remove()
+			dropped++
+			continue
+		}
+		if w.rewriteDelta(&at, d, c) {
+			keep = true
+		} else if choices > 1 {
+			choice.Remove()
+		}
+		if running && c.Usage != nil && !w.leftovers.runningUsage {
+			w.patchUsage(usage, c.Usage)
+			keep = keep || !w.hiding.Hides()
+		}
+	}
+	switch {
+	case usage.IsObject() && !running:
+		keep = w.rewriteTotals(root) || keep
+	case running && w.leftovers.runningUsage, !running && w.leftovers.usage:
+		usage.Remove()
+	}
+
+	w.stripRoot(root)
+	if w.run.Resumed() {
+		w.adopt(root)
+	}
+	if w.hiding.Hides() {
+		rootLevel.scrub(root, w.hiding)
+		return keep
+	}
+	if choices == 0 {
+		return keep || !usage.IsObject()
+	}
+	return keep || dropped < choices && (!root.Changed() || rootLevel.hasOthers(root))
+}
+
+// rewriteTotals deals with a usage that is not one choice's running total.
+func (w *rewriter) rewriteTotals(root sse.Value) (shown bool) {
+	given := readUsage(root.Get("usage"))
+	if w.usagePerChoice {
+		w.summed += max(given.Completion, 0)
+		given.Completion = w.summed
+		if w.expected--; w.expected > 0 {
+			root.Delete("usage")
+			return false
+		}
+	}
+	if w.run.Stopped() || w.run.Paused() {
+		root.Delete("usage") // the tally follows
+		return false
+	}
+	return w.writeTotals(root, given)
+}
+
+func (w *rewriter) appendRewritten(dst []byte, e sse.Event, root sse.Value, keep bool) []byte {
+	if len(w.leading) > 0 {
+		// A reply's total, unlike a running one, must come once and last.
+		from := len(w.scratch)
+		w.scratch = root.Append(w.scratch)
+		rest := w.scratch[from:]
+		if w.run.Settled() {
+			root.Delete("usage")
+		}
+		for choice := range bytes.Lines(w.leading) {
+			root.Set("choices", bytes.TrimSpace(choice))
+			dst = sse.AppendData(w.appendFields(dst, e), root)
+		}
+		if keep {
+			dst = appendEvent(w.appendFields(dst, e), rest)
+		}
+		return dst
+	}
+	switch {
+	case !keep:
+		return dst
+	case !root.Changed() && w.hiding != stages.Enforced:
+		return e.Append(dst)
+	}
+	return sse.AppendData(w.appendFields(dst, e), root)
+}
+
+// appendFields keeps an event's name and id, unless nothing unread may pass.
+func (w *rewriter) appendFields(dst []byte, e sse.Event) []byte {
+	if w.hiding == stages.Enforced {
+		return dst
+	}
+	return e.AppendFields(dst)
+}
+
+func (w *rewriter) appendAsIs(dst []byte, e sse.Event) []byte {
+	if w.hiding == stages.Enforced {
+		return appendEvent(dst, e.Data)
+	}
+	return e.Append(dst)
+}
+
+// appendEvent appends an event whose data is JSON.
+func appendEvent(dst, data []byte) []byte {
+	dst = append(dst, "data: "...)
+	for line := range bytes.Lines(data) {
+		dst = append(dst, bytes.TrimRight(line, "\r\n")...)
+	}
+	return append(dst, "\n\n"...)
+}
+
+// appendUnreadable passes on an event that is not a chat chunk, unless reasoning
+// is hidden. If such an event may have held the opener, what follows cannot be
+// told from an answer, so the stream ends.
+func (w *rewriter) appendUnreadable(dst []byte, e sse.Event, mayHoldTokens bool) ([]byte, error) {
+	if mayHoldTokens {
+		w.run.Lost()
+	}
+	switch {
+	case !w.hiding.Hides():
+		return e.Append(dst), nil
+	case !w.run.Thinking() && bytes.Contains(e.Data, []byte("content")):
+		return dst, codec.ErrUnreadable
+	}
+	return dst, nil
+}
+
+func (w *rewriter) Heartbeat(dst []byte) []byte {
+	if !w.options.ChunkHeartbeat {
+		return append(dst, codec.Comment...)
+	}
+	// Clients that take choices[0] crash on an empty list.
+	return w.appendMade(dst, []byte(`[{"index":0,"delta":{},"finish_reason":null}]`))
+}
+
+func (w *rewriter) End(dst []byte, cause error) ([]byte, error) {
+	switch {
+	case w.failed != nil:
+		return dst, w.failed
+	case w.done:
+		return dst, nil
+	case cause == nil && w.run.Stopped():
+		return append(w.appendEnding(dst), "data: "+done+"\n\n"...), nil
+	case cause == nil && w.run.Complete():
+		return w.appendEnding(dst), nil
+	}
+	failure := codec.AsFailure(cmp.Or(cause, codec.ErrUnfinished))
+	return appendEvent(w.appendFlush(dst), codec.OpenAIError(failure.Status, failure.Message)), failure
+}
+
+// appendEnding appends what is still held, and a usage if the backend sent none.
+func (w *rewriter) appendEnding(dst []byte) []byte {
+	if dst = w.appendFlush(dst); w.run.Settled() || w.failed != nil || !w.run.Begun() {
+		return dst
+	}
+	root := w.loadEnvelope()
+	given := reply.NoUsage()
+	if w.summed > 0 {
+		given.Completion = w.summed
+	}
+	if w.writeTotals(root, given) {
+		dst = sse.AppendData(dst, root)
+	}
+	return dst
+}
+
+func isError(root sse.Value) bool {
+	return !root.Get("error").IsNull() || string(root.Get("object").Raw()) == `"error"`
+}
+
+func (w *rewriter) backendError(root sse.Value) *codec.BackendError {
+	status := max(root.Get("error").Get("code").Count(), root.Get("code").Count())
+	if status < 400 || status > 599 {
+		status = 502
+	}
+	if w.hiding == stages.Enforced {
+		return &codec.BackendError{Status: status, Body: codec.OpenAIError(status, codec.Withheld)}
+	}
+	return &codec.BackendError{Status: status, Body: bytes.Clone(root.Raw())}
+}

@@ -1,0 +1,139 @@
+package chat
+
+import (
+	"strconv"
+
+	"thinkwire/proxy/internal/reply"
+	"thinkwire/sse"
+	"thinkwire/stages"
+)
+
+// readTokens adds to d the ids and logprobs, from wherever the dialect has them.
+func (w *rewriter) readTokens(root sse.Value, at *located, d *reply.Delta) {
+	if !at.ids.Exists() {
+		at.ids = at.choice.Get("response_token_ids")
+	}
+	ids := at.ids
+	if !ids.Exists() && w.expected == 1 {
+		ids = root.Get("nvext").Get("completion_token_ids")
+	}
+	for id := range ids.Counts(0) {
+		d.IDs = append(d.IDs, int32(id))
+	}
+	for entry := range at.logprobs.Get("content").Items() {
+		logprob := reply.Logprob{ID: stages.Unknown, Raw: entry.Raw()}
+		if len(d.IDs) == 0 {
+			logprob.ID, logprob.Text = int32(entry.Get("id").Count()), entry.Get("token").Text()
+		}
+		d.Logprobs = append(d.Logprobs, logprob)
+	}
+
+	prompt := root.Get("prompt_token_ids")
+	if !prompt.IsArray() {
+		prompt = at.choice.Get("prompt_token_ids")
+	}
+	if prompt.IsArray() {
+		d.Prompt = prompt.Len()
+		for id := range prompt.Counts(reply.PromptTail) {
+			d.PromptTail = append(d.PromptTail, int32(id))
+		}
+	}
+}
+
+// writeTokens makes a choice carry exactly the visible ones of tokens, and
+// reports whether it then has any.
+func (w *rewriter) writeTokens(at *located, tokens []stages.Token) (carries bool) {
+	if w.leftovers.promptIDs || w.run.Resumed() {
+		at.choice.Delete("prompt_token_ids")
+	}
+	if w.leftovers.ids {
+		at.ids.Remove()
+	} else if w.hasIDs = w.hasIDs || at.ids.IsArray(); w.hasIDs {
+		ids := w.appendIDs(tokens)
+		if carries = len(ids) > len("[]"); string(ids) != string(at.ids.Raw()) && (carries || at.ids.IsArray()) {
+			at.choice.Set(idsKey(at), ids)
+		}
+	}
+
+	entries, given := w.appendLogprobs(tokens), at.logprobs.Get("content")
+	switch {
+	case len(entries) == len("[]") && given.Len() > 0:
+		at.choice.Set("logprobs", []byte("null"))
+		return carries
+	case len(entries) == len("[]"):
+		return carries
+	case !at.logprobs.IsObject():
+		at.choice.Set("logprobs", w.wrapLogprobs(entries))
+	case string(entries) != string(given.Raw()):
+		at.logprobs.Set("content", entries)
+	}
+	return true
+}
+
+func idsKey(at *located) string {
+	if at.ids.Key() == "response_token_ids" {
+		return "response_token_ids"
+	}
+	return "token_ids"
+}
+
+// appendIDs, appendLogprobs and wrapLogprobs build JSON in the scratch buffer and return it.
+func (w *rewriter) appendIDs(tokens []stages.Token) []byte {
+	from := len(w.scratch)
+	w.scratch = append(w.scratch, '[')
+	for i := range tokens {
+		if t := &tokens[i]; !t.Hidden && t.ID != stages.Unknown {
+			w.scratch = strconv.AppendInt(separate(w.scratch), int64(t.ID), 10)
+		}
+	}
+	w.scratch = append(w.scratch, ']')
+	return w.scratch[from:]
+}
+
+func (w *rewriter) appendLogprobs(tokens []stages.Token) []byte {
+	from := len(w.scratch)
+	w.scratch = append(w.scratch, '[')
+	for i := range tokens {
+		if t := &tokens[i]; !t.Hidden && t.Logprob != nil {
+			w.scratch = append(separate(w.scratch), t.Logprob...)
+		}
+	}
+	w.scratch = append(w.scratch, ']')
+	return w.scratch[from:]
+}
+
+func (w *rewriter) wrapLogprobs(entries []byte) []byte {
+	from := len(w.scratch)
+	w.scratch = append(append(append(w.scratch, `{"content":`...), entries...), `,"refusal":null}`...)
+	return w.scratch[from:]
+}
+
+// separate appends a comma, unless dst ends where a list or an object begins.
+func separate(dst []byte) []byte {
+	if last := dst[len(dst)-1]; last == '[' || last == '{' {
+		return dst
+	}
+	return append(dst, ',')
+}
+
+// stripRoot removes from the top level what the client did not ask for. The
+// prompt of a continuation holds the reasoning, so nobody gets that.
+func (w *rewriter) stripRoot(root sse.Value) {
+	if w.leftovers.ids || w.run.Resumed() {
+		root.Delete("prompt_token_ids")
+	}
+	if w.run.Resumed() {
+		root.Delete("prompt_text")
+		root.Delete("prompt_logprobs")
+	}
+	if w.leftovers.nvextIDs || w.hiding.Hides() {
+		nvext := root.Get("nvext")
+		for member := range nvext.Items() {
+			if member.Key() != "completion_token_ids" {
+				nvext.Delete("completion_token_ids")
+				return
+			}
+		}
+		nvext.Remove()
+	}
+}

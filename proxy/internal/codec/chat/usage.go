@@ -1,0 +1,126 @@
+package chat
+
+import (
+	"fmt"
+	"strconv"
+
+	"thinkwire/proxy/internal/reply"
+	"thinkwire/sse"
+	"thinkwire/stages"
+)
+
+func readUsage(usage sse.Value) stages.Usage {
+	u := stages.Usage{
+		Prompt:     usage.Get("prompt_tokens").Count(),
+		Cached:     usage.Get("prompt_tokens_details").Get("cached_tokens").Count(),
+		Completion: usage.Get("completion_tokens").Count(),
+		Reasoning:  usage.Get("completion_tokens_details").Get("reasoning_tokens").Count(),
+	}
+	if u.Reasoning == stages.Unknown {
+		u.Reasoning = usage.Get("reasoning_tokens").Count()
+	}
+	return u
+}
+
+// readRunning adds a choice's running total to d, and reports whether the
+// event's usage was that. A usage that first shows beside the finish is the
+// reply's total instead.
+func (w *rewriter) readRunning(root sse.Value, d *reply.Delta) (isUsage bool) {
+	state := w.choice(d.Choice)
+	if usage := root.Get("usage"); usage.IsObject() && (state.running || d.Finish == stages.Open) {
+		d.Total, d.Prompt = usage.Get("completion_tokens").Count(), max(d.Prompt, usage.Get("prompt_tokens").Count())
+		d.Cached = usage.Get("prompt_tokens_details").Get("cached_tokens").Count()
+		state.running = true
+		return true
+	}
+	if timings := root.Get("timings"); timings.IsObject() && (state.running || d.Finish == stages.Open) {
+		d.Total, d.Cached = timings.Get("predicted_n").Count(), timings.Get("cache_n").Count()
+		if fresh := timings.Get("prompt_n").Count(); fresh != stages.Unknown {
+			d.Prompt = fresh + max(d.Cached, 0)
+		}
+		state.running = true
+		if w.leftovers.timings && d.Finish == stages.Open {
+			timings.Remove()
+		}
+	}
+	return false
+}
+
+// writeTotals settles the reply's usage, which is in root or else is made, and
+// reports whether the client gets it.
+func (w *rewriter) writeTotals(root sse.Value, given stages.Usage) (shown bool) {
+	usage := root.Get("usage")
+	given.Hidden = !w.wantsUsage && (w.leftovers.usage || !usage.IsObject())
+	u := w.run.Totals(given)
+	switch {
+	case u.Hidden:
+		usage.Remove()
+		return false
+	case usage.IsObject():
+		w.patchUsage(usage, u)
+	case u.Publish || w.run.Steered():
+		root.Set("usage", appendUsage(nil, u))
+	default:
+		return false
+	}
+	return true
+}
+
+// patchUsage writes into usage whatever u says differently.
+func (w *rewriter) patchUsage(usage sse.Value, u *stages.Usage) {
+	changed := u.Completion != usage.Get("completion_tokens").Count() || w.run.Resumed()
+	if changed && u.Completion != stages.Unknown {
+		usage.SetCount("prompt_tokens", max(u.Prompt, 0))
+		usage.SetCount("completion_tokens", u.Completion)
+		usage.SetCount("total_tokens", max(u.Prompt, 0)+u.Completion)
+	}
+	if w.run.Resumed() {
+		usage.Delete("prompt_tokens_details")
+		usage.Delete("reasoning_tokens")
+		if !u.Publish {
+			usage.Delete("completion_tokens_details")
+		}
+	}
+	if !u.Publish || !u.Counted {
+		return
+	}
+	details := usage.Get("completion_tokens_details")
+	if !details.IsObject() {
+		from := len(w.scratch)
+		w.scratch = appendDetails(w.scratch, u)
+		usage.Set("completion_tokens_details", w.scratch[from:])
+		return
+	}
+	if details.Get("reasoning_tokens").Count() != u.Reasoning {
+		details.SetCount("reasoning_tokens", u.Reasoning)
+	}
+	if u.Doubt != "" {
+		details.Set("reasoning_tokens_estimated", []byte("true"))
+	}
+}
+
+func appendDetails(dst []byte, u *stages.Usage) []byte {
+	dst = strconv.AppendInt(append(dst, `{"reasoning_tokens":`...), int64(u.Reasoning), 10)
+	if u.Doubt != "" {
+		dst = append(dst, `,"reasoning_tokens_estimated":true`...)
+	}
+	return append(dst, '}')
+}
+
+// appendUsage makes a usage object. Clients need numbers in it, so a count that
+// is unknown reads 0.
+func appendUsage(dst []byte, u *stages.Usage) []byte {
+	prompt, completion := max(u.Prompt, 0), max(u.Completion, 0)
+	dst = fmt.Appendf(dst, `{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d`, prompt, completion, prompt+completion)
+	if u.Cached > 0 {
+		dst = fmt.Appendf(dst, `,"prompt_tokens_details":{"cached_tokens":%d}`, u.Cached)
+	}
+	if u.Publish && u.Counted {
+		marked := *u
+		if u.Prompt == stages.Unknown {
+			marked.Doubt = stages.NoUsage
+		}
+		dst = appendDetails(append(dst, `,"completion_tokens_details":`...), &marked)
+	}
+	return append(dst, '}')
+}

@@ -1,0 +1,62 @@
+package chat
+
+import (
+	"slices"
+
+	"thinkwire/proxy/internal/codec"
+	"thinkwire/sse"
+	"thinkwire/stages"
+)
+
+func (w *rewriter) Whole(dst, body []byte) ([]byte, error) {
+	defer w.doc.Release()
+	root, err := w.doc.Load(body, w.options.Nesting)
+	if err == nil && isError(root) {
+		return dst, w.backendError(root)
+	}
+	if err != nil || !w.understood(root, "message") {
+		if w.hiding.Hides() {
+			return dst, codec.ErrUnreadable
+		}
+		return append(dst, body...), nil
+	}
+	w.run.Result.ID = responseID(root)
+	for choice := range root.Get("choices").Items() {
+		w.scratch = w.scratch[:0]
+		w.rewriteMessage(root, choice)
+	}
+	w.writeTotals(root, readUsage(root.Get("usage")))
+	w.stripRoot(root)
+	if w.hiding.Hides() {
+		rootLevel.scrub(root, w.hiding)
+	}
+	if !root.Changed() {
+		return append(dst, body...), nil
+	}
+	return root.Append(dst), nil
+}
+
+func (w *rewriter) rewriteMessage(root, choice sse.Value) {
+	at, d := w.read(root, choice, "message")
+	if d.Finish == stages.Open {
+		d.Finish = stages.Length // nothing more will come
+	}
+	c := w.run.Filter(d)
+	if c == nil {
+		choice.Remove()
+		return
+	}
+	answer := w.join(c.Spans, isAnswer)
+	w.writeText(&at, d, w.join(c.Spans, isReasoning), answer)
+	if len(answer) == 0 && (len(d.Answer) > 0 || at.content.IsString() && slices.ContainsFunc(c.Spans, isThought)) {
+		at.message.Set("content", []byte("null"))
+	}
+	if calls := w.appendCalls(w.choice(c.Choice), c.Spans, false); calls != nil && !d.Call {
+		at.message.Set("tool_calls", calls)
+	}
+	w.writeTokens(&at, c.Tokens)
+	w.writeFinish(choice, c)
+	w.scrubChoice(&at, "message")
+}
+
+func isThought(s stages.Span) bool { return s.Kind == stages.Reasoning }

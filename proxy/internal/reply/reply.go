@@ -1,0 +1,187 @@
+// Package reply runs a reply's chunks through the filters and keeps track of its
+// choices and totals. It knows no API and does no I/O.
+package reply
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"thinkwire/stages"
+)
+
+// MaxChoices bounds the index of a choice, which sizes the stages' tables.
+const MaxChoices = 1 << 14
+
+// A Run is one reply on its way through the filters.
+type Run struct {
+	filter   stages.Filter
+	expected int // choices
+
+	delta  Delta
+	chunk  stages.Chunk
+	spans  []stages.Span
+	tokens []stages.Token
+	usage  stages.Usage
+
+	choices []choice
+	ended   int  // choices that have
+	halted  bool // one that the backend was still generating
+	paused  bool
+	note    []byte
+	prefill []byte
+	resumed bool
+
+	prompt, cached int
+	doubt          stages.Doubt
+	settled        bool // Result.Usage covers every chunk so far
+
+	// Result is complete after Close.
+	Result Result
+}
+
+// A Result is what a reply came to.
+type Result struct {
+	Usage                   stages.Usage
+	FirstToken, FirstAnswer time.Time // zero if there was none
+
+	// The codec sets these.
+	ID, FinishReason string
+}
+
+type choice struct {
+	begun, ended bool
+	tokens       int  // generated so far
+	base         int  // of them, before the current request to the backend
+	tracked      bool // every token shows, by its id or in a running total
+	hasIDs       bool
+
+	// As the backend's fields have it, and as the filters do.
+	fieldThought, fieldAnswering bool
+	thought, thinking            bool
+}
+
+// New returns a Run for a reply that should have that many choices.
+func New(filter stages.Filter, choices int) *Run {
+	r := &Run{filter: filter, expected: choices, prompt: stages.Unknown, cached: stages.Unknown}
+	r.Result.Usage = NoUsage()
+	return r
+}
+
+// Filter runs d through the filters. The chunk is valid until the next call. It
+// is nil if the choice has ended by a stage's decision.
+func (r *Run) Filter(d *Delta) *stages.Chunk {
+	for len(r.choices) <= d.Choice {
+		r.choices = append(r.choices, choice{})
+	}
+	state := &r.choices[d.Choice]
+	if state.ended && r.halted || r.paused {
+		return nil
+	}
+	if !r.resumed {
+		r.prompt, r.cached = max(r.prompt, d.Prompt), max(r.cached, d.Cached)
+	}
+	r.chunk = stages.Chunk{Choice: d.Choice, Finish: d.Finish, PromptTail: d.PromptTail}
+	r.spans, r.tokens = d.spans(r.spans[:0]), state.makeTokens(r.tokens[:0], d)
+	r.chunk.Spans, r.chunk.Tokens = r.spans, r.tokens
+	if d.Total != stages.Unknown {
+		r.usage = stages.Usage{Prompt: r.prompt, Cached: r.cached, Completion: state.tokens, Reasoning: stages.Unknown}
+		r.chunk.Usage = &r.usage
+	}
+	if r.Result.FirstToken.IsZero() && len(r.spans)+len(r.tokens) > 0 {
+		r.Result.FirstToken = time.Now()
+	}
+
+	r.run(state)
+	switch {
+	case r.chunk.Finish == stages.Pause:
+		r.paused, r.note = true, r.chunk.Note
+	case r.chunk.Finish == stages.Halt && d.Finish == stages.Open:
+		r.halted = true
+	}
+	return &r.chunk
+}
+
+func (r *Run) run(state *choice) {
+	r.filter(&r.chunk)
+	state.begun, r.settled = true, false
+	if finish := r.chunk.Finish; finish != stages.Open && finish != stages.Pause && !state.ended {
+		state.ended = true
+		r.ended++
+	}
+	for i := range r.chunk.Spans {
+		state.thinking = r.chunk.Spans[i].Kind == stages.Reasoning
+		state.thought = state.thought || state.thinking
+	}
+	if r.Result.FirstAnswer.IsZero() && slices.ContainsFunc(r.chunk.Spans, isAnswer) {
+		r.Result.FirstAnswer = time.Now()
+	}
+}
+
+func isAnswer(s stages.Span) bool {
+	return !s.Hidden && s.Kind != stages.Reasoning && s.Kind != stages.Marker
+}
+
+// Flush yields, for each choice that has not ended, a last chunk with whatever
+// the filters still held. After a pause that is the end of the reasoning;
+// otherwise the choice is cut off.
+func (r *Run) Flush() iter.Seq[*stages.Chunk] {
+	return func(yield func(*stages.Chunk) bool) {
+		for i := range r.choices {
+			if state := &r.choices[i]; state.begun && !state.ended {
+				r.chunk = stages.Chunk{Choice: i, Finish: stages.Cut}
+				if r.paused && r.prefill == nil {
+					r.chunk.Finish, r.chunk.Note = stages.Pause, r.note
+				}
+				r.run(state)
+				if r.chunk.Finish == stages.Pause {
+					r.prefill = append([]byte{}, r.chunk.Prefill...)
+				}
+				if !yield(&r.chunk) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Complete reports whether every choice that began has ended, and one has.
+func (r *Run) Complete() bool {
+	return r.ended > 0 && !slices.ContainsFunc(r.choices, func(c choice) bool { return c.begun && !c.ended })
+}
+
+// Stopped reports whether the backend is generating for nobody.
+func (r *Run) Stopped() bool { return r.halted && r.ended >= r.expected }
+
+// Paused reports whether a stage wants the backend stopped and then resumed. The
+// codec answers with Flush.
+func (r *Run) Paused() bool { return r.paused }
+
+// Resume returns the text from which the backend is to continue, and expects
+// that second reply from here on.
+func (r *Run) Resume() (prefill []byte) {
+	prefill = r.prefill
+	r.paused, r.resumed, r.note, r.prefill = false, true, nil, nil
+	for i := range r.choices {
+		r.choices[i].base = r.choices[i].tokens
+	}
+	return prefill
+}
+
+// Resumed reports whether the chunks come from a continuation.
+func (r *Run) Resumed() bool { return r.resumed }
+
+// Lost records that an event could not be read, which spoils the counts.
+func (r *Run) Lost() { r.doubt = stages.EventUnreadable }
+
+// Begun reports whether any text or token has come.
+func (r *Run) Begun() bool { return !r.Result.FirstToken.IsZero() }
+
+// Thought reports whether a choice has had reasoning, hidden or not.
+func (r *Run) Thought(choice int) bool { return choice < len(r.choices) && r.choices[choice].thought }
+
+// Thinking reports whether every choice that is still open is in the middle of
+// its reasoning, where text that goes missing cannot turn reasoning into answer.
+func (r *Run) Thinking() bool {
+	return len(r.choices) >= r.expected && !slices.ContainsFunc(r.choices, func(c choice) bool { return !c.thinking && !c.ended })
+}

@@ -1,0 +1,59 @@
+package reply
+
+import (
+	"cmp"
+
+	"thinkwire/stages"
+)
+
+// NoUsage returns a usage in which nothing is known.
+func NoUsage() stages.Usage {
+	return stages.Usage{Prompt: stages.Unknown, Cached: stages.Unknown, Completion: stages.Unknown, Reasoning: stages.Unknown}
+}
+
+// Totals runs the reply's usage through the filters. Counts that the backend did
+// not give, or that are not the client's because a stage ended or continued the
+// generation, come from the chunks.
+func (r *Run) Totals(u stages.Usage) *stages.Usage {
+	seen, base, tracked := 0, 0, len(r.choices) > 0
+	for _, c := range r.choices {
+		seen, base, tracked = seen+c.tokens, base+c.base, tracked && (c.tracked || !c.begun)
+	}
+	switch {
+	case r.resumed && u.Completion != stages.Unknown && tracked && !r.halted:
+		u.Completion += base
+	case r.resumed, r.halted, u.Completion == stages.Unknown:
+		if u.Completion = seen; !tracked {
+			u.Completion = stages.Unknown
+		}
+	}
+	if r.resumed || r.halted {
+		u.Reasoning = stages.Unknown
+	}
+	if r.resumed || u.Prompt == stages.Unknown {
+		u.Prompt, u.Cached = r.prompt, r.cached
+	}
+	u.Doubt = cmp.Or(u.Doubt, r.doubt)
+
+	r.Result.Usage = u
+	r.chunk = stages.Chunk{Choice: stages.Totals, Usage: &r.Result.Usage}
+	r.filter(&r.chunk)
+	r.settled = true
+	return &r.Result.Usage
+}
+
+// Settled reports whether Totals has run since the last chunk.
+func (r *Run) Settled() bool { return r.settled }
+
+// Steered reports whether a stage ended or continued the generation, so that the
+// backend has no usage for it.
+func (r *Run) Steered() bool { return r.halted || r.resumed }
+
+// Close completes Result, however the reply ended.
+func (r *Run) Close() {
+	for range r.Flush() {
+	}
+	if !r.settled && len(r.choices) > 0 {
+		r.Totals(NoUsage())
+	}
+}

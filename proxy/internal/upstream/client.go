@@ -1,0 +1,192 @@
+// Package upstream talks HTTP/1.1 to the backend over its own pool of
+// connections. fasthttp's client will not do: it cannot be cancelled while it
+// waits for headers, which for a whole reply is all of the generation.
+package upstream
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http/httputil"
+	"sync"
+	"sync/atomic"
+
+	"github.com/valyala/fasthttp"
+
+	"thinkwire/config"
+)
+
+// The ways in which the backend can fail, beyond those of the network.
+var (
+	ErrUnreachable = errors.New("cannot connect to the backend")
+	ErrLate        = errors.New("the backend did not answer within upstream.read_timeout")
+	ErrStalled     = errors.New("the backend was silent for longer than upstream.stall_timeout")
+)
+
+// A Client is safe for concurrent use.
+type Client struct {
+	settings config.Upstream
+	address  string
+	tls      *tls.Config // nil for plain HTTP
+	pool     pool
+	writers  sync.Pool
+
+	losses atomic.Int64
+}
+
+// New returns a Client. It does not connect yet.
+func New(settings config.Upstream) *Client {
+	c := &Client{settings: settings}
+	port := "80"
+	if settings.Base.Scheme == "https" {
+		port, c.tls = "443", &tls.Config{ServerName: settings.Base.Hostname(), RootCAs: settings.Roots}
+	}
+	c.address = net.JoinHostPort(settings.Base.Hostname(), cmp.Or(settings.Base.Port(), port))
+	c.writers.New = func() any { return bufio.NewWriterSize(nil, 16<<10) }
+	return c
+}
+
+// Close closes the idle connections, and those in use when they come back.
+func (c *Client) Close() { c.pool.close() }
+
+// Losses counts the signs that the backend may have been restarted: a refused
+// connection, or a pooled one that the other side closed.
+func (c *Client) Losses() int64 {
+	if c.pool.dropDead() {
+		c.losses.Add(1)
+	}
+	return c.losses.Load()
+}
+
+// A Request is what to send. Do sets the header's host, target and length.
+type Request struct {
+	Header *fasthttp.RequestHeader
+	Target string // path and query, below the upstream's prefix
+	Body   []byte
+
+	// Upload, if set, takes the place of Body. It has UploadSize bytes, or that is negative.
+	Upload     io.Reader
+	UploadSize int
+}
+
+// Do sends a request and waits for the reply's headers. Cancelling ctx closes
+// the connection, at any time until the reply is closed, which stops the engine.
+func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
+	r.Header.SetHost(c.settings.Base.Host)
+	r.Header.SetRequestURI(c.settings.Base.EscapedPath() + r.Target)
+	r.Header.SetNoDefaultContentType(true)
+	if r.Upload != nil {
+		r.Header.SetContentLength(max(r.UploadSize, -1))
+	} else if len(r.Body) > 0 || r.Header.IsPost() || r.Header.IsPut() || r.Header.IsPatch() {
+		r.Header.SetContentLength(len(r.Body))
+	}
+
+	// An upload cannot be sent twice, so it does not risk a pooled connection.
+	if r.Upload == nil {
+		if conn := c.pool.take(); conn != nil {
+			reply, err := c.exchange(ctx, conn, r)
+			if err == nil || conn.answered || ctx.Err() != nil || errors.Is(err, ErrLate) {
+				return reply, err
+			}
+			c.losses.Add(1)
+		}
+	}
+	conn, err := c.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.exchange(ctx, conn, r)
+}
+
+func (c *Client) dial(parent context.Context) (*conn, error) {
+	ctx, cancel := context.WithTimeout(parent, c.settings.ConnectTimeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", c.address)
+	if err != nil {
+		if parent.Err() != nil {
+			return nil, context.Cause(parent)
+		}
+		c.losses.Add(1)
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	conn := newConn(socket.(*net.TCPConn))
+	if c.tls != nil {
+		secured := tls.Client(conn.stream, c.tls)
+		if err := secured.HandshakeContext(ctx); err != nil {
+			conn.close()
+			return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+		}
+		conn.stream = secured
+	}
+	return conn, nil
+}
+
+func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, error) {
+	reply := &Reply{client: c, conn: conn, ctx: ctx, keep: context.AfterFunc(ctx, conn.close)}
+	conn.await(c.settings.ReadTimeout)
+	sendErr := c.send(conn, r)
+	var upload *uploadError
+	if errors.As(sendErr, &upload) {
+		reply.Close()
+		return nil, upload.error
+	}
+	// A backend that refuses a body may stop reading it, and still answer.
+	if err := reply.readHeader(r.Header.IsHead()); err != nil {
+		reply.Close()
+		return nil, cmp.Or(context.Cause(ctx), conn.timedOut, err)
+	}
+	reply.spoiled = sendErr != nil
+	conn.tolerate(c.settings.StallTimeout)
+	return reply, nil
+}
+
+func (c *Client) send(conn *conn, r Request) error {
+	w := c.writers.Get().(*bufio.Writer)
+	w.Reset(conn.stream)
+	defer func() {
+		w.Reset(nil)
+		c.writers.Put(w)
+	}()
+	// A bufio.Writer remembers its first error and returns it from Flush.
+	_ = r.Header.Write(w)
+	_, _ = w.Write(r.Body)
+	if r.Upload == nil {
+		return w.Flush()
+	}
+	if r.UploadSize >= 0 {
+		_, err := io.Copy(struct{ io.Writer }{w}, uploadReader{r.Upload, w}) // without ReadFrom, which reads into the buffer being flushed
+		return cmp.Or(err, w.Flush())
+	}
+	chunked := httputil.NewChunkedWriter(w)
+	if _, err := io.Copy(chunked, uploadReader{r.Upload, w}); err != nil {
+		return err
+	}
+	_ = chunked.Close()
+	_, _ = w.WriteString("\r\n")
+	return w.Flush()
+}
+
+// An uploadError is the client's fault, not the backend's.
+type uploadError struct{ error }
+
+// An uploadReader passes on what it has before it waits for more.
+type uploadReader struct {
+	src io.Reader
+	w   *bufio.Writer
+}
+
+func (u uploadReader) Read(p []byte) (int, error) {
+	if err := u.w.Flush(); err != nil {
+		return 0, err
+	}
+	n, err := u.src.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = &uploadError{err}
+	}
+	return n, err
+}

@@ -1,0 +1,150 @@
+package proxy
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"thinkwire/proxy/internal/usagelog"
+)
+
+// A model's name becomes a label once the backend has answered 200 to it, and
+// only up to maxModelLabels, as some backends answer to any name.
+const (
+	maxModelLabels = 100
+	otherModel     = "other"
+)
+
+var (
+	secondsBuckets = []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800}
+	tokenBuckets   = []float64{0, 16, 64, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536, 131072}
+)
+
+// families holds the type and help text of each metric that is served. The library
+// writes neither unless a switch is set for the whole process, and no text even then.
+var families = map[string]string{
+	"thinkwire_requests_total":             "counter Requests on the handled routes.",
+	"thinkwire_tokens_total":               "counter Tokens; cached is part of prompt, and reasoning of completion.",
+	"thinkwire_replies_total":              "counter Counted replies, by how they were counted.",
+	"thinkwire_lookup_failures_total":      "counter Look-ups of the proxy's own that failed.",
+	"thinkwire_usage_log_dropped_total":    "counter Usage log lines that could not be written.",
+	"thinkwire_active_requests":            "gauge Requests under way, on any route.",
+	"thinkwire_config_reload_ok":           "gauge 1 unless the last reload of the config failed.",
+	"thinkwire_first_token_seconds":        "histogram Time to the first generated token.",
+	"thinkwire_first_answer_token_seconds": "histogram Time to the first token of the answer.",
+	"thinkwire_reasoning_tokens":           "histogram Reasoning tokens in a reply.",
+
+	"process_cpu_seconds_total":     "counter CPU time used.",
+	"process_resident_memory_bytes": "gauge Resident memory.",
+	"process_open_fds":              "gauge Open file descriptors.",
+	"process_max_fds":               "gauge The limit on file descriptors.",
+	"process_start_time_seconds":    "gauge When the process started.",
+	"go_goroutines":                 "gauge Goroutines.",
+	"go_memstats_heap_inuse_bytes":  "gauge Heap memory in use.",
+}
+
+type meters struct {
+	set             *metrics.Set
+	lookupFailures  *metrics.Counter
+	usageLogDropped *metrics.Counter
+	reloadOK        atomic.Bool
+
+	mu     sync.Mutex
+	models map[string]bool
+}
+
+func newMeters(active func() int) *meters {
+	m := &meters{set: metrics.NewSet(), models: map[string]bool{}}
+	m.lookupFailures = m.set.NewCounter("thinkwire_lookup_failures_total")
+	m.usageLogDropped = m.set.NewCounter("thinkwire_usage_log_dropped_total")
+	m.set.NewGauge("thinkwire_active_requests", func() float64 { return float64(active()) })
+	m.reloadOK.Store(true)
+	m.set.NewGauge("thinkwire_config_reload_ok", func() float64 {
+		if m.reloadOK.Load() {
+			return 1
+		}
+		return 0
+	})
+	return m
+}
+
+func (m *meters) observe(r *usagelog.Record, answered bool) {
+	model := `model="` + m.label(r.Model, answered) + `"`
+	m.set.GetOrCreateCounter(fmt.Sprintf(`thinkwire_requests_total{route=%q,%s,outcome=%q}`, r.Route, model, r.Outcome)).Inc()
+	for kind, tokens := range map[string]*int{
+		"prompt": r.PromptTokens, "cached": r.CachedTokens, "completion": r.CompletionTokens, "reasoning": r.ReasoningTokens,
+	} {
+		if tokens != nil {
+			m.set.GetOrCreateCounter(fmt.Sprintf(`thinkwire_tokens_total{%s,kind=%q}`, model, kind)).Add(*tokens)
+		}
+	}
+	histogram := func(name string, buckets []float64, value float64) {
+		m.set.GetOrCreatePrometheusHistogramExt(name+"{"+model+"}", buckets).Update(value)
+	}
+	if r.FirstTokenMs != nil {
+		histogram("thinkwire_first_token_seconds", secondsBuckets, *r.FirstTokenMs/1000)
+	}
+	if r.FirstAnswerMs != nil {
+		histogram("thinkwire_first_answer_token_seconds", secondsBuckets, *r.FirstAnswerMs/1000)
+	}
+	if r.ReasoningTokens != nil {
+		histogram("thinkwire_reasoning_tokens", tokenBuckets, float64(*r.ReasoningTokens))
+		m.set.GetOrCreateCounter(fmt.Sprintf(`thinkwire_replies_total{%s,source=%q,exact="%t",start_from=%q}`,
+			model, orNone(r.Source), !r.Estimated, orNone(r.StartFrom))).Inc()
+	}
+}
+
+func orNone(text *string) string {
+	if text == nil {
+		return "none"
+	}
+	return *text
+}
+
+// label returns a model's name as a label's value.
+func (m *meters) label(model string, answered bool) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if answered && model != "" && len(m.models) < maxModelLabels {
+		m.models[model] = true
+	}
+	if !m.models[model] {
+		return otherModel
+	}
+	// The library checks labels by their quotes and does not know escapes.
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r == '"' || r == '\\' {
+			return '_'
+		}
+		return r
+	}, model)
+}
+
+func (m *meters) write(w io.Writer) {
+	var samples, out bytes.Buffer
+	m.set.WritePrometheus(&samples)
+	metrics.WriteProcessMetrics(&samples)
+	metrics.WriteFDMetrics(&samples)
+
+	// The set is sorted by name, so a family's samples are together.
+	last := ""
+	for line := range strings.Lines(samples.String()) {
+		name := line[:max(strings.IndexAny(line, "{ "), 0)]
+		family := strings.TrimSuffix(strings.TrimSuffix(strings.TrimSuffix(name, "_bucket"), "_sum"), "_count")
+		described, listed := families[family]
+		if !listed {
+			continue
+		}
+		if kind, help, _ := strings.Cut(described, " "); family != last {
+			fmt.Fprintf(&out, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", family, help, kind)
+		}
+		out.WriteString(line)
+		last = family
+	}
+	_, _ = out.WriteTo(w) // into the response's buffer
+}

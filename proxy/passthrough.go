@@ -1,0 +1,93 @@
+package proxy
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"thinkwire/proxy/internal/codec"
+	"thinkwire/proxy/internal/upstream"
+)
+
+// smallUpload is the most that is read ahead on a route that no stage handles,
+// so that the request can use a pooled connection and be sent again.
+const smallUpload = 64 << 10
+
+// passThrough relays a request and its reply untouched, each as it comes.
+func (x *exchange) passThrough() *body {
+	var r upstream.Request
+	var err error
+	if length := x.ctx.Request.Header.ContentLength(); length == -1 || length > smallUpload {
+		r.Upload, r.UploadSize = x.upload(), length
+	} else {
+		r.Body, err = x.readBody(smallUpload)
+	}
+	if err == nil {
+		err = x.send(r, nil)
+	}
+	if f := new(codec.Failure); errors.As(err, &f) {
+		return x.fail(outcomeRefused, f)
+	} else if err != nil {
+		return x.fail(outcomeUpstreamError, upstreamFailure(err))
+	}
+	return x.copyReply()
+}
+
+// copyReply passes the backend's reply on as it is.
+func (x *exchange) copyReply() *body {
+	x.copyReplyHeader()
+	header := x.reply.Header()
+	if isEventStream(header.ContentType()) {
+		markStream(&x.ctx.Response.Header)
+	}
+	x.ctx.Response.ImmediateHeaderFlush = !x.reply.Buffered()
+	return &body{exchange: x, size: max(header.ContentLength(), -1), write: x.copyBody}
+}
+
+// copyBody gathers what has arrived, and writes it before it would wait for more.
+func (x *exchange) copyBody(w io.Writer) error {
+	const most = 32 << 10
+	buf := make([]byte, 0, 2<<10)
+	sent := 0 // buf[:sent] has been written; a read may be under way behind it
+	flush := func() (time.Time, error) {
+		pending := buf[sent:]
+		if sent = len(buf); len(pending) == 0 {
+			return time.Time{}, nil
+		}
+		return time.Time{}, writeNow(w, pending)
+	}
+	x.reply.OnWait(flush)
+	for {
+		n, err := x.reply.Read(buf[len(buf):cap(buf)])
+		buf = buf[:len(buf)+n]
+		if err == nil && len(buf) < cap(buf) {
+			continue
+		}
+		burst := sent == 0
+		if _, flushErr := flush(); flushErr != nil {
+			return flushErr
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case burst && cap(buf) < most:
+			buf = make([]byte, 0, 2*cap(buf))
+		}
+		buf, sent = buf[:0], 0
+	}
+}
+
+// writeNow writes to the client. fasthttp flushes each chunk by itself, but not
+// the pieces of a body whose length is known.
+func writeNow(w io.Writer, p []byte) error {
+	_, err := w.Write(p)
+	if flusher, ok := w.(interface{ Flush() error }); ok && err == nil {
+		err = flusher.Flush()
+	}
+	if err != nil {
+		return errClientLeft
+	}
+	return nil
+}

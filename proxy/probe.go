@@ -1,0 +1,140 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"thinkwire/config"
+	"thinkwire/proxy/internal/backend"
+	"thinkwire/proxy/internal/upstream"
+	"thinkwire/stages"
+)
+
+// A Report says what a backend's clients will get. Making one generates no tokens.
+type Report struct {
+	Dialect, Version string
+	AlwaysStream     bool // whole replies are counted better with upstream.always_stream
+	Models           []ModelReport
+}
+
+// A ModelReport is for a plain request to one model, in words for the operator.
+type ModelReport struct {
+	Name               string
+	Format, FormatFrom string
+	Start, StartFrom   string
+	Streamed, Whole    string   // how counts are made, and whether they are exact
+	Problems           []string // empty if the model is split and counted exactly
+}
+
+// Probe asks the backend about the named models, or about all that it lists.
+func Probe(ctx context.Context, cfg *config.Config, models []string, log *slog.Logger) (Report, error) {
+	client := upstream.New(cfg.Upstream)
+	defer client.Close()
+	server := backend.NewServer(client, cfg.Upstream, log, new(metrics.Counter))
+	defer server.Close()
+
+	id, err := server.Identity()
+	if err != nil {
+		return Report{}, fmt.Errorf("%s: %w", cfg.Upstream.URL, err)
+	}
+	if len(models) == 0 {
+		for _, card := range id.Models {
+			models = append(models, card.ID)
+		}
+	}
+	if len(models) == 0 {
+		return Report{}, errors.New("the backend lists no models; check the URL, set THINKWIRE_UPSTREAM_API_KEY if it needs a key, or name one with --model")
+	}
+	report := Report{Dialect: id.Dialect.Name, Version: id.Version}
+	whole := offered(id.Dialect, 0)
+	report.AlwaysStream = cfg.Upstream.AlwaysStream || !whole.Has(stages.IDs) && offered(id.Dialect, stages.Stream).Has(stages.RunningUsage)
+	for _, model := range models {
+		if err := ctx.Err(); err != nil {
+			return Report{}, err
+		}
+		report.Models = append(report.Models, probeModel(cfg, server, model))
+	}
+	return report, nil
+}
+
+func probeModel(cfg *config.Config, server *backend.Server, name string) ModelReport {
+	m := ModelReport{Name: name, Format: "none", FormatFrom: "config", Start: "outside", StartFrom: "config"}
+	session := server.Begin().Patiently()
+	pipeline := cfg.PipelineFor(session.Bind(name, backend.Prompt{}))
+	r := &stages.Request{Choices: 1, Backend: session, Trace: new(stages.Trace), Asked: stages.Params{Budget: stages.Unknown}}
+	r.Send = r.Asked
+	if err := pipeline.Prepare(r); err != nil {
+		m.Problems = append(m.Problems, "requests are refused: "+err.Error())
+	}
+	var start stages.Start
+	if r.Format != nil {
+		start = r.Start(nil)
+		m.Format, m.FormatFrom, m.StartFrom = r.Format.Name, r.Trace.FormatFrom, start.From
+	}
+	if start.Inside {
+		m.Start = "inside"
+	}
+
+	switch {
+	case !r.Format.Splits():
+		m.Problems = append(m.Problems, "nothing is split; enable reasoning_split with a format that has markers")
+	case m.FormatFrom == "default":
+		m.Problems = append(m.Problems, "no format was recognised, so only a leading <think> block is split; set reasoning_split.format")
+	}
+	if start.Guessed() {
+		m.Problems = append(m.Problems, "the backend does not show its prompts, so the start state is a guess; set reasoning_split.start")
+	}
+	streamed := r.Send.Extras & offered(session.Dialect(), stages.Stream)
+	whole := r.Send.Extras & offered(session.Dialect(), 0)
+	if cfg.Upstream.AlwaysStream {
+		whole = streamed
+	}
+	var streamedExact, wholeExact bool
+	m.Streamed, streamedExact = predictCounts(r, pipeline, streamed)
+	m.Whole, wholeExact = predictCounts(r, pipeline, whole)
+	switch {
+	case !streamedExact:
+		m.Problems = append(m.Problems, "counts may be estimates; docs/backends.md says what each server needs")
+	case !wholeExact:
+		m.Problems = append(m.Problems, "counts of whole replies may be estimates; set upstream.always_stream")
+	}
+	return m
+}
+
+// offered returns the extras that a dialect can give in a reply with those.
+func offered(d *backend.Dialect, extras stages.Extras) (offered stages.Extras) {
+	for _, ask := range d.Asks {
+		if ask.Applies(extras) {
+			offered |= ask.Extra
+		}
+	}
+	return offered
+}
+
+// predictCounts says how a reply with those extras will be counted.
+func predictCounts(r *stages.Request, pipeline stages.Pipeline, extras stages.Extras) (how string, exact bool) {
+	if !slices.Contains(pipeline.Names(), "token_count") {
+		return "none, as token_count is not enabled", false
+	}
+	var closer []int32
+	if r.Format.Splits() {
+		closer, _ = r.Backend.Vocabulary(r.Format.Close[0])
+	}
+	_, detokenizes := r.Backend.Detokenize(closer)
+	switch {
+	case extras.Has(stages.IDs) && (len(closer) == 1 || len(closer) > 1 && detokenizes):
+		return "exact, from token ids", true
+	case extras.Has(stages.RunningUsage) && len(closer) > 0:
+		return "exact, from running totals", true
+	case extras&(stages.IDs|stages.RunningUsage) != 0:
+		return "estimated where a marker shares a chunk with other tokens", false
+	case len(closer) > 0:
+		return "estimated unless the text, tokenized again, adds up", false
+	}
+	return "estimated, unless the backend counts or token_count.tokenizer adds up", false
+}

@@ -1,0 +1,223 @@
+// Package proxy is the server: it relays each request to the backend, and runs
+// those on the routes that it handles through the stages.
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"thinkwire/config"
+	"thinkwire/proxy/internal/codec"
+	"thinkwire/proxy/internal/usagelog"
+)
+
+const (
+	headerTimeout = 15 * time.Second
+	// idleTimeout is above the minute for which load balancers keep a connection.
+	idleTimeout = 2 * time.Minute
+	// headerRoom is the most that a request's headers can take. Each connection has a buffer of this size.
+	headerRoom = 8 << 10
+	// farewell is how long a request that is cut off at shutdown has to say so.
+	farewell = time.Second
+)
+
+var errShutdown = &codec.Failure{Status: fasthttp.StatusServiceUnavailable, Message: "the proxy is shutting down"}
+
+// A Proxy serves one backend.
+type Proxy struct {
+	log      *slog.Logger
+	metrics  *meters
+	usageLog *usagelog.Log
+	server   *fasthttp.Server
+	admin    *fasthttp.Server
+
+	// ctx is the parent of every request's. Cancelling it cuts them off.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	mu       sync.Mutex
+	current  *generation
+	active   int
+	draining bool
+	drained  chan struct{} // closed once draining, with nothing active
+	retiring sync.WaitGroup
+
+	certificate atomic.Pointer[tls.Certificate]
+}
+
+// New returns a Proxy. The backend need not be up.
+func New(cfg *config.Config, log *slog.Logger) (*Proxy, error) {
+	p := &Proxy{log: log, drained: make(chan struct{})}
+	p.metrics = newMeters(p.activeRequests)
+	p.usageLog = usagelog.New(log, p.metrics.usageLogDropped)
+	if err := p.usageLog.Open(cfg.UsageLog); err != nil {
+		p.usageLog.Close()
+		return nil, fmt.Errorf("usage_log: %w", err)
+	}
+	p.ctx, p.cancel = context.WithCancelCause(context.Background())
+	p.current = p.newGeneration(cfg, nil)
+	p.certificate.Store(cfg.TLS.Certificate)
+	p.server, p.admin = p.newServer(p.handle), p.newServer(p.handleAdminListener)
+	return p, nil
+}
+
+func (p *Proxy) newServer(handler fasthttp.RequestHandler) *fasthttp.Server {
+	return &fasthttp.Server{
+		Handler:      handler,
+		ErrorHandler: refuseMalformed,
+		Logger:       quietLogger{p.log},
+
+		// WriteTimeout would cover a whole stream; clientConn times each write instead.
+		ReadTimeout:     headerTimeout,
+		IdleTimeout:     idleTimeout,
+		ReadBufferSize:  headerRoom,
+		WriteBufferSize: 1 << 10,
+		Concurrency:     1 << 24, // limits.requests gives the better refusal
+
+		// The handler reads each body itself, and only where it needs it.
+		StreamRequestBody:            true,
+		MaxRequestBodySize:           1,
+		DisablePreParseMultipartForm: true,
+
+		NoDefaultServerHeader: true,
+		NoDefaultContentType:  true,
+		CloseOnShutdown:       true,
+		SecureErrorLogMessage: true,
+	}
+}
+
+// quietLogger takes fasthttp's reports, most of which are of clients that left.
+type quietLogger struct{ log *slog.Logger }
+
+func (l quietLogger) Printf(format string, args ...any) {
+	if l.log.Enabled(context.Background(), slog.LevelDebug) {
+		l.log.Debug(fmt.Sprintf(format, args...))
+	}
+}
+
+// Serve answers the clients of ln until [Proxy.Shutdown], with TLS if that is configured.
+func (p *Proxy) Serve(ln net.Listener) error {
+	clients := &listener{Listener: ln}
+	if p.certificate.Load() != nil {
+		clients.tls = &tls.Config{
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return p.certificate.Load(), nil },
+		}
+	}
+	return p.server.Serve(clients)
+}
+
+// ServeAdmin answers /metrics, /healthz and /readyz on ln, in plain HTTP.
+func (p *Proxy) ServeAdmin(ln net.Listener) error { return p.admin.Serve(ln) }
+
+// Reload takes the outcome of loading the config again. If it is good, new
+// requests use it and the usage log is reopened; running ones finish as they
+// began. Otherwise nothing changes but thinkwire_config_reload_ok.
+func (p *Proxy) Reload(cfg *config.Config, err error) error {
+	if err == nil {
+		err = p.apply(cfg)
+	}
+	p.metrics.reloadOK.Store(err == nil)
+	return err
+}
+
+func (p *Proxy) apply(cfg *config.Config) error {
+	old := p.acquire()
+	defer old.release()
+	switch was := old.config; {
+	case cfg.Listen != was.Listen, cfg.AdminListen != was.AdminListen:
+		return errors.New("a change of listen or admin_listen needs a restart")
+	case (cfg.TLS.Certificate == nil) != (was.TLS.Certificate == nil):
+		return errors.New("turning tls on or off needs a restart")
+	}
+	if err := p.usageLog.Open(cfg.UsageLog); err != nil {
+		return fmt.Errorf("usage_log: %w", err)
+	}
+	p.certificate.Store(cfg.TLS.Certificate)
+	next := p.newGeneration(cfg, old)
+	p.mu.Lock()
+	replaced := p.current
+	p.current = next
+	p.mu.Unlock()
+	replaced.release()
+	return nil
+}
+
+// ReopenLog opens the usage log again by its name, as after a rotation.
+func (p *Proxy) ReopenLog() error {
+	g := p.acquire()
+	defer g.release()
+	return p.usageLog.Open(g.config.UsageLog)
+}
+
+// Shutdown refuses new requests and waits for the running ones, for at most
+// drain_timeout or until ctx ends. It cuts off those that remain, and returns
+// when every one of them is in the usage log.
+func (p *Proxy) Shutdown(ctx context.Context) {
+	p.mu.Lock()
+	last := p.current
+	if p.draining = true; p.active == 0 {
+		close(p.drained)
+	}
+	p.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, last.config.DrainTimeout)
+	defer cancel()
+	select {
+	case <-p.drained:
+	case <-ctx.Done():
+		p.log.Warn("cutting off the requests that are still running", "requests", p.activeRequests())
+	}
+	p.cancel(errShutdown)
+	<-p.drained
+
+	closing, cancel := context.WithTimeout(context.Background(), farewell)
+	defer cancel()
+	// An error means a client that still has not sent its headers.
+	_, _ = p.server.ShutdownWithContext(closing), p.admin.ShutdownWithContext(closing)
+	last.release()
+	p.retiring.Wait()
+	p.usageLog.Close()
+}
+
+// admit counts a request in, or says why not.
+func (p *Proxy) admit(limit int) *codec.Failure {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.draining:
+		return errShutdown
+	case p.active >= limit:
+		return failure(fasthttp.StatusServiceUnavailable, "the proxy is at its limit of %d requests at once (limits.requests)", limit)
+	}
+	p.active++
+	return nil
+}
+
+func (p *Proxy) leave() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.active--; p.active == 0 && p.draining {
+		close(p.drained)
+	}
+}
+
+func (p *Proxy) activeRequests() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.active
+}
+
+func (p *Proxy) isDraining() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.draining
+}

@@ -1,0 +1,82 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"thinkwire/proxy/internal/codec"
+)
+
+// A body must keep coming: never more than bodyPatience of silence, and on the
+// whole at minBodyRate bytes a second.
+const (
+	bodyPatience = 15 * time.Second
+	minBodyRate  = 4 << 10
+)
+
+// An upload reads a request's body. At its end it starts to watch the client.
+type upload struct {
+	*exchange
+	src     io.Reader
+	missing int // bytes of the stated length
+	// credit is how long the client may still take. Time that the backend takes
+	// to accept an upload is not the client's.
+	credit time.Duration
+}
+
+var errBodyBrokeOff = &codec.Failure{Status: fasthttp.StatusBadRequest, Message: "the request's body broke off", Cause: errClientLeft}
+
+func (x *exchange) upload() *upload {
+	src := x.ctx.RequestBodyStream()
+	if src == nil {
+		src = bytes.NewReader(nil)
+	}
+	return &upload{exchange: x, src: src, missing: x.ctx.Request.Header.ContentLength(), credit: bodyPatience}
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	if u.watched {
+		return 0, io.EOF
+	}
+	if u.context.Err() != nil {
+		return 0, errShutdown
+	}
+	began := time.Now()
+	_ = u.client.SetReadDeadline(began.Add(u.credit)) // fails only if closed, which the read will show
+	n, err := u.src.Read(p)
+	u.missing -= n
+	u.credit = min(u.credit-time.Since(began)+time.Duration(n)*time.Second/minBodyRate, bodyPatience)
+	switch {
+	case err == nil:
+	case errors.Is(err, io.EOF) && u.missing <= 0:
+		u.watch()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		err = failure(fasthttp.StatusRequestTimeout, "the request's body arrived too slowly")
+	default:
+		err = errBodyBrokeOff
+	}
+	return n, err
+}
+
+// readBody returns a whole body of at most limit bytes.
+func (x *exchange) readBody(limit int) ([]byte, error) {
+	// The length is only a claim, so it reserves little.
+	const reserve = 1 << 20
+	length := x.ctx.Request.Header.ContentLength()
+	var content bytes.Buffer
+	if length <= limit {
+		content.Grow(min(max(length, 0), reserve) + bytes.MinRead)
+		if _, err := content.ReadFrom(io.LimitReader(x.upload(), int64(limit)+1)); err != nil {
+			return nil, err
+		}
+	}
+	if max(length, content.Len()) > limit {
+		return nil, failure(fasthttp.StatusRequestEntityTooLarge, "the request's body is larger than limits.request_body (%v)", x.config.Limits.RequestBody)
+	}
+	return content.Bytes(), nil
+}
