@@ -49,6 +49,10 @@ type Options struct {
 	Nesting        int
 	ReplyBody      int  // the most bytes that may be gathered from a stream
 	ChunkHeartbeat bool // an event instead of a comment
+
+	// NewRun returns another Run with filters of its own, for counting a reply
+	// whose ids come only at its end. It may be called only from Codec.Rewriter.
+	NewRun func() *reply.Run
 }
 
 // A Rewriter turns one reply into what the client gets. Its methods append to

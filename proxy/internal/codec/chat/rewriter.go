@@ -34,6 +34,7 @@ type choiceState struct {
 }
 
 func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, options codec.Options) codec.Rewriter {
+	options.NewRun = nil // it holds the request
 	folds := r.Send.Extras.Has(stages.Stream) && !r.Asked.Extras.Has(stages.Stream)
 	w := &rewriter{
 		run:            run,
