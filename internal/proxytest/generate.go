@@ -42,6 +42,7 @@ func (e *Engine) generate(request gjson.Result, choice int) []step {
 		s := step{}
 		for size := e.stepSize(len(steps)); size > 0 && s.finish == ""; size-- {
 			token := tokens[total]
+			e.id(token)
 			s.tokens, total = append(s.tokens, token), total+1
 			if token != eos && (!slices.Contains(e.Special, token) || request.Get("skip_special_tokens").Raw == "false") {
 				text += token

@@ -35,7 +35,7 @@ type Proxy struct {
 	upstream string
 	usageLog string
 	specs    []stages.Spec
-	logs     lockedBuffer
+	logs     Buffer
 	stop     func()
 }
 
@@ -163,18 +163,19 @@ func Await[T any](t testing.TB, what string, c <-chan T) T {
 	}
 }
 
-type lockedBuffer struct {
+// A Buffer collects what several goroutines write.
+type Buffer struct {
 	mu  sync.Mutex
 	buf bytes.Buffer
 }
 
-func (b *lockedBuffer) Write(p []byte) (int, error) {
+func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buf.Write(p)
 }
 
-func (b *lockedBuffer) String() string {
+func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buf.String()

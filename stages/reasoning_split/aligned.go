@@ -22,10 +22,12 @@ type group struct{ tokens, end int }
 
 // A run is labelled text that ends at an offset.
 type run struct {
-	end    int
-	kind   stages.Kind
-	atom   int         // its size, if it is a marker of one token
-	before stages.Kind // what led up to that marker
+	end  int
+	kind stages.Kind
+
+	marker bool
+	atom   int // the marker's size, if it is one token
+	border
 }
 
 // feedAligned gives the machine some tokens and their text. Text without tokens
@@ -62,9 +64,9 @@ func (c *choice) settleAligned(end bool) {
 }
 
 func (a *aligner) addRun(p *piece, v *vocabulary) {
-	next := run{kind: p.Kind, before: p.before}
+	next := run{kind: p.Kind, marker: p.marker != "", border: p.border}
 	switch {
-	case p.marker != "" && v.isAtom(p.marker):
+	case next.marker && v.isAtom(p.marker):
 		next.atom = len(p.Text)
 	case isBackendCall(p.Span):
 		a.labelled++ // stands in for the call's text
@@ -75,7 +77,7 @@ func (a *aligner) addRun(p *piece, v *vocabulary) {
 	next.end = a.labelled
 	switch last := len(a.runs) - 1; {
 	case next.end <= a.start: // the rest of a token that its first byte has settled
-	case last >= 0 && a.runs[last].kind == next.kind && a.runs[last].atom+next.atom == 0:
+	case last >= 0 && a.runs[last].kind == next.kind && !a.runs[last].marker && !next.marker:
 		a.runs[last].end = next.end
 	default:
 		a.runs = append(a.runs, next)
@@ -93,7 +95,11 @@ func (c *choice) settleGroup(g group, runs []run, end bool) bool {
 	}
 	covering := sort.Search(len(runs)-1, func(i int) bool { return runs[i].end >= g.end })
 	runs = runs[:covering+1]
-	tokens := q.waiting()[:g.tokens]
+	tokens, visible := q.waiting()[:g.tokens], len(runs)
+	if last := runs[visible-1]; g.tokens > 1 && last.end == g.end && last.boundsReasoning() {
+		// Tokens that have given no text yet may follow the marker.
+		runs = append(runs[:visible:visible], run{end: g.end + 1, kind: last.after})
+	}
 
 	// Without ids, a whole marker of one token is taken to be that token.
 	isMarker := func(r run) bool {
@@ -107,8 +113,8 @@ func (c *choice) settleGroup(g group, runs []run, end bool) bool {
 	case marker == 0 && isUniform(runs[1:]):
 		q.settle(1, runs[0].kind)
 		q.settle(g.tokens-1, runs[1].kind)
-	case marker > 0 && g.tokens == len(runs):
-		for _, r := range runs {
+	case marker > 0 && g.tokens == visible:
+		for _, r := range runs[:visible] {
 			q.settle(1, r.kind)
 		}
 	case c.settleByDetokenizing(g, runs, end):

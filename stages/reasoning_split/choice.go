@@ -22,8 +22,7 @@ type choice struct {
 	spans   []stages.Span
 
 	aligner  aligner
-	blocked  string // lagged: the marker whose token waits for its text
-	patience int    // lagged: the characters that may still come before it
+	lagged   lagged
 	presplit *presplit
 
 	seen      int  // tokens in earlier chunks
@@ -195,14 +194,18 @@ func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token) {
 	}
 	c.queue.settle(len(c.queue.waiting()), c.machine.kind())
 	c.queue.push(eos...)
-	if inside {
+	// It is shown only after an answer's token, in case it was no end token after all.
+	if inside || !c.queue.answered {
 		c.queue.settle(len(eos), stages.Marker)
 	} else {
 		c.queue.settle(len(eos), stages.Answer)
 	}
 	if inside && chunk.Finish == stages.Stop {
-		// The last token may have been that of a stop string that the backend does not name.
-		c.queue.guessed = c.queue.guessed || c.stops && len(eos) > 0 && eos[0].ID == stages.Unknown
+		// The end token may have come with the last text, or what was taken for it
+		// may be that of a stop string that the backend does not name.
+		if len(eos) == 0 && c.lastStep > 1 || len(eos) > 0 && c.stops && eos[0].ID == stages.Unknown {
+			c.queue.guessed = true
+		}
 		if c.machine.tools && c.presplit == nil {
 			c.backend.Notice("a reply to a request with tools ended without closing its reasoning; " +
 				"if the backend's tool parser removes the closing marker, turn on its reasoning parser too")
@@ -215,20 +218,19 @@ func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token) {
 			c.spans = append(c.spans, stages.Span{Kind: stages.Reasoning, Text: chunk.Note})
 		}
 		c.presplit, c.resumed, c.confirmed, c.hadText = nil, true, true, true
-		c.aligner, c.blocked = aligner{}, ""
+		c.aligner, c.lagged = aligner{}, lagged{}
 		c.machine.state, c.trimmer.afterCloser = closed, true
 	}
 }
 
 // isAligned reports whether the text and the tokens passed on so far end together.
+// After several tokens at once they may not: the last can be half a character, or
+// a closer that the backend removed.
 func (c *choice) isAligned(step int) bool {
-	if len(c.queue.waiting()) > 0 || step == 0 {
+	if len(c.queue.waiting()) > 0 || step != 1 || len(c.spans) == 0 {
 		return false
 	}
-	if c.presplit != nil {
-		return step == 1 && len(c.spans) > 0 // a longer step may end with a closer
-	}
-	return c.lag == 0 && c.aligner.start == c.aligner.fed && c.machine.held.Len()+c.trimmer.trailing.Len() == 0
+	return c.presplit != nil || c.lag == 0 && c.aligner.start == c.aligner.fed && c.machine.held.Len()+c.trimmer.trailing.Len() == 0
 }
 
 func (c *choice) mayLookUp(boundaries int) bool {

@@ -1,12 +1,24 @@
 package reasoningsplit
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"thinkwire/stages"
 )
+
+// lagged is the state of a choice whose text trails its tokens.
+type lagged struct {
+	blocked  string // the marker whose token waits for its text
+	patience int    // the characters within which the text of the last marker token must come
+
+	// A marker's text may have been a spelling in ordinary tokens, and the token
+	// that it was paired with the next marker. That one's text follows soon.
+	paired string
+	after  []byte
+}
 
 // readLagged reads a chunk whose text trails its tokens, because the backend
 // holds some back for a stop string. A marker's token waits until the text has
@@ -15,31 +27,36 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, call, end bool) 
 	if gap := countDropped(tokens); gap > 0 && c.machine.kind() == stages.Reasoning && len(c.queue.waiting()) == 0 {
 		c.queue.guessed = c.queue.guessed || !call || !c.gapIsSure(gap, len(tokens)-gap)
 	}
-	waited := c.blocked != ""
-	c.machine.feed(text)
-	c.queue.push(tokens...)
-	if waited {
-		c.patience -= utf8.RuneCount(text)
+	if l := &c.lagged; l.paired != "" && l.patience < -len(l.paired) {
+		l.paired, l.after = "", nil
 	}
+	c.machine.feed(text)
+	if end {
+		c.machine.flush()
+	}
+	c.queue.push(tokens...)
+	c.lagged.patience -= utf8.RuneCount(text)
 	for seen := 0; ; {
 		for ; seen < len(c.machine.pieces); seen++ {
 			if p := &c.machine.pieces[seen]; p.marker != "" {
 				c.settleUpTo(p)
+			} else {
+				c.checkPairing(p.Text)
 			}
 		}
 		if call && countDropped(c.queue.waiting()) > 0 {
 			break
 		}
 		marker := c.settleUpToMarker(end || call)
-		if marker != c.blocked {
-			c.blocked, c.patience = marker, c.lag
+		if marker != c.lagged.blocked {
+			c.lagged.blocked, c.lagged.patience = marker, c.lag
 		}
-		if marker == "" || c.patience > 0 && !end && !call {
+		if marker == "" || c.lagged.patience > 0 && !end && !call {
 			break
 		}
 		// Its text would have come by now: it was a stop string, or a parser took it.
 		c.machine.restore(marker)
-		if c.blocked = ""; seen == len(c.machine.pieces) {
+		if c.lagged.blocked = ""; seen == len(c.machine.pieces) {
 			c.queue.settle(1, stages.Marker)
 		}
 	}
@@ -72,7 +89,7 @@ func (c *choice) settleUpToMarker(end bool) (marker string) {
 
 // settleUpTo labels the tokens up to and including those of the marker p.
 func (c *choice) settleUpTo(p *piece) {
-	c.blocked = ""
+	c.lagged.blocked = ""
 	ids, _ := c.backend.Vocabulary(p.marker)
 	for _, a := range c.vocabulary.atoms {
 		if len(ids) != 1 && strings.TrimSpace(p.marker) == a.text {
@@ -84,10 +101,21 @@ func (c *choice) settleUpTo(p *piece) {
 		if slices.EqualFunc(waiting[i:i+len(ids)], ids, func(t stages.Token, id int32) bool { return t.ID == id }) {
 			c.queue.settle(i, p.before)
 			c.queue.settle(len(ids), p.Kind)
+			c.lagged.paired, c.lagged.after, c.lagged.patience = p.marker, c.lagged.after[:0], c.lag
 			return
 		}
 	}
-	if p.before == stages.Reasoning || c.machine.kind() == stages.Reasoning {
+	c.queue.guessed = c.queue.guessed || p.boundsReasoning()
+}
+
+// checkPairing doubts the last marker's token if its text comes again too soon.
+func (c *choice) checkPairing(text []byte) {
+	l := &c.lagged
+	if strings.TrimSpace(l.paired) == "" {
+		return
+	}
+	from := max(len(l.after)-len(l.paired), 0)
+	if l.after = append(l.after, text...); bytes.Contains(l.after[from:], []byte(l.paired)) {
 		c.queue.guessed = true
 	}
 }

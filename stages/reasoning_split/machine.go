@@ -11,9 +11,16 @@ import (
 // A piece is a span as the machine found it.
 type piece struct {
 	stages.Span
-	marker string      // the rule's text, if the piece is a marker
-	before stages.Kind // for a marker: the kind of what led up to it
+	marker string // the rule's text, if the piece is a marker
+	border
 	closes bool
+}
+
+// A border holds the kinds on either side of a marker.
+type border struct{ before, after stages.Kind }
+
+func (b border) boundsReasoning() bool {
+	return b.before == stages.Reasoning || b.after == stages.Reasoning
 }
 
 // A machine labels one choice's text, left to right. Its result does not depend
@@ -192,7 +199,7 @@ func (m *machine) match(s *state, input []byte, end bool) (found *rule, partial 
 func (m *machine) fire(r *rule, input []byte, at int, before stages.Kind) []byte {
 	m.state, m.lead, m.wrapped = r.next, 0, 0
 	switch {
-	case r.peek:
+	case r.peek, r.text == "":
 		return input
 	case r.hold:
 		m.wrapped = at + len(r.text)
@@ -206,7 +213,7 @@ func (m *machine) fire(r *rule, input []byte, at int, before stages.Kind) []byte
 	}
 	m.pieces = append(m.pieces, piece{
 		Span:   stages.Span{Kind: r.kind, Text: input[r.pad:len(r.text)]},
-		marker: r.text[r.pad:], before: before, closes: r.closes,
+		marker: r.text[r.pad:], border: border{before, m.kind()}, closes: r.closes,
 	})
 	return input[len(r.text):]
 }

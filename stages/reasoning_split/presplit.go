@@ -18,6 +18,8 @@ type presplit struct {
 	thought bool
 	// orphaned is set once text has come without tokens, which may have come before it.
 	orphaned bool
+	// mayHideCloser is set after a step of several tokens without ids.
+	mayHideCloser bool
 
 	early    []byte // the start of the answer, while it may be the end of the reasoning
 	caughtUp bool
@@ -84,6 +86,10 @@ func (c *choice) readPresplit(tokens []stages.Token, spans []stages.Span, end bo
 	case thought > 0, end, c.eosWithFinish && c.canSeeCloser():
 		q.settle(rest, stages.Reasoning)
 	}
+	if len(tokens) > 0 {
+		p.mayHideCloser = p.inside && len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown
+	}
+	q.guessed = q.guessed || end && p.mayHideCloser
 }
 
 // releaseEarlyAnswer guards hidden reasoning against a parser that changes

@@ -11,6 +11,8 @@ type queue struct {
 	owned   int // tokens[:owned] borrow nothing from a chunk
 	arena   []byte
 	guessed bool // a token was ever settled by a guess
+
+	answered bool // the last token to be settled was answer or a call
 }
 
 func (q *queue) recycle() {
@@ -33,6 +35,7 @@ func (q *queue) settle(n int, kind stages.Kind) {
 	for i := range q.waiting()[:n] {
 		t := &q.tokens[q.settled+i]
 		t.Kind, t.Guess = kind, false
+		q.answered = kind != stages.Reasoning && kind != stages.Marker
 	}
 	q.settled += n
 }

@@ -42,7 +42,8 @@ func (s *stage) Init(stages.Pipeline) (err error) {
 
 func (s *stage) Prepare(r *stages.Request) error {
 	r.Send.Extras |= stages.FinalUsage
-	if s.Source == auto || s.Source == fromIDs {
+	// A reply that a stage interrupts has no usage from the backend.
+	if s.Source == auto || s.Source == fromIDs || r.Interruptible {
 		r.AskForTokens()
 		return nil
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"thinkwire/stages"
 )
 
 // An Identity is what a server says about itself.
@@ -62,8 +64,21 @@ func (s *Server) identify(ctx context.Context) (*Identity, error) {
 			name, id.Version = tell.dialect, reply.Get("version").Str
 		}
 	}
-	id.Dialect = dialectNamed(name, owner, id.Version)
+	id.Dialect = s.withParser(ctx, dialectNamed(name, owner, id.Version))
 	return id, nil
+}
+
+// withParser adds the feature Parser for a server that says that it runs one.
+func (s *Server) withParser(ctx context.Context, d *Dialect) *Dialect {
+	if d.parser.path == "" {
+		return d
+	}
+	if info, _ := s.call(ctx, d.parser.path, ""); info.Get(d.parser.output).Str == "" {
+		return d
+	}
+	parsing := *d
+	parsing.Features |= stages.Parser
+	return &parsing
 }
 
 // dialectNamed falls back on the dialect that adds the least to a request.

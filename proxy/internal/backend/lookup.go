@@ -55,9 +55,21 @@ func retryAfter(err error) time.Duration {
 	return 0
 }
 
-// call sends one look-up, a POST if it has a body, and returns the JSON reply.
-// It carries the proxy's own key and nothing of a client's headers.
+// call is fetch for a JSON reply.
 func (s *Server) call(ctx context.Context, path, body string) (gjson.Result, error) {
+	content, err := s.fetch(ctx, path, body)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	if sse.Check(content, maxLookupDepth) != nil {
+		return gjson.Result{}, errUnreadable
+	}
+	return gjson.Parse(sse.View(content)), nil
+}
+
+// fetch sends one look-up, a POST if it has a body. It carries the proxy's own
+// key and nothing of a client's headers.
+func (s *Server) fetch(ctx context.Context, path, body string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	var header fasthttp.RequestHeader
@@ -71,22 +83,20 @@ func (s *Server) call(ctx context.Context, path, body string) (gjson.Result, err
 	}
 	reply, err := s.client.Do(ctx, upstream.Request{Header: &header, Target: path, Body: []byte(body)})
 	if err != nil {
-		return gjson.Result{}, err
+		return nil, err
 	}
 	defer reply.Close()
 	content, err := io.ReadAll(io.LimitReader(reply, maxLookupReply))
 	switch status := reply.Header().StatusCode(); {
 	case err != nil:
-		return gjson.Result{}, err
+		return nil, err
 	case status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden:
 		s.noticeKey(path)
 		fallthrough
 	case status != fasthttp.StatusOK:
-		return gjson.Result{}, statusError(status)
-	case sse.Check(content, maxLookupDepth) != nil:
-		return gjson.Result{}, errUnreadable
+		return nil, statusError(status)
 	}
-	return gjson.Parse(sse.View(content)), nil
+	return content, nil
 }
 
 func (s *Server) noticeKey(path string) {

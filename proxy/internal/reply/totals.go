@@ -42,6 +42,12 @@ func (r *Run) Totals(u stages.Usage) *stages.Usage {
 	return &r.Result.Usage
 }
 
+// Adopt settles the reply with the totals of another Run over the same tokens.
+func (r *Run) Adopt(u *stages.Usage) *stages.Usage {
+	r.Result.Usage, r.settled = *u, true
+	return &r.Result.Usage
+}
+
 // Settled reports whether Totals has run since the last chunk.
 func (r *Run) Settled() bool { return r.settled }
 

@@ -45,7 +45,7 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 		return dst, nil // the stream was cut, which End reports
 	case err == nil && isError(root):
 		w.failed = w.backendError(root)
-		if dst = w.appendFlush(dst); w.hiding == stages.Enforced {
+		if dst = w.appendFlush(dst); w.withholdsErrors() {
 			return appendEvent(dst, w.failed.Body), nil
 		}
 		return w.appendAsIs(dst, e), nil
@@ -244,8 +244,14 @@ func (w *rewriter) backendError(root sse.Value) *codec.BackendError {
 	if status < 400 || status > 599 {
 		status = 502
 	}
-	if w.hiding == stages.Enforced {
+	if w.withholdsErrors() {
 		return &codec.BackendError{Status: status, Body: codec.OpenAIError(status, codec.Withheld)}
 	}
 	return &codec.BackendError{Status: status, Body: bytes.Clone(root.Raw())}
+}
+
+// withholdsErrors reports whether a backend's error could give away what must
+// stay hidden. The prompt of a continuation holds the reasoning.
+func (w *rewriter) withholdsErrors() bool {
+	return w.hiding == stages.Enforced || w.hiding.Hides() && w.run.Resumed()
 }

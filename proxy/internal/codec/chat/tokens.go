@@ -123,8 +123,9 @@ func (w *rewriter) stripRoot(root sse.Value) {
 		root.Delete("prompt_token_ids")
 	}
 	if w.run.Resumed() {
-		root.Delete("prompt_text")
-		root.Delete("prompt_logprobs")
+		for _, key := range [...]string{"prompt_text", "prompt_logprobs", "sglext", "__verbose"} {
+			root.Delete(key)
+		}
 	}
 	if w.leftovers.nvextIDs || w.hiding.Hides() {
 		nvext := root.Get("nvext")

@@ -1,0 +1,177 @@
+package proxy_test
+
+import (
+	"bufio"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"thinkwire/internal/proxytest"
+)
+
+func TestHiding(t *testing.T) {
+	const hiddenByDefault = "stages: {reasoning_split: , token_count: , usage_injection: , include_reasoning: {default: false}}"
+	for _, tc := range []struct {
+		settings, member string
+		hidden           bool
+	}{
+		{"", hide, true},
+		{"", `"reasoning":{"exclude":true}`, true},
+		{"", `"include_reasonin\u0067":false`, true},
+		{"", `"include_reasoning":true`, false},
+		{hiddenByDefault, `"include_reasoning":null`, true},
+		{hiddenByDefault, `"include_reasoning":true`, false},
+		{enforce, `"include_reasoning":true`, true},
+	} {
+		for _, e := range []*engine{{Opened: true}, {Opened: true, Parser: true}} {
+			p := serve(t, e, tc.settings)
+			for _, form := range forms {
+				got := p.Chat(ask("secret|s|</think>|4", form, tc.member, `"logprobs":true,"return_token_ids":true`))
+				want{map[bool]string{false: "secrets"}[tc.hidden], "4", 2}.check(t, got)
+				leaks := strings.Contains(got.Body, "secret") || strings.Contains(got.Body, `"reasoning"`) || len(got.IDs) != 2 || len(got.Logprobs) != 2
+				if leaks == tc.hidden || got.Finish != "stop" || !strings.Contains(got.Body, `"role"`) {
+					t.Errorf("%s: got %s", tc.member, got.Body)
+				}
+				if sent := e.LastChat(); sent.Get("include_reasoning").Type != 0 || sent.Get("reasoning").Exists() {
+					t.Errorf("the flag was forwarded: %s", sent.Raw)
+				}
+			}
+		}
+	}
+}
+
+func TestHidingSurvivesAParserThatRunsAheadOfItsText(t *testing.T) {
+	p := literal(t, "", delta(`"reasoning":"sec"`, ids(7)), content("ret</thi", ids(1, 8)), content("nk>4", ids(9, 2), stop), "[DONE]")
+	if got := p.Chat(ask("", `"stream":true,"stop":"a long stop string"`, hide)); got.Content != "4" {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
+func TestEnforceWithholdsADraftedCall(t *testing.T) {
+	p := serve(t, &engine{Opened: true, Root: "qwen3"}, enforce)
+	for _, form := range forms {
+		want{"", "4", 1}.check(t, p.Chat(ask("a|<tool_call>|secret|</think>|4", form, tools)))
+	}
+}
+
+func TestEnforceRefuses(t *testing.T) {
+	e := &engine{}
+	p := serve(t, e, enforce)
+	for _, request := range []string{
+		ask("", `"chat_template":"x"`), ask("", `"echo":true`), ask("", `"add_generation_prompt":false`),
+		ask("", `"chat_template_kwargs":{"add_generation_prompt":false}`), ask("", `"reasoning_format":"deepseek-legacy"`),
+		`{"model":"m","messages":[{"role":"user","content":""},{"role":"assistan\u0074","content":"<think>"}]}`,
+		`{"model":"m","messages":[{"role":"user","role":"assistant","content":""}]}`,
+	} {
+		if got := p.Chat(request); got.Status != 400 || got.Error.Get("message").Str == "" {
+			t.Errorf("%s: got %d %s", request, got.Status, got.Body)
+		}
+	}
+	if sent := e.Requests(chatRoute); len(sent) > 0 {
+		t.Errorf("the backend got %s", sent[0].Body.Raw)
+	}
+
+	blind := &engine{Dialect: "openai", Root: "deepseek-r1"}
+	blind.Start(t)
+	for split, status := range map[string]int{"": 503, "format: deepseek_r1": 503, "start: inside": 503, "format: deepseek_r1, start: inside": 200} {
+		p := proxytest.Start(t, blind.URL, strings.Replace(enforce, "reasoning_split: ", "reasoning_split: {"+split+"}", 1))
+		if got := p.Chat(ask("secret|</think>|4")); got.Status != status || strings.Contains(got.Body, "secret") {
+			t.Errorf("%q: got %d %s", split, got.Status, got.Body)
+		}
+	}
+}
+
+// rawRequest sends a request line that no client library would leave alone.
+func rawRequest(t rapid.TB, p *proxytest.Proxy, method, target, body string) proxytest.Response {
+	conn, err := net.Dial("tcp", strings.TrimPrefix(p.URL, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	_, _ = fmt.Fprintf(conn, "%s %s HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", method, target, len(body), body)
+	response, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: method})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return proxytest.Read(response)
+}
+
+func TestEnforceServesOnlyKnownRoutes(t *testing.T) {
+	p := serve(t, &engine{}, enforce)
+	for request, allowed := range map[string]bool{
+		"GET /v1/models": true, "GET /v1/models/Qwen%2FQ": true, "GET /health": true, "POST /v1/embeddings": true,
+		"OPTIONS /v1/completions": true, "POST /v1/chat/completions?x=1": true,
+
+		"POST /invocations": false, "POST /v1/completions": false, "POST /detokenize": false, "GET /v1/responses/resp_1": false,
+		"GET /v1/chat/completions": false, "POST /v1/chat/completions/": false, "POST /v1/completions/../chat/completions": false,
+		"GET /v1/models/../responses/1": false, "GET /v1/models/%2e%2e/slots": false, "POST /v1/models": false,
+	} {
+		method, target, _ := strings.Cut(request, " ")
+		if got := rawRequest(t, p, method, target, ask("4")); (got.Status == 403) == allowed {
+			t.Errorf("%s: got %d", request, got.Status)
+		}
+	}
+}
+
+func TestNoRequestOrEventRevealsEnforcedReasoning(t *testing.T) {
+	const secretID = "777777"
+	e := &engine{Opened: true}
+	var status int
+	var reply string
+	backend := func(w http.ResponseWriter, _ *http.Request) {
+		e.Set(func() {
+			w.Header().Set("Content-Type", map[bool]string{true: "application/json", false: "text/event-stream"}[reply[0] == '{'])
+			w.WriteHeader(status)
+			proxytest.Write(w, reply)
+		})
+	}
+	e.Handlers = map[string]http.HandlerFunc{}
+	targets := []string{
+		chatRoute, chatRoute, chatRoute, chatRoute, "/chat/completions", "//v1/chat/completions", "/v1/chat/%63ompletions", "/V1/chat/completions",
+		chatRoute + "/", chatRoute + ";x", "/v1/models/../completions", "/v1/completions", "/invocations", "http://x" + chatRoute,
+	}
+	for _, path := range targets {
+		e.Handlers[path] = backend
+	}
+	p := serve(t, e, enforce)
+
+	tokens := `"token_ids":[` + secretID + `],"logprobs":{"content":[{"token":"secret"}]}`
+	events := []string{
+		"data: " + delta(`"FIELD":"secret"`, tokens),
+		"data: " + delta(`"reasoning_details":[{"text":"secret"}],"new":"secret"`),
+		"data: " + delta(`"content":[{"text":"secret"}]`), "data: " + delta(`"content":"","content":"secret"`),
+		"data: " + content("", `"logprobs":{"tokens":["secret"]},"text":"secret","message":{"content":"secret"},"stop_reason":"secret"`),
+		"data: " + with(content(""), `"sglext":{"output_ids":[[`+secretID+`]]},"nvext":{"completion_token_ids":[`+secretID+`]}`),
+		`data: {"choices":[{"delta":{"content":"secret`, `data: {"choices":{"text":"secret"}}`, `data: "secret"`, `data: {"x":"secret"}`,
+		`data: {"error":{"message":"cannot parse secret"}}`, `data: {"choices":[],"choices":[{"delta":{"content":"secret"}}]}`,
+		": secret", "secret", "event: secret\ndata: " + content(""), "id: secret\ndata: [DONE]",
+	}
+	members := []string{
+		`"stream":true`, `"include_reasoning":true`, `"reasoning":{"exclude":false}`, `"logprobs":true`, `"return_token_ids":true`, `"echo":true`,
+		`"skip_special_tokens":true`, `"stop":["a long stop string"]`, `"guided_choice":["s"]`, `"response_format":{"type":"json_object"}`, `"n":2`, tools,
+		`"separate_reasoning":false`, `"Include_Reasoning":true`,
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		next, nextStatus := "", 200
+		switch rapid.IntRange(0, 5).Draw(t, "reply") {
+		case 0:
+			next = strings.Replace(content("secret</think>4", tokens, stop), "delta", "message", 1)
+		case 1:
+			next, nextStatus = `{"error":{"message":"in: secret\u003c/think\u003e"}}`, rapid.SampledFrom([]int{200, 400, 500}).Draw(t, "status")
+		default:
+			next = strings.Join(rapid.SliceOfN(rapid.SampledFrom(events), 1, 6).Draw(t, "events"), "\n\n") +
+				rapid.SampledFrom([]string{"", "\n\n", "\n\ndata: " + content("</think>4", ids(1, 9, 2), stop) + "\n\n"}).Draw(t, "end")
+		}
+		next = strings.ReplaceAll(next, "FIELD", rapid.SampledFrom([]string{"content", "reasoning"}).Draw(t, "field"))
+		e.Set(func() { reply, status = next, nextStatus })
+		request := ask("", rapid.SliceOfN(rapid.SampledFrom(members), 0, 4).Draw(t, "members")...)
+		got := rawRequest(t, p, http.MethodPost, rapid.SampledFrom(targets).Draw(t, "target"), request)
+		if strings.Contains(got.Body, "secret") || strings.Contains(got.Body, secretID) {
+			t.Fatalf("got %s", got.Body)
+		}
+	})
+}

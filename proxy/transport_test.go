@@ -1,0 +1,389 @@
+package proxy_test
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"thinkwire/internal/proxytest"
+)
+
+func dial(t *testing.T, p *proxytest.Proxy) net.Conn {
+	t.Helper()
+	conn, err := net.Dial("tcp", strings.TrimPrefix(p.URL, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func post(w io.Writer, protocol, body string) {
+	_, _ = fmt.Fprintf(w, "POST %s %s\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", chatRoute, protocol, len(body), body)
+}
+
+// readUntil reads a stream up to the line that holds text.
+func readUntil(t *testing.T, r *bufio.Reader, text string) {
+	t.Helper()
+	for {
+		line, err := r.ReadString('\n')
+		if err != nil {
+			t.Fatalf("no %q before %v", text, err)
+		}
+		if strings.Contains(line, text) {
+			return
+		}
+	}
+}
+
+// A held is a backend that sends some events, and more once it is released.
+type held struct {
+	first, rest      []string
+	arrived, aborted chan struct{}
+	release          chan struct{}
+}
+
+func newHeld(first []string, rest ...string) *held {
+	return &held{first, rest, make(chan struct{}, 100), make(chan struct{}, 100), make(chan struct{})}
+}
+
+func (h *held) engine() *engine { return &engine{Opened: true, Handlers: proxytest.OnChat(h.serve)} }
+
+func (h *held) serve(w http.ResponseWriter, r *http.Request) {
+	if h.first != nil {
+		proxytest.Events(h.first...)(w, r)
+	}
+	h.arrived <- struct{}{}
+	select {
+	case <-h.release:
+		proxytest.Events(h.rest...)(w, r)
+	case <-r.Context().Done():
+		h.aborted <- struct{}{}
+	}
+}
+
+var (
+	opening = []string{with(content(""), `"prompt_token_ids":[9,9,0]`), content("a", ids(7)), content("b", ids(7)), content("c", ids(7))}
+	closing = []string{content("</think>4", ids(1, 8, 2), stop), totals(6), "[DONE]"}
+)
+
+func TestOtherRoutesPassUntouched(t *testing.T) {
+	e := &engine{Handlers: map[string]http.HandlerFunc{"/pre/a//b/../Qwen/Q": func(w http.ResponseWriter, _ *http.Request) {
+		w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
+		w.Header()["Content-Type"] = nil
+		w.Header().Set("Connection", "X-Hop")
+		w.Header().Set("X-Hop", "1")
+		w.WriteHeader(http.StatusTeapot)
+		proxytest.Write(w, "<think>x</think>")
+	}}}
+	p := proxytest.Start(t, e.Start(t).URL+"/pre/v1/", "")
+	const target = "/a//b/../Qwen%2FQ?x=%20&x"
+	got := p.Do(http.MethodPut, target, "not JSON", "Authorization", "Bearer k", "Connection", "X-Mine", "X-Mine", "1", "Cookie", "a=1; b=2", "X-Request-Id", "r1")
+
+	seen := e.Requests("/pre/a")[0]
+	if seen.Method != http.MethodPut || seen.Target != "/pre"+target || seen.Header.Get("Authorization") != "Bearer k" ||
+		seen.Header.Get("Cookie") != "a=1; b=2" || seen.Header.Get("X-Mine") != "" || seen.Header.Get("X-Request-Id") != "r1" {
+		t.Errorf("the backend saw %+v", seen)
+	}
+	if got.Status != http.StatusTeapot || got.Body != "<think>x</think>" || len(got.Header["Set-Cookie"]) != 2 || got.Header.Get("X-Request-Id") != "r1" {
+		t.Errorf("got %+v", got)
+	}
+	for _, name := range []string{"X-Hop", "Content-Type", "Server"} {
+		if got.Header.Get(name) != "" {
+			t.Errorf("the reply has %s", name)
+		}
+	}
+	if metrics := p.Do(http.MethodGet, "/thinkwire/metrics", "").Body; strings.Contains(metrics, "thinkwire_requests_total") {
+		t.Errorf("it was counted:\n%s", metrics)
+	}
+}
+
+func TestRepliesWithoutABody(t *testing.T) {
+	e := &engine{Handlers: map[string]http.HandlerFunc{"/empty": proxytest.Reply(204, ""), "/sized": proxytest.Reply(200, "12345")}}
+	p := serve(t, e, "")
+	for range 2 {
+		if got := p.Do(http.MethodHead, "/sized", ""); got.Header.Get("Content-Length") != "5" || got.Cut {
+			t.Errorf("HEAD: %+v", got)
+		}
+		if got := p.Do(http.MethodDelete, "/empty", ""); got.Status != 204 || got.Cut {
+			t.Errorf("204: %+v", got)
+		}
+	}
+}
+
+func TestUploadsAndDownloadsAreStreamed(t *testing.T) {
+	const size = 3 << 20
+	block := bytes.Repeat([]byte("0123456789abcdef"), size/16)
+	began := make(chan struct{}, 1)
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		began <- struct{}{}
+		received, _ := io.ReadAll(r.Body)
+		if r.ContentLength > 0 {
+			w.Header().Set("Content-Length", fmt.Sprint(len(received)))
+		}
+		_, _ = w.Write(received)
+	}))
+	t.Cleanup(backend.Close)
+	p := proxytest.Start(t, backend.URL, "limits: {request_body: 1KiB}")
+
+	for _, length := range []int64{size, -1} {
+		source, sink := io.Pipe()
+		go func() {
+			_, _ = sink.Write(block[:size/2])
+			<-began // the backend has the request while half of it is unsent
+			_, _ = sink.Write(block[size/2:])
+			_ = sink.Close()
+		}()
+		request, _ := http.NewRequest(http.MethodPost, p.URL+"/v1/audio/transcriptions", source)
+		request.ContentLength = length
+		request.Header.Set("Content-Type", "multipart/form-data; boundary=x")
+		response, err := p.Client.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := proxytest.Read(response); sha256.Sum256([]byte(got.Body)) != sha256.Sum256(block) {
+			t.Errorf("length %d: %d bytes came back", length, len(got.Body))
+		}
+	}
+}
+
+func TestEachEventIsSentAsItComes(t *testing.T) {
+	for _, target := range []string{chatRoute, "/v1/completions"} {
+		h := newHeld(opening, closing...)
+		p := serve(t, &engine{Opened: true, Handlers: map[string]http.HandlerFunc{target: h.serve}}, "")
+		response := p.Send(http.MethodPost, target, ask("", proxytest.Streamed))
+		readUntil(t, bufio.NewReader(response.Body), `"c"}`)
+		close(h.release)
+		if got := proxytest.Read(response); got.Header.Get("X-Accel-Buffering") != "no" || got.Header.Get("Cache-Control") != "no-cache" || got.Cut {
+			t.Errorf("%s: got %+v", target, got)
+		}
+	}
+}
+
+func TestConnectionsAreKeptAlive(t *testing.T) {
+	var connections atomic.Int32
+	backend := httptest.NewUnstartedServer(&engine{})
+	backend.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	backend.Start()
+	t.Cleanup(backend.Close)
+
+	// The requests are pipelined, so the watcher meets their bytes.
+	conn := dial(t, proxytest.Start(t, backend.URL, ""))
+	replies := bufio.NewReader(conn)
+	for round := range 3 {
+		for _, form := range forms {
+			post(conn, "HTTP/1.1", ask("<think>|a|</think>|4", form))
+		}
+		for range forms {
+			response, err := http.ReadResponse(replies, nil)
+			if err != nil {
+				t.Fatalf("round %d: %v", round, err)
+			}
+			want{"a", "4", 1}.check(t, proxytest.ParseChat(proxytest.Read(response)))
+		}
+	}
+	if n := connections.Load(); n != 1 {
+		t.Errorf("%d connections to the backend", n)
+	}
+}
+
+func TestHTTP10ClientsGetNoChunks(t *testing.T) {
+	conn := dial(t, serve(t, &engine{}, ""))
+	post(conn, "HTTP/1.0", ask("<think>|a|</think>|4", proxytest.Streamed))
+	raw, _ := io.ReadAll(conn)
+	head, body, _ := strings.Cut(string(raw), "\r\n\r\n")
+	if strings.Contains(head, "Transfer-Encoding") || !strings.HasPrefix(body, "data: ") || !strings.HasSuffix(body, "data: [DONE]\n\n") {
+		t.Errorf("got %q", raw)
+	}
+}
+
+func TestAClientThatLeavesStopsTheBackendAndIsCounted(t *testing.T) {
+	for _, tc := range []struct {
+		name, settings, form string
+		first                []string
+		logged               string
+	}{
+		{"in a silent stream", "", proxytest.Streamed, opening, "[200,3,3,3,false]"},
+		{"before the headers", "", proxytest.Streamed, nil, "[499,null,null,null,false]"},
+		{"waiting for a whole reply", "", proxytest.Whole, nil, "[499,null,null,null,false]"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			h := newHeld(tc.first)
+			p := serve(t, h.engine(), tc.settings)
+			conn := dial(t, p)
+			post(conn, "HTTP/1.1", ask("", tc.form))
+			proxytest.Await(t, "the backend has the request", h.arrived)
+			if tc.first != nil {
+				readUntil(t, bufio.NewReader(conn), `"c"}`)
+			}
+			_ = conn.Close()
+			proxytest.Await(t, "the backend is stopped", h.aborted)
+			line := p.UsageLines(1)[0]
+			if got := line.Get("[status,prompt_tokens,completion_tokens,reasoning_tokens,estimated]").Raw; got != tc.logged || line.Get("outcome").Str != "client_closed" {
+				t.Errorf("logged %s", line.Raw)
+			}
+		})
+	}
+}
+
+func TestAClientThatStopsReadingIsCutOff(t *testing.T) {
+	stopped := make(chan struct{})
+	p := serve(t, &engine{Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
+		defer close(stopped)
+		for event := content(strings.Repeat("x", 1<<16)); r.Context().Err() == nil; {
+			proxytest.Events(event)(w, r)
+		}
+	})}, "upstream: {stall_timeout: 300ms, dialect: openai}")
+	post(dial(t, p), "HTTP/1.1", ask("", proxytest.Streamed))
+	proxytest.Await(t, "the backend is stopped", stopped)
+	if line := p.UsageLines(1)[0]; line.Get("outcome").Str != "client_closed" {
+		t.Errorf("logged %s", line.Raw)
+	}
+}
+
+func TestABrokenStreamLooksBroken(t *testing.T) {
+	begin := "data: " + content("The ans</th") + "\n\n"
+	for name, tc := range map[string]struct {
+		settings, message string
+		handler           http.HandlerFunc
+	}{
+		"a clean end":   {"", "ended before", rawStream(begin)},
+		"half an event": {"", "ended before", rawStream(begin + `data: {"choices":[{"del`)},
+		"a reset": {"", "broke", func(w http.ResponseWriter, r *http.Request) {
+			rawStream(begin)(w, r)
+			panic(http.ErrAbortHandler)
+		}},
+		"silence":      {"upstream: {stall_timeout: 200ms}\nheartbeat: {interval: 20ms}", "upstream.stall_timeout", newHeld([]string{content("The ans</th")}).serve},
+		"a huge event": {"limits: {event: 1KiB}", "limits.event", rawStream(begin + "data: " + strings.Repeat("x", 4096))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := serve(t, &engine{Opened: true, Handlers: proxytest.OnChat(tc.handler)}, tc.settings)
+			got := p.Chat(ask("", proxytest.Streamed))
+			if got.Reasoning != "The ans</th" || got.Finish != "" || got.Done || !got.Cut || !strings.Contains(got.Error.Get("message").Str, tc.message) {
+				t.Errorf("got %s", got.Body)
+			}
+			if line := p.UsageLines(1)[0]; line.Get("outcome").Str != "upstream_error" || line.Get("reasoning_tokens").Int() == 0 {
+				t.Errorf("logged %s", line.Raw)
+			}
+		})
+	}
+}
+
+func TestTheBackendsErrorsPassThrough(t *testing.T) {
+	const refusal = `{"error": {"message": "too long", "code": 400}}`
+	for _, settings := range []string{"heartbeat: {interval: 1ms}", enforce} {
+		p := serve(t, &engine{Handlers: proxytest.OnChat(proxytest.Reply(400, refusal))}, settings)
+		if got := p.Chat(ask("", proxytest.Streamed)); got.Status != 400 || got.Body != refusal || p.UsageLines(1)[0].Get("outcome").Str != "refused" {
+			t.Errorf("got %d %s", got.Status, got.Body)
+		}
+	}
+	p := literal(t, "", content("a<"), refusal, "[DONE]")
+	got := p.Chat(ask("", proxytest.Streamed))
+	if got.Reasoning != "a<" || !strings.HasSuffix(got.Body, refusal+"\n\ndata: [DONE]\n\n") || got.Cut || p.UsageLines(1)[0].Get("outcome").Str != "upstream_error" {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
+func TestABackendThatIsDownOrLate(t *testing.T) {
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	p := proxytest.Start(t, gone.URL, "")
+	if got := p.Chat(ask("")); got.Status != 502 || strings.Contains(got.Body, "127.0.0.1") || !strings.Contains(p.Logs(), "refused") {
+		t.Errorf("down: got %d %s", got.Status, got.Body)
+	}
+	p = serve(t, newHeld(nil).engine(), "upstream: {read_timeout: 200ms}")
+	if got := p.Chat(ask("")); got.Status != 504 || !strings.Contains(got.Body, "upstream.read_timeout") {
+		t.Errorf("late: got %d %s", got.Status, got.Body)
+	}
+}
+
+func TestARequestIsSentAgainOnlyAfterAStaleConnection(t *testing.T) {
+	type uses struct{ n int }
+	var chats atomic.Int32
+	var dropFresh atomic.Bool
+	e := &engine{}
+	backend := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		u := r.Context().Value(uses{}).(*uses)
+		if u.n++; r.URL.Path == chatRoute && chats.Add(1) > 0 && (u.n > 1 || dropFresh.Load()) {
+			panic(http.ErrAbortHandler) // as if it had closed the idle socket just then
+		}
+		e.ServeHTTP(w, r)
+	}))
+	backend.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, uses{}, new(uses))
+	}
+	backend.Start()
+	t.Cleanup(backend.Close)
+	p := proxytest.Start(t, backend.URL, "")
+
+	if got := p.Chat(ask("4")); got.Content != "4" || chats.Load() != 2 {
+		t.Errorf("got %s after %d tries", got.Body, chats.Load())
+	}
+	dropFresh.Store(true)
+	if got := p.Chat(ask("4")); got.Status != 502 || chats.Load() != 4 {
+		t.Errorf("got %d after %d tries", got.Status, chats.Load())
+	}
+}
+
+func TestHeartbeats(t *testing.T) {
+	for style, beat := range map[string]string{"comment": ": keep-alive", "chunk": `"delta":{},"finish_reason":null`} {
+		h := newHeld(opening, closing...)
+		p := serve(t, h.engine(), "heartbeat: {interval: 10ms, style: "+style+"}")
+		response := p.Send(http.MethodPost, chatRoute, ask("", proxytest.Streamed, hide))
+		var all bytes.Buffer
+		r := bufio.NewReader(io.TeeReader(response.Body, &all))
+		for range 3 {
+			readUntil(t, r, beat)
+		}
+		close(h.release)
+		got := proxytest.Read(response)
+		got.Body = all.String() + got.Body
+		want{"", "4", 3}.check(t, proxytest.ParseChat(got))
+	}
+}
+
+func TestCompressedAndMalformedReplies(t *testing.T) {
+	const whole = `{"choices":[{"message":{"content":"a</think>4"},"finish_reason":"stop"}]}`
+	var zipped bytes.Buffer
+	z := gzip.NewWriter(&zipped)
+	_, _ = io.WriteString(z, whole)
+	_ = z.Close()
+	for _, tc := range []struct {
+		encoding, body, member string
+		status                 int
+		holds                  string
+	}{
+		{"gzip", zipped.String(), hide, 200, `"content":"4"`},
+		{"gzip", whole, hide, 502, "error"},
+		{"br", whole, hide, 502, "compressed"},
+		{"", whole[:40], proxytest.Whole, 200, whole[:40]},
+		{"", whole[:40], hide, 502, "could not be understood"},
+		{"", strings.Repeat(" ", 5000) + whole, proxytest.Whole, 502, "limits.reply_body"},
+	} {
+		e := &engine{Opened: true, Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Encoding", tc.encoding)
+			proxytest.Reply(200, tc.body)(w, r)
+		})}
+		got := serve(t, e, "limits: {reply_body: 4KiB}").Do(http.MethodPost, chatRoute, ask("", tc.member), "Accept-Encoding", "gzip")
+		if got.Status != tc.status || !strings.Contains(got.Body, tc.holds) || got.Header.Get("Content-Encoding") != "" {
+			t.Errorf("%s %.20q: got %+v", tc.encoding, tc.body, got)
+		}
+		if asked := e.Requests(chatRoute)[0].Header.Get("Accept-Encoding"); asked != "" {
+			t.Errorf("asked for %s", asked)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package format
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestNamesAreUnique(t *testing.T) {
+	all := Names()
+	if slices.Sort(all); len(slices.Compact(slices.Clone(all))) != len(all) {
+		t.Errorf("a name is used twice: %v", all)
+	}
+	for _, c := range slices.Concat(signatures, names) {
+		if !Lookup(c.format).Splits() {
+			t.Errorf("%q points to %s, which is no format that splits", c.text, c.format)
+		}
+	}
+}
+
+func TestDetect(t *testing.T) {
+	vocabulary := func(tokens ...string) func(string) bool {
+		return func(text string) bool { return slices.Contains(tokens, text) }
+	}
+	for _, tc := range []struct {
+		evidence     Evidence
+		format, from string
+	}{
+		{Evidence{Template: "<think> <|channel>", Names: []string{"qwen3"}}, "gemma4", "template"},
+		{Evidence{Template: "split('</think>')", Names: []string{"alias", "deepseek-ai/DeepSeek-R1"}}, "deepseek_r1", "template"},
+		{Evidence{IsToken: vocabulary("<think>", "<mm:think>")}, "minimax_m3", "tokenizer"},
+		{Evidence{IsToken: vocabulary("<think>", "[THINK]"), Names: []string{"Nemotron-3-Nano"}}, "nemotron_v3", "tokenizer"},
+		{Evidence{IsToken: vocabulary(), Names: []string{"Olmo-3-7B-Think"}}, "olmo3", "name"},
+		{Evidence{Names: []string{"Qwen3-4B-Thinking-2507"}}, "qwen3_thinking", "name"},
+		{Evidence{Names: []string{"DeepSeek_V4"}}, "deepseek_v4", "name"},
+		{Evidence{Names: []string{"Kimi-K3"}}, "kimi_k3", "name"},
+		{Evidence{Names: []string{"gpt-4.1-nano", "command-r"}}, "think", "default"},
+	} {
+		if f, from := Detect(tc.evidence); f.Name != tc.format || from != tc.from {
+			t.Errorf("%+v: got %s from %s", tc.evidence, f.Name, from)
+		}
+	}
+}
+
+func TestStartsInside(t *testing.T) {
+	for _, tc := range []struct {
+		format, key, value string
+		inside             bool
+	}{
+		{"DeepSeek-R1", "enable_thinking", "false", true},
+		{"qwen3", "enable_thinking", "true", false},
+		{"nemotron_v3", "", "", true},
+		{"nemotron_v3", "enable_thinking", "false", false},
+		{"kimi_k2", "reasoning_effort", "none", false},
+		{"deepseek_v4", "", "", false},
+		{"deepseek_v4", "thinking", "true", true},
+		{"hunyuan", "reasoning_effort", "no_think", false},
+		{"hunyuan", "reasoning_effort", "high", true},
+		{"minimax_m3", "thinking_mode", "adaptive", false},
+		{"solar_open2", "reasoning_effort", "low", false},
+	} {
+		if Lookup(tc.format).StartsInside(map[string]string{tc.key: tc.value}) != tc.inside {
+			t.Errorf("wrong for %+v", tc)
+		}
+	}
+}
+
+func TestOpens(t *testing.T) {
+	for prompt, open := range map[string]bool{"a<think>": true, "a<think>\n \n": true, "<think>\n</think>\n": false, "<think> user assistant": false, "": false} {
+		if Lookup("qwen3").Opens(prompt) != open {
+			t.Errorf("wrong for %q", prompt)
+		}
+	}
+	if !Lookup("gemma4").Opens("<|channel>thought\n") {
+		t.Error("the label hides the opener")
+	}
+}
