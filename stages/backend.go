@@ -12,6 +12,16 @@ type Backend interface {
 	// Start finds out whether the request's prompt opened a block of format f.
 	Start(f *format.Format, promptTail []int32) Start
 
+	// Opening says whether a prompt that opened no block lets the model open one.
+	Opening(f *format.Format) Opening
+
+	// CanResume reports whether the backend continues from a closed block.
+	CanResume(f *format.Format) bool
+
+	// HistoryField returns the name under which the template reads an earlier
+	// turn's reasoning. It is empty if that must be a block in the content.
+	HistoryField(f *format.Format) Field
+
 	// Has reports whether the backend has a feature, and whether that is known.
 	Has(Feature) (yes, known bool)
 
@@ -29,12 +39,23 @@ type Backend interface {
 	Notice(message string)
 }
 
+// An Opening is what a prompt says about a block that it has not opened.
+type Opening uint8
+
+// The openings.
+const (
+	Free        Opening = iota // the model decides
+	SwitchedOff                // the request turns thinking off, which the model may not heed
+	Closed                     // the prompt has closed a block, or is past the place for one
+)
+
 // A Feature is something that only some backends do.
 type Feature uint16
 
 // The features.
 const (
-	// Parser: the server splits reasoning itself.
+	// Parser: the server splits reasoning itself. Asking costs no look-up: it is
+	// known once a reply, or the look-up for a gate, has shown it.
 	Parser Feature = 1 << iota
 	// CompleteIDs: a stream can have the id of every token, whatever parsers run.
 	CompleteIDs
@@ -48,4 +69,15 @@ const (
 	Tokenizer
 	// Withholds: the server may count reasoning that it does not show.
 	Withholds
+	// Gate: the engine holds a constraint back until the reasoning has ended.
+	Gate
+	// TriedGate is Gate, for which the backend may be made to generate a few
+	// tokens if nothing else tells.
+	TriedGate
+	// OwnBudget: the engine can end the reasoning after a number of tokens.
+	OwnBudget
+	// StructuralTags: a constraint can be a structural tag in xgrammar's format.
+	StructuralTags
+	// IdleTools: tools stay in the prompt when the tool choice is none.
+	IdleTools
 )

@@ -1,6 +1,10 @@
 package stages
 
-import "thinkwire/stages/format"
+import (
+	"strings"
+
+	"thinkwire/stages/format"
+)
 
 // A Request is one client request, in terms that no API owns. It borrows from
 // the request's body, so a filter copies what it needs instead of keeping it.
@@ -20,8 +24,15 @@ type Request struct {
 	// Steerable is set if the API lets stages change how the reply is generated:
 	// its stops, constraint, budget and history.
 	Steerable bool
-	// Resumable is set by a stage that may [Pause] the reply.
+	// Interruptible is set by [Request.MayInterrupt].
+	Interruptible bool
+	// Resumable is set by a stage that may [Pause] the reply. Its filter keeps
+	// Spent at the number of tokens generated, which the continuation deducts.
 	Resumable bool
+	Spent     *int
+	// Unforced is set by a stage that has the required tool calls written as the
+	// answer. A continuation must be asked for in the same way.
+	Unforced bool
 
 	Backend Backend
 
@@ -43,6 +54,14 @@ func (r *Request) AskForTokens() {
 	}
 }
 
+// MayInterrupt prepares for a filter that ends or pauses the reply. Only a
+// stream can be stopped, and the backend sends no usage for one that was.
+func (r *Request) MayInterrupt() {
+	r.Interruptible = true
+	r.Send.Extras |= Stream
+	r.AskForTokens()
+}
+
 // Params are the parts of a request that stages may change. A stage replaces a
 // slice instead of editing it, as Asked shares it.
 type Params struct {
@@ -53,6 +72,9 @@ type Params struct {
 
 	MaxTokens int // 0 for no limit
 	Budget    int // of reasoning tokens; Unknown for none
+	// Budgeted is set once a stage has taken the budget over. The client's fields
+	// are then not forwarded, and Budget goes into the backend's own.
+	Budgeted bool
 
 	Constraint Constraint
 	ToolChoice ToolChoice
@@ -60,7 +82,8 @@ type Params struct {
 	Field  Field
 	Hiding Hiding
 
-	// Prefill is the assistant's text so far, for a continuation.
+	// Prefill is the assistant's text so far, for a continuation. It has the
+	// opener even where the prompt wrote that, as [Frame] spells it.
 	Prefill []byte
 	// History, if set, edits each earlier assistant message.
 	History func(*Turn)
@@ -149,6 +172,16 @@ type Turn struct {
 	Content   string
 	Reasoning string // from either field
 	Field     Field  // the names to send Reasoning under
+}
+
+// Frame returns what goes around reasoning to make it a block in a prompt.
+// Templates put plain-text markers on lines of their own, but not special ones.
+func Frame(f *format.Format) (before, after string) {
+	before, after = f.Open[0]+f.Label, f.Close[0]
+	if f.Special {
+		return before, after
+	}
+	return strings.TrimSuffix(before, "\n") + "\n", "\n" + after + "\n\n"
 }
 
 // A Start says where a reply begins, and how that is known.

@@ -3,8 +3,12 @@ package all
 
 import (
 	"thinkwire/stages"
+	answerstop "thinkwire/stages/answer_stop"
+	"thinkwire/stages/history"
 	includereasoning "thinkwire/stages/include_reasoning"
 	reasoningsplit "thinkwire/stages/reasoning_split"
+	structuredoutput "thinkwire/stages/structured_output"
+	thinkingbudget "thinkwire/stages/thinking_budget"
 	tokencount "thinkwire/stages/token_count"
 	usageinjection "thinkwire/stages/usage_injection"
 )
@@ -14,6 +18,10 @@ import (
 func Specs() []stages.Spec {
 	return []stages.Spec{
 		reasoningsplit.Spec,   // the rest read its format and labels
+		history.Spec,          // edits only the request
+		structuredoutput.Spec, // makes a forced answer a call before stop strings can match in it
+		answerstop.Spec,       // the last to change what the reply holds
+		thinkingbudget.Spec,   // must see the constraint and the stop strings that the backend gets
 		tokencount.Spec,       // counts what the stages above have left
 		usageinjection.Spec,   // publishes that count
 		includereasoning.Spec, // last, so that nothing can undo the hiding

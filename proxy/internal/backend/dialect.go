@@ -21,8 +21,29 @@ type Dialect struct {
 	UsagePerChoice     bool // with n above 1, each choice ends with a usage chunk of its own
 	PrefillWithoutFlag bool // a trailing assistant message is continued
 
+	BudgetField  string       // takes the engine's own thinking budget
+	HistoryField stages.Field // carries an earlier turn's reasoning to the template, if any does
+	Prefill      PrefillForm
+
 	tokenize, detokenize, render, template route
+
+	// Whether a reasoning parser runs is a flag of the server. Either the route
+	// parser names it, or it shows in a trial generation.
+	parser route
+	trial  trialKind
 }
+
+// A PrefillForm is a last assistant message from which a server continues.
+type PrefillForm struct {
+	Field string   // of the message, for the text; empty if the server cannot continue
+	Flags []Member // of the request
+	// FollowsPrompt is set if the text is appended to the usual prompt, which may
+	// have the opener already. Otherwise the template renders the message.
+	FollowsPrompt bool
+}
+
+// A Member is a key and its JSON value.
+type Member struct{ Key, Value string }
 
 // An Ask is one field of a request.
 type Ask struct {
@@ -71,6 +92,8 @@ var (
 	// Python's detokenizer would put spaces into a marker that is made of several special tokens.
 	vllmPythonAsks = append(slices.Clone(vllmAsks), Ask{stages.Special, "spaces_between_special_tokens", "false", Both})
 
+	continueFlags = []Member{{"continue_final_message", "true"}, {"add_generation_prompt", "false"}}
+
 	guided = []ConstraintField{
 		{stages.JSONSchema, "guided_json"}, {stages.Regex, "guided_regex"},
 		{stages.Choice, "guided_choice"}, {stages.Grammar, "guided_grammar"},
@@ -85,13 +108,16 @@ var (
 // vllm returns the dialect of a release of vLLM's Python frontend.
 func vllm(version string) *Dialect {
 	d := &Dialect{
-		Name:        "vllm",
-		Features:    stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer,
-		Asks:        vllmPythonAsks,
-		Constraints: structured,
-		tokenize:    route{path: "/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
-		detokenize:  route{path: "/detokenize", body: `{}`, input: "tokens", output: "prompt"},
-		render:      route{path: "/tokenize", body: `{}`, output: "tokens"},
+		Name:         "vllm",
+		Features:     stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer | stages.StructuralTags | stages.IdleTools,
+		Asks:         vllmPythonAsks,
+		Constraints:  structured,
+		HistoryField: stages.FieldReasoning,
+		Prefill:      PrefillForm{Field: "content", Flags: continueFlags},
+		trial:        byTextOrCount,
+		tokenize:     route{path: "/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
+		detokenize:   route{path: "/detokenize", body: `{}`, input: "tokens", output: "prompt"},
+		render:       route{path: "/tokenize", body: `{}`, output: "tokens"},
 	}
 	var major, minor int
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major == 0 && minor <= 1 {
@@ -99,9 +125,14 @@ func vllm(version string) *Dialect {
 	}
 	switch release := major*1000 + minor; {
 	case release < 11:
-		d.Constraints = guided
+		d.Constraints, d.HistoryField = guided, 0
+		d.Features &^= stages.StructuralTags
 	case release == 11:
-		d.Constraints = slices.Concat(structured, guided)
+		d.Constraints, d.HistoryField = slices.Concat(structured, guided), stages.FieldReasoning|stages.FieldReasoningContent
+		d.Features &^= stages.StructuralTags
+	case release >= 26: // an earlier release may ignore the budget
+		d.BudgetField = "thinking_token_budget"
+		fallthrough
 	case release >= 13:
 		d.Features |= stages.CompleteIDs
 	}
@@ -111,7 +142,7 @@ func vllm(version string) *Dialect {
 func vllmRust() *Dialect {
 	d := vllm("")
 	d.Features = d.Features&^stages.EOSWithFinish | stages.CompleteIDs
-	d.Asks = vllmAsks
+	d.Asks, d.BudgetField, d.trial = vllmAsks, "thinking_token_budget", byText
 	return d
 }
 
@@ -119,16 +150,19 @@ func vllmRust() *Dialect {
 var dialects = map[string]*Dialect{
 	"sglang": {
 		Name:     "sglang",
-		Features: stages.Tokenizer,
+		Features: stages.Tokenizer | stages.StructuralTags,
 		// Asking for ids is a 400 on a stream.
 		Asks: []Ask{
 			askUsage, askRunning, askSpecial,
 			{stages.IDs, "return_token_ids", "true", Whole}, {stages.IDs, "return_prompt_token_ids", "true", Whole},
 		},
-		Constraints: []ConstraintField{{stages.Regex, "regex"}, {stages.Grammar, "ebnf"}},
-		tokenize:    route{path: "/v1/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
-		detokenize:  route{path: "/v1/detokenize", body: `{"skip_special_tokens":false}`, input: "tokens", output: "text"},
-		render:      route{path: "/v1/tokenize", body: `{}`, output: "tokens"},
+		Constraints:  []ConstraintField{{stages.Regex, "regex"}, {stages.Grammar, "ebnf"}},
+		HistoryField: stages.FieldReasoningContent,
+		Prefill:      PrefillForm{Field: "content", Flags: []Member{{"continue_final_message", "true"}}, FollowsPrompt: true},
+		parser:       route{path: "/model_info", output: "reasoning_parser"},
+		tokenize:     route{path: "/v1/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
+		detokenize:   route{path: "/v1/detokenize", body: `{"skip_special_tokens":false}`, input: "tokens", output: "text"},
+		render:       route{path: "/v1/tokenize", body: `{}`, output: "tokens"},
 	},
 	"llamacpp": {
 		Name:     "llamacpp",
@@ -140,6 +174,10 @@ var dialects = map[string]*Dialect{
 		},
 		Constraints:    []ConstraintField{{stages.JSONSchema, "json_schema"}, {stages.Grammar, "grammar"}},
 		UsagePerChoice: true, PrefillWithoutFlag: true,
+		BudgetField:  "thinking_budget_tokens",
+		HistoryField: stages.FieldReasoningContent,
+		// A block in the content would be put after an empty one.
+		Prefill:    PrefillForm{Field: "reasoning_content"},
 		tokenize:   route{path: "/tokenize", body: `{}`, input: "content", output: "tokens"},
 		detokenize: route{path: "/detokenize", body: `{}`, input: "tokens", output: "content"},
 		render:     route{path: "/apply-template", body: `{}`, output: "prompt"},
@@ -154,11 +192,13 @@ var dialects = map[string]*Dialect{
 		},
 		template:           route{path: "/api/show", body: `{}`, output: "template"},
 		PrefillWithoutFlag: true,
+		HistoryField:       stages.FieldReasoning,
 	},
 	"dynamo": {
-		Name:     "dynamo",
-		Features: stages.TextLags,
-		Asks:     []Ask{askUsage, {stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, Both}},
+		Name:         "dynamo",
+		Features:     stages.TextLags,
+		Asks:         []Ask{askUsage, {stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, Both}},
+		HistoryField: stages.FieldReasoningContent,
 	},
-	"openai": {Name: "openai", Features: stages.Withholds, Asks: []Ask{askUsage}},
+	"openai": {Name: "openai", Features: stages.Withholds, Asks: []Ask{askUsage}, HistoryField: stages.FieldReasoningContent},
 }

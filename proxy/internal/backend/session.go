@@ -19,6 +19,7 @@ type model struct {
 	vocabulary cache[[]int32]
 	texts      cache[string]    // by ids
 	renderings cache[rendering] // by the shape of the prompt
+	parser     cache[bool]      // whether the server runs one
 }
 
 type detected struct {
@@ -28,7 +29,7 @@ type detected struct {
 
 func newModel() *model {
 	m := new(model)
-	m.vocabulary.limit, m.texts.limit, m.renderings.limit = 256, 64, 128
+	m.vocabulary.limit, m.texts.limit, m.renderings.limit, m.parser.limit = 256, 64, 128, 1
 	return m
 }
 
@@ -84,15 +85,19 @@ func (s *Session) isSure() bool { return !s.degraded }
 func (s *Session) known() *model {
 	if s.model == nil {
 		server, d, name := s.server, s.Dialect(), s.name
-		server.mu.Lock()
-		fresh := freshness{since: server.doubted, refresh: refreshEvery}
-		server.mu.Unlock()
 		var err error
-		s.sample, err = server.samples.get(s, d.Name+" "+name, fresh, func() (rendering, error) { return server.sample(d, name) })
+		s.sample, err = server.samples.get(s, d.Name+" "+name, s.sinceRestart(), func() (rendering, error) { return server.sample(d, name) })
 		s.note(err)
 		s.model = server.modelFor(s.identity.fingerprint(name) + s.sample.digest)
 	}
 	return s.model
+}
+
+// sinceRestart is the freshness of what a restart of the server can change.
+func (s *Session) sinceRestart() freshness {
+	s.server.mu.Lock()
+	defer s.server.mu.Unlock()
+	return freshness{since: s.server.doubted, refresh: refreshEvery}
 }
 
 // note reports whether a look-up worked.
@@ -124,7 +129,8 @@ func (s *Session) Format() (*format.Format, string) {
 	}
 	evidence := format.Evidence{Template: s.sample.text, Names: s.identity.Names(s.name)}
 	// A tokenizer that makes one token of a made-up marker proves nothing.
-	if ids, _ := s.Vocabulary("<|thinkwire|>"); len(ids) > 1 {
+	// One that refuses it may still know real ones.
+	if ids, ok := s.Vocabulary("<|thinkwire|>"); len(ids) > 1 || !ok && s.isSure() {
 		evidence.IsToken = isToken
 	}
 	var found detected
@@ -136,9 +142,14 @@ func (s *Session) Format() (*format.Format, string) {
 
 // Has implements [stages.Backend].
 func (s *Session) Has(feature stages.Feature) (yes, known bool) {
-	if feature == stages.Parser {
-		yes = stages.Feature(s.known().observed.Load())&feature != 0
+	switch feature {
+	case stages.Parser:
+		yes = (s.Dialect().Features|stages.Feature(s.known().observed.Load()))&feature != 0
 		return yes, yes
+	case stages.Gate, stages.TriedGate:
+		return s.hasGate(feature == stages.TriedGate)
+	case stages.OwnBudget:
+		return s.hasOwnBudget()
 	}
 	return s.Dialect().Features&feature != 0, true
 }

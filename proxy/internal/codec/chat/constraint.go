@@ -68,3 +68,19 @@ func constraintOf(kind stages.ConstraintKind, value gjson.Result) (c stages.Cons
 }
 
 const maxEmbeddedDepth = 512
+
+// writeConstraint writes the structural tag that a stage has put in the place of
+// the request's constraint or of its forced tool choice.
+func (e *exchange) writeConstraint(body codec.Body, r *stages.Request) codec.Body {
+	if r.Send.ToolChoice.None && !r.Asked.ToolChoice.None {
+		body = body.Set("tool_choice", `"none"`)
+	}
+	if r.Send.Constraint == r.Asked.Constraint {
+		return body
+	}
+	for _, field := range e.dialect.Constraints {
+		key, _, _ := strings.Cut(field.Path, ".") // vLLM refuses options beside no constraint
+		body = body.Delete(key)
+	}
+	return body.Set("response_format", r.Send.Constraint.Value)
+}

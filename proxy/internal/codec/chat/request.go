@@ -23,25 +23,28 @@ var API = codec.API{
 
 var keys = slices.Concat(codec.CommonKeys, extraKeys, constraintKeys, []string{
 	"messages", "n", "tools", "functions", "tool_choice", "parallel_tool_calls", "stop", "include_stop_str_in_output",
-	"max_tokens", "max_completion_tokens", "thinking_token_budget", "thinking",
+	"max_tokens", "max_completion_tokens", "thinking_token_budget", "thinking_budget_tokens", "thinking",
 })
 
 // An exchange is one chat request.
 type exchange struct {
-	body    codec.Body
-	dialect *backend.Dialect
-	added   []string // the paths of the extras that the proxy alone asked for
+	body      codec.Body
+	dialect   *backend.Dialect
+	continues bool     // the last message is the assistant's, and is continued
+	added     []string // the paths of the extras that the proxy alone asked for
 }
 
 func parse(raw codec.Body, dialect *backend.Dialect) (*codec.Request, error) {
 	body := raw.Read(keys...)
-	r := &codec.Request{Codec: &exchange{body: raw, dialect: dialect}}
+	e := &exchange{body: raw, dialect: dialect}
+	r := &codec.Request{Codec: e}
 	codec.ReadCommon(body, r)
 	r.Steerable = true
 	if r.Choices = max(body.Int("n", 1), 1); r.Choices > reply.MaxChoices {
 		body.Fail("n", "must be at most "+strconv.Itoa(reply.MaxChoices))
 	}
 	readMessages(body, r, dialect)
+	e.continues = r.Prompt.Continues
 	readTools(body, r)
 	readExtras(body, &r.Asked, dialect)
 	readLimits(body, &r.Asked)
@@ -110,6 +113,7 @@ func readLimits(body codec.Object, p *stages.Params) {
 
 	for _, budget := range []int{
 		body.Int("thinking_token_budget", stages.Unknown),
+		body.Int("thinking_budget_tokens", stages.Unknown),
 		body.Within("reasoning", body.Get("reasoning"), "max_tokens").Int("max_tokens", stages.Unknown),
 		body.Within("thinking", body.Get("thinking"), "budget_tokens").Int("budget_tokens", stages.Unknown),
 	} {
@@ -120,6 +124,15 @@ func readLimits(body codec.Object, p *stages.Params) {
 }
 
 func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
-	body := codec.WithoutHiding(e.body, r)
+	body, err := e.writeHistory(codec.WithoutHiding(e.body, r), r)
+	if err == nil && r.Send.Prefill != nil {
+		body, err = e.writePrefill(body, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	body = e.writeConstraint(body, r)
+	body = e.writeBudget(body, r)
+	body = writeLimits(body, r)
 	return e.writeExtras(body, r), nil
 }

@@ -1,0 +1,112 @@
+package backend
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+	"github.com/valyala/fasthttp"
+
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+)
+
+// sampleThought stands for reasoning in a look-up. No template has it by itself.
+const sampleThought = "Zebras tally quinces."
+
+// Opening implements [stages.Backend].
+func (s *Session) Opening(f *format.Format) stages.Opening {
+	if strings.TrimSpace(s.prompt.Continued) != "" {
+		return stages.Closed
+	}
+	rendered, _ := s.rendered()
+	prompt := strings.TrimRightFunc(rendered.text, unicode.IsSpace)
+	endsPrompt := func(marker string) bool { return strings.HasSuffix(prompt, strings.TrimSpace(marker)) }
+	switch {
+	case slices.ContainsFunc(slices.Concat(f.Close, f.WrapOpen), endsPrompt):
+		return stages.Closed
+	case s.prompt.switchedOff(f):
+		return stages.SwitchedOff
+	}
+	return stages.Free
+}
+
+// switchedOff reads the format's own switches and the ones that most templates have.
+func (p *Prompt) switchedOff(f *format.Format) bool {
+	onUnlessOff := format.Format{
+		Start: format.InsideUnlessOff, Off: f.Off,
+		Switch: slices.Concat(f.Switch, []string{"enable_thinking", "thinking"}),
+	}
+	return !onUnlessOff.StartsInside(p.switches())
+}
+
+// CanResume implements [stages.Backend]. Some templates cut the reasoning out of
+// every assistant message, so that there is nothing to continue from.
+func (s *Session) CanResume(f *format.Format) bool {
+	form := s.Dialect().Prefill
+	switch {
+	case form.Field == "" || f.Messages != nil:
+		return false
+	case form.Field != "content" || form.FollowsPrompt:
+		return true
+	}
+	prompt := s.prompt
+	prompt.Continues = true
+	kept, known := s.keepsThought(prompt, "content", sampleBlock(f))
+	return kept || !known
+}
+
+// HistoryField implements [stages.Backend]. It tries a turn of a tool loop, as
+// many templates keep the reasoning of no other.
+func (s *Session) HistoryField(f *format.Format) stages.Field {
+	field, key := s.Dialect().HistoryField, "reasoning"
+	if !f.Splits() || f.Messages != nil {
+		if field == 0 {
+			return stages.FieldReasoningContent
+		}
+		return field
+	}
+	// Only a server with a tokenizer route renders a chat request as it would serve it.
+	if field == 0 || s.Dialect().Features&stages.Tokenizer == 0 {
+		return field
+	}
+	if field == stages.FieldReasoningContent {
+		key = "reasoning_content"
+	}
+	prompt := s.prompt
+	prompt.AfterTool, prompt.Continues = true, false
+	if kept, known := s.keepsThought(prompt, key, sampleThought); kept || !known {
+		return field
+	}
+	if kept, _ := s.keepsThought(prompt, "content", sampleBlock(f)); kept {
+		return 0
+	}
+	return field
+}
+
+func sampleBlock(f *format.Format) string {
+	before, after := stages.Frame(f)
+	return before + sampleThought + after
+}
+
+// keepsThought renders a prompt whose last assistant message has text under key,
+// and reports whether the sample thought is in the result.
+func (s *Session) keepsThought(prompt Prompt, key, text string) (kept, known bool) {
+	server, d, name, r := s.server, s.Dialect(), s.name, s.Dialect().render
+	r.body = prompt.request(r)
+	var last string
+	for index, message := range gjson.Get(r.body, "messages").All() {
+		if message.Get("role").Str == "assistant" {
+			last = index.String()
+		}
+	}
+	r.body, _ = sjson.Set(r.body, "messages."+last+"."+key, text) // fails only on a bad path
+
+	out, err := s.known().renderings.get(s, digest(r.body), freshness{}, func() (rendering, error) { return server.render(d, r, name) })
+	// A server refuses to continue a message that its template has cut.
+	refused := prompt.Continues && errors.Is(err, statusError(fasthttp.StatusBadRequest))
+	return strings.Contains(out.text, sampleThought), s.note(err) && out.text != "" || refused
+}

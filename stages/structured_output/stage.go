@@ -1,0 +1,108 @@
+// Package structuredoutput is the stage structured_output, which lets a model
+// think before a constraint or a forced tool call takes hold of its output.
+package structuredoutput
+
+import (
+	"thinkwire/stages"
+)
+
+// Spec describes the stage.
+var Spec = stages.Spec{
+	Name:  "structured_output",
+	Needs: []string{"reasoning_split"},
+	New:   func() stages.Stage { return &stage{Boundary: auto} },
+}
+
+// Who keeps the constraint off the reasoning.
+const (
+	auto      = "auto"
+	byBackend = "backend"
+	byTag     = "structural_tag"
+)
+
+type stage struct {
+	Boundary string `yaml:"reasoning_boundary"`
+}
+
+func (s *stage) Init(stages.Pipeline) error {
+	return stages.OneOf("reasoning_boundary", s.Boundary, auto, byBackend, byTag)
+}
+
+func (s *stage) Prepare(r *stages.Request) error {
+	constrained := r.Asked.Constraint.Kind != stages.Unconstrained || r.Asked.ToolChoice.Required
+	if !constrained || !r.Steerable || s.Boundary == byBackend || !r.Format.Splits() {
+		return nil
+	}
+	if r.Send.Prefill != nil {
+		// The block is closed, so the constraint needs no prefix.
+		if r.Unforced {
+			constrain(r, callsTo(r))
+		}
+		return nil
+	}
+
+	open := r.Start(nil).Inside
+	if !open && (r.Trace.FormatFrom == "default" || r.Backend.Opening(r.Format) != stages.Free) {
+		return nil
+	}
+	answer := answerOf(r, open)
+	if answer == nil || !s.placesBoundary(r) {
+		return nil
+	}
+	r.Unforced = r.Asked.ToolChoice.Required
+	constrain(r, afterReasoning(r.Format, open, len(r.Tools) > 0, answer))
+	return nil
+}
+
+// answerOf returns what must follow the reasoning, or nil if the request is to be
+// left as it is.
+func answerOf(r *stages.Request, open bool) *element {
+	if r.Asked.ToolChoice.Required {
+		return callsTo(r)
+	}
+	c := r.Asked.Constraint
+	if spellsCloser(c, r.Format) || !open && allowsOpener(c, r.Format) {
+		return nil
+	}
+	return elementOf(c)
+}
+
+// placesBoundary reports whether the boundary is the tag's to model. If the
+// engine waited for a closer as well, the model would have to write two.
+func (s *stage) placesBoundary(r *stages.Request) bool {
+	if gated, _ := r.Backend.Has(stages.Gate); gated {
+		return false
+	}
+	if tags, _ := r.Backend.Has(stages.StructuralTags); !tags || r.Format.Messages != nil {
+		r.Backend.Notice("structured_output: the backend takes no structural tag for this model, so constraints go to it unchanged; " +
+			"if the model does not think under one, turn on the backend's own reasoning parser")
+		return false
+	}
+	if idleTools, _ := r.Backend.Has(stages.IdleTools); r.Asked.ToolChoice.Required && !idleTools {
+		r.Backend.Notice("structured_output: the backend takes tools out of the prompt unless they may be called, " +
+			"so a forced tool choice goes to it unchanged")
+		return false
+	}
+	gated, known := r.Backend.Has(stages.TriedGate)
+	if !known && s.Boundary == auto {
+		r.Backend.Notice("structured_output: the backend did not tell whether it holds constraints back during reasoning, " +
+			"so they go to it unchanged; if it has no reasoning parser, set reasoning_boundary: structural_tag")
+		return false
+	}
+	return !gated
+}
+
+func constrain(r *stages.Request, format *element) {
+	r.Send.Constraint = stages.Constraint{Kind: stages.StructuralTag, Value: format.tag()}
+	if r.Unforced {
+		// The backend would put a constraint of its own in the tag's place.
+		r.Send.ToolChoice = stages.ToolChoice{None: true}
+	}
+}
+
+func (*stage) Filter(r *stages.Request) stages.Filter {
+	if !r.Unforced {
+		return nil
+	}
+	return newCallReader(callable(r)).filter
+}
