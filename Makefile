@@ -1,8 +1,9 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PREFIX ?= /usr/local
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-X main.version=$(VERSION)"
+FUZZTIME ?= 30s
 
-.PHONY: build demo test bench install dist clean
+.PHONY: build demo test fuzz soak bench interop interop-quick interop-engines interop-steering interop-deploy install dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -14,8 +15,34 @@ demo: build
 test:
 	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
 
+fuzz:
+	scripts/fuzz $(FUZZTIME)
+
+soak:
+	THINKWIRE_SOAK=100000 go test ./proxy -run '^TestSoak$$' -count 1 -timeout 15m -v
+
 bench: build
 	bench/side-by-side.sh $(SCENARIOS)
+
+# These install real clients and servers; docs/interop.md says what each needs.
+interop: interop-engines interop-steering interop-deploy
+	interop/clients/run all
+	interop/apis/run
+	interop/tokenizer/run
+
+interop-quick:
+	interop/clients/run quick
+	interop/apis/run
+
+interop-engines:
+	interop/engines/run $(ENGINES)
+	interop/apis/live
+
+interop-steering:
+	interop/steering/run
+
+interop-deploy:
+	interop/deploy/run
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"

@@ -134,7 +134,7 @@ func (e *Engine) refuses(request gjson.Result, stream bool) bool {
 			return true
 		}
 	}
-	return !stream && request.Get("stream_options").Exists()
+	return !stream && request.Get("stream_options").IsObject()
 }
 
 func merge(steps []step) (all step) {

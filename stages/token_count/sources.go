@@ -20,6 +20,9 @@ func (c *counter) byLabels(u *stages.Usage) (count, bool) {
 	// Running totals miss only a choice's last tokens, such as its end token.
 	unseen := u.Completion - all.tokens
 	harmless := unseen == 0 || unseen > 0 && all.running && (!all.inBlock || unseen == eos && eos == len(c.choices))
+	if unseen > 0 && all.running && all.inBlock && eos == 0 {
+		found.reasoning += unseen // most likely a stop string, or half a character
+	}
 	if u.Completion == stages.Unknown || !harmless || all.reasoning == 0 && all.thought.bytes > 0 {
 		found.doubt = cmp.Or(found.doubt, stages.TokensMissing)
 	}
