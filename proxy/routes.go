@@ -8,12 +8,14 @@ import (
 
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/codec/chat"
+	"thinkwire/proxy/internal/codec/messages"
+	"thinkwire/proxy/internal/codec/responses"
 )
 
 const adminPrefix = "/thinkwire"
 
 // apis are the routes that the stages act on.
-var apis = []*codec.API{&chat.API}
+var apis = []*codec.API{&chat.API, &responses.API, &messages.API}
 
 func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 	g := p.acquire()

@@ -1,0 +1,71 @@
+package backend
+
+import (
+	"strings"
+
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+)
+
+// Habits say how a server turns a Responses or Messages request into a chat
+// request. Look-ups render the chat form, so they must get exactly the switches
+// that survive that step.
+type Habits struct {
+	Asks []Ask // in place of the dialect's
+
+	DropsArguments   bool // chat_template_kwargs never reaches the template
+	PassesChatFields bool // chat_template and its kin do
+
+	Continues           bool // a trailing assistant message is continued
+	ContinuesIncomplete bool // only if its status says that it is unfinished
+	Echoes              bool // an unsplit whole reply starts with [Session.Echo]
+
+	IgnoresThinking     bool // the Messages field of that name does nothing
+	ThinkingNeedsParser bool // without a reasoning parser, it is ignored or refused
+	BudgetNeedsParser   bool // its budget is refused without one
+}
+
+// Responses returns the server's habits on /v1/responses.
+func (d *Dialect) Responses() Habits {
+	switch d.Name {
+	case "vllm":
+		asks := []Ask{askSpecial, {stages.Special, "spaces_between_special_tokens", "false", Both}}
+		if d.Features&stages.CompleteIDs != 0 { // older releases give the ids for gpt-oss alone
+			asks = append(asks, Ask{stages.IDs, "enable_response_messages", "true", Both})
+		}
+		return Habits{Asks: asks, ContinuesIncomplete: true}
+	case "llamacpp":
+		return Habits{Asks: []Ask{{stages.Unsplit, "reasoning_format", `"none"`, Both}}, PassesChatFields: true, Continues: true, Echoes: true}
+	}
+	return Habits{Continues: d.PrefillWithoutFlag}
+}
+
+// Messages returns the server's habits on /v1/messages.
+func (d *Dialect) Messages() Habits {
+	switch d.Name {
+	case "vllm":
+		return Habits{BudgetNeedsParser: true}
+	case "sglang":
+		return Habits{DropsArguments: true, ThinkingNeedsParser: true}
+	case "llamacpp":
+		return Habits{Continues: true, Echoes: true, IgnoresThinking: true}
+	}
+	return Habits{Continues: true} // as the API defines it
+}
+
+// Echo returns the markers and padding that the request's prompt ends with.
+// llama.cpp repeats them in a whole reply, although they were not generated.
+func (s *Session) Echo(f *format.Format) string {
+	if !f.Splits() || f.Messages != nil || s.prompt.Continues {
+		return ""
+	}
+	rendered, _ := s.rendered()
+	at := strings.LastIndex(rendered.text, f.Open[0])
+	if at < 0 {
+		return ""
+	}
+	if rest := strings.TrimSpace(rendered.text[at+len(f.Open[0]):]); rest != "" && rest != f.Close[0] {
+		return ""
+	}
+	return rendered.text[at:]
+}
