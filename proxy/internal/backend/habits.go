@@ -13,6 +13,7 @@ import (
 type Habits struct {
 	Asks []Ask // in place of the dialect's
 
+	DropsSpecial     bool // special tokens cannot be kept in the text
 	DropsArguments   bool // chat_template_kwargs never reaches the template
 	PassesChatFields bool // chat_template and its kin do
 
@@ -30,10 +31,12 @@ func (d *Dialect) Responses() Habits {
 	switch d.Name {
 	case "vllm":
 		asks := []Ask{askSpecial, {stages.Special, "spaces_between_special_tokens", "false", Both}}
-		if d.Features&stages.CompleteIDs != 0 { // older releases give the ids for gpt-oss alone
-			asks = append(asks, Ask{stages.IDs, "enable_response_messages", "true", Both})
+		if d.Features&stages.CompleteIDs == 0 { // an old release, which gives ids for gpt-oss alone
+			return Habits{Asks: asks, DropsSpecial: true, ContinuesIncomplete: true}
 		}
-		return Habits{Asks: asks, ContinuesIncomplete: true}
+		return Habits{Asks: append(asks, Ask{stages.IDs, "enable_response_messages", "true", Both}), ContinuesIncomplete: true}
+	case "sglang":
+		return Habits{DropsSpecial: true}
 	case "llamacpp":
 		return Habits{Asks: []Ask{{stages.Unsplit, "reasoning_format", `"none"`, Both}}, PassesChatFields: true, Continues: true, Echoes: true}
 	}
@@ -44,9 +47,9 @@ func (d *Dialect) Responses() Habits {
 func (d *Dialect) Messages() Habits {
 	switch d.Name {
 	case "vllm":
-		return Habits{BudgetNeedsParser: true}
+		return Habits{DropsSpecial: true, BudgetNeedsParser: true}
 	case "sglang":
-		return Habits{DropsArguments: true, ThinkingNeedsParser: true}
+		return Habits{DropsSpecial: true, DropsArguments: true, ThinkingNeedsParser: true}
 	case "llamacpp":
 		return Habits{Continues: true, Echoes: true, IgnoresThinking: true}
 	}

@@ -93,11 +93,13 @@ func (r *Reply) rewrite(e sse.Event) error {
 			r.out = append(r.out, "data: [DONE]\n\n"...)
 		}
 		return nil
-	case len(e.Data) == 0, over:
+	case len(e.Data) == 0:
 		if !e.Unterminated && (!r.Hiding.Hides() || r.Hiding != stages.Enforced && e.IsComment()) {
 			r.out = e.Append(r.out)
 		}
 		return nil
+	case over:
+		return nil // the client has been told that nothing follows
 	}
 
 	root, err := r.doc.Load(e.Data, r.Options.Nesting)

@@ -60,14 +60,20 @@ func Constraint(object codec.Object) stages.Constraint {
 
 // Ask turns on the extras in r.Send that the server has a field for, and clears
 // the others. A field that the client has set stays, unless markers depend on it.
-func Ask(body codec.Body, r *stages.Request, asks []backend.Ask) codec.Body {
+func Ask(body codec.Body, r *stages.Request, habits backend.Habits) (codec.Body, error) {
+	if r.Send.Hiding == stages.Enforced && r.Send.Extras.Has(stages.Special) && habits.DropsSpecial {
+		if parser, _ := r.Backend.Has(stages.Parser); !parser {
+			return nil, &stages.Refusal{Unavailable: true, Message: "on this route the backend removes the model's reasoning markers, " +
+				"so hidden reasoning could show; use /v1/chat/completions"}
+		}
+	}
 	sent := r.Asked.Extras
-	for _, ask := range asks {
+	for _, ask := range habits.Asks {
 		given := gjson.Get(sse.View(body), ask.Path)
 		if r.Send.Extras.Has(ask.Extra) && (given.Type == gjson.Null || ask.Extra == stages.Special) {
 			body, sent = body.Set(ask.Path, ask.Value), sent|ask.Extra
 		}
 	}
 	r.Send.Extras = sent
-	return body
+	return body, nil
 }

@@ -28,7 +28,7 @@ func isReadable(object sse.Value) bool {
 
 func (w *rewriter) readStart(e blocks.Event) bool {
 	object := e.Root.Get("content_block")
-	if !isReadable(object) || w.finished {
+	if !isReadable(object) {
 		return false
 	}
 	b := w.begin(object)
@@ -103,8 +103,9 @@ func (w *rewriter) readDelta(e blocks.Event) bool {
 	}
 	b := w.byIndex[e.Root.Get("index").Count()]
 	switch known := name == "input_json_delta" || name == "citations_delta"; {
-	case b == nil || name == "":
+	case name == "":
 		return false
+	case b == nil:
 	case name == "signature_delta":
 		// llama.cpp signs after the next block has begun, when it is too late.
 		if b == w.source {
@@ -123,7 +124,7 @@ func (w *rewriter) readDelta(e blocks.Event) bool {
 }
 
 func (w *rewriter) readTextDelta(e blocks.Event, kind *blockKind, content sse.Value) bool {
-	if !content.IsString() || w.finished {
+	if !content.IsString() {
 		return false
 	}
 	if w.source == nil || w.source.kind != kind {

@@ -106,7 +106,7 @@ func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
 	if r.Format.Splits() && e.wouldBeRefused(r.Backend) {
 		body = body.Delete("thinking")
 	}
-	return blocks.Ask(body, r, e.habits.Asks), nil
+	return blocks.Ask(body, r, e.habits)
 }
 
 // wouldBeRefused reports whether the server turns the request's thinking away for

@@ -97,7 +97,11 @@ func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, options codec.Opt
 
 // Rewrite implements [blocks.Protocol].
 func (w *rewriter) Rewrite(e blocks.Event) bool {
-	switch kind := blocks.TypeOf(e.Root); kind {
+	kind := blocks.TypeOf(e.Root)
+	if w.finished && (kind == blockStart || kind == blockDelta) {
+		return true // the text has been closed and counted
+	}
+	switch kind {
 	case "":
 		return false
 	case blockDelta:

@@ -107,5 +107,5 @@ func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
 	case r.Send.Extras.Has(stages.Unsplit) && (r.MovesStart != "" || r.Start(nil).Guessed()):
 		r.Send.Extras &^= stages.Unsplit // the backend's parser knows the start better
 	}
-	return blocks.Ask(codec.WithoutHiding(e.body, r), r, e.habits.Asks), nil
+	return blocks.Ask(codec.WithoutHiding(e.body, r), r, e.habits)
 }
