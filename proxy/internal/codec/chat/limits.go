@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,8 +22,11 @@ func writeLimits(body codec.Body, r *stages.Request) codec.Body {
 	case len(r.Send.Stop) == 0:
 		body = body.Delete("stop")
 	default:
-		list, _ := json.Marshal(r.Send.Stop) // strings always encode
-		body = body.Set("stop", string(list))
+		list := []byte{'['}
+		for _, stop := range r.Send.Stop {
+			list = sse.AppendString(separate(list), stop)
+		}
+		body = body.Set("stop", string(list)+"]")
 	}
 	if r.Send.MaxTokens == r.Asked.MaxTokens {
 		return body

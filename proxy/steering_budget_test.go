@@ -1,0 +1,192 @@
+package proxy_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"thinkwire/internal/proxytest"
+)
+
+func TestABudgetEndsInAnAnswer(t *testing.T) {
+	const long, two = "a|b|c|d|</think>|late", `"thinking_token_budget":2`
+	const prefill = "messages.1.content"
+	for _, tc := range []struct {
+		name, options, script, members string
+		engine                         *proxytest.Engine
+		want                           want
+		finish                         string
+		completion                     int64
+		sent                           map[string]string
+	}{
+		{name: "the request's", members: two + `,"temperature":0.5,"max_tokens":9,"min_tokens":3,"request_id":"r",` + tools,
+			want: want{"ab", "xy", 2}, completion: 5, sent: map[string]string{
+				prefill: `"<think>\nab\n</think>\n\n"`, "continue_final_message": "true", "add_generation_prompt": "false",
+				"temperature": "0.5", "max_tokens": "7", "min_tokens": "1", "tools.0.function.name": `"f"`,
+				"thinking_token_budget": "", "request_id": "",
+			}},
+		{name: "the smallest", options: "max_tokens: 3", members: `"reasoning":{"max_tokens":1},"thinking":{"type":"enabled","budget_tokens":2}`,
+			want: want{"a", "xy", 1}, completion: 4, sent: map[string]string{"reasoning": "", "thinking": `{"type":"enabled"}`}},
+		{name: "the operator's", options: "max_tokens: 1", members: two, want: want{"a", "xy", 1}, completion: 4},
+		{name: "a reserve", options: "answer_reserve: 1", members: `"max_completion_tokens":4`,
+			want: want{"abc", "x", 3}, finish: "length", completion: 4, sent: map[string]string{"max_completion_tokens": "1", "max_tokens": ""}},
+		{name: "no token is left", engine: &proxytest.Engine{Opened: true, Dialect: "sglang", Steps: []int{3}}, members: two + `,"max_tokens":3`,
+			want: want{"abc", "", 3}, finish: "length", completion: 3, sent: map[string]string{prefill: ""}},
+		{name: "zero", members: `"thinking_token_budget":0`, want: want{"", "xy", 0}, completion: 3},
+		{name: "a message is not counted", options: "message: ' Enough.'", members: two,
+			want: want{"ab Enough.", "xy", 2}, completion: 5, sent: map[string]string{prefill: `"<think>\nab Enough.\n</think>\n\n"`}},
+		{name: "the budget fires after thinking has ended", options: "message: Enough.", script: "a|b|</think>|Hello| there|!",
+			members: `"thinking_token_budget":4`, want: want{"ab", "Hello there!", 2}, completion: 7, sent: map[string]string{prefill: ""}},
+		{name: "the model opens the block", engine: &proxytest.Engine{}, script: "<think>|\n|" + long, members: two,
+			want: want{"a", "xy", 2}, completion: 6, sent: map[string]string{prefill: `"<think>\na\n</think>\n\n"`}},
+		{name: "behind a parser", engine: &proxytest.Engine{Opened: true, Parser: true}, options: "message: '!'", members: two,
+			want: want{"ab!", "xy", 2}, completion: 5, sent: map[string]string{prefill: `"<think>\nab!\n</think>\n\n"`}},
+		{name: "stops carry over", members: two + `,"stop":["b","y"]`, want: want{"ab", "x", 2}, completion: 4, sent: map[string]string{"stop": ""}},
+		{name: "a constraint carries over unwrapped", members: two + `,"structured_outputs":{"regex":"xy"}`,
+			want: want{"ab", "xy", 2}, completion: 5, sent: map[string]string{"structured_outputs.regex": `"xy"`, "response_format": ""}},
+		{name: "a closed prompt needs none", script: "x", members: two + `,"reasoning_effort":"none"`,
+			want: want{"", "x", 0}, completion: 2, sent: map[string]string{"thinking_token_budget": ""}},
+		{name: "sglang has the opener", engine: &proxytest.Engine{Opened: true, Dialect: "sglang"}, members: two,
+			want: want{"ab", "xy", 2}, completion: 5, sent: map[string]string{prefill: `"ab\n</think>\n\n"`, "add_generation_prompt": ""}},
+		{name: "sglang lacks the opener", engine: &proxytest.Engine{Dialect: "sglang"}, script: "<think>|" + long, members: two,
+			want: want{"ab", "xy", 2}, completion: 6, sent: map[string]string{prefill: `"<think>\nab\n</think>\n\n"`}},
+		{name: "llamacpp", engine: &proxytest.Engine{Opened: true, Dialect: "llamacpp"}, options: "message: '!'", members: two,
+			want: want{"ab!", "xy", 2}, completion: 5,
+			sent: map[string]string{prefill: `""`, "messages.1.reasoning_content": `"ab!\n</think>\n\n"`, "thinking_budget_tokens": ""}},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			if tc.engine == nil {
+				tc.engine = &proxytest.Engine{Opened: true}
+			}
+			if tc.script == "" {
+				tc.script = long
+			}
+			if tc.finish == "" {
+				tc.finish = "stop"
+			}
+			tc.engine.Script = steeredScript(tc.script, "x|y")
+			p := serve(t, tc.engine, steering("answer_stop: , structured_output: , thinking_budget: {"+tc.options+"}"))
+			for _, form := range forms {
+				got := p.Chat(ask("", form, tc.members))
+				tc.want.check(t, got)
+				checkSteeredUsage(t, got, tc.finish, tc.completion)
+				checkSent(t, tc.engine.LastChat(), tc.sent)
+			}
+		})
+	}
+}
+
+func TestTheBackendsOwnBudgetIsUsed(t *testing.T) {
+	for _, tc := range []struct {
+		name       string
+		engine     *proxytest.Engine
+		vllm, cpp  string
+		continuing bool
+	}{
+		{name: "vllm with a parser", engine: &proxytest.Engine{Parser: true}, vllm: "1"},
+		{name: "vllm without", engine: &proxytest.Engine{}, continuing: true},
+		{name: "an older vllm", engine: &proxytest.Engine{Parser: true, Version: "0.15.1"}, continuing: true},
+		{name: "llamacpp", engine: &proxytest.Engine{Dialect: "llamacpp"}, cpp: "1"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			tc.engine.Opened, tc.engine.Script = true, steeredScript("a|b|</think>|c", "c")
+			p := serve(t, tc.engine, steering("thinking_budget: "))
+			p.Chat(ask("")) // shows the parser
+			p.Chat(ask("", `"reasoning":{"max_tokens":1,"effort":"low"}`))
+			last := tc.engine.LastChat()
+			checkSent(t, last, map[string]string{"thinking_token_budget": tc.vllm, "thinking_budget_tokens": tc.cpp, "reasoning": `{"effort":"low"}`})
+			if isContinuation(last) != tc.continuing {
+				t.Errorf("the last request was %s", last.Raw)
+			}
+		})
+	}
+}
+
+func TestARequestThatCannotBeBudgetedIsRefused(t *testing.T) {
+	cutsReasoning := withTemplate(func(gjson.Result) string { return "" })
+	for reason, tc := range map[string]struct {
+		engine  *proxytest.Engine
+		members string
+	}{
+		"n is above 1":       {&proxytest.Engine{}, `"n":2`},
+		"answer_stop":        {&proxytest.Engine{}, `"stop":"x"`},
+		"with echo":          {&proxytest.Engine{}, `"echo":true`},
+		"grammar":            {&proxytest.Engine{Dialect: "llamacpp", Opened: true}, `"grammar":"root ::= \"a\""`},
+		"cannot continue":    {&proxytest.Engine{Dialect: "ollama"}, proxytest.Whole},
+		"its chat template ": {cutsReasoning, proxytest.Whole},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			got := serve(t, tc.engine, steering("thinking_budget: {max_tokens: 5}")).Chat(ask("a", tc.members))
+			if got.Status != 400 || !strings.Contains(got.Error.Raw, reason) || len(tc.engine.Requests(chatRoute)) > 0 {
+				t.Errorf("got %d: %s", got.Status, got.Body)
+			}
+		})
+	}
+}
+
+func TestARequestThatWillNotThinkIsNotRefused(t *testing.T) {
+	for _, opened := range []bool{false, true} {
+		p := serve(t, &proxytest.Engine{Opened: opened}, steering("thinking_budget: {max_tokens: 5}"))
+		if got := p.Chat(ask("a", `"n":2,"chat_template_kwargs":{"enable_thinking":false}`)); got.Content != "a" {
+			t.Errorf("opened %v: got %s", opened, got.Body)
+		}
+	}
+}
+
+// pausedEngine thinks until it is stopped, and has then serve the continuation.
+func pausedEngine(stopped chan<- struct{}, then http.HandlerFunc) *proxytest.Engine {
+	first := endlessly(stopped, with(content("secret", ids(7)), `"prompt_token_ids":[8,0]`), content(" plan", ids(7)))
+	return &proxytest.Engine{Opened: true, Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.Header.Get("X-Request-Id"), "-2") {
+			then(w, r)
+		} else {
+			first(w, r)
+		}
+	})}
+}
+
+func TestAContinuationIsPartOfTheFirstReply(t *testing.T) {
+	other := func(event string) string { return strings.Replace(event, `"id":"c"`, `"id":"other"`, 1) }
+	stopped := make(chan struct{}, len(forms))
+	p := serve(t, pausedEngine(stopped, proxytest.Events(
+		other(with(delta(`"role":"assistant"`), `"prompt_token_ids":[8,0,4242,4242,1],"prompt_text":"secret plan"`)),
+		other(content("x", ids(9), stop)), other(totals(1, `"prompt_tokens_details":{"cached_tokens":4242}`)), "[DONE]",
+	)), steering("thinking_budget: {max_tokens: 2}"))
+	for _, form := range forms {
+		got := p.Chat(ask("", form, hide, `"return_token_ids":true`))
+		want{"", "x", 2}.check(t, got)
+		checkSteeredUsage(t, got, "stop", 3)
+		for _, leak := range []string{"other", "4242", "secret", "[7"} {
+			if strings.Contains(got.Body, leak) || got.Usage.Get("prompt_tokens").Int() != 2 {
+				t.Errorf("%q, or the second prompt's size, is in %s", leak, got.Body)
+			}
+		}
+		proxytest.Await(t, "the first generation is stopped", stopped)
+	}
+}
+
+func TestAFailedContinuationEndsInAnError(t *testing.T) {
+	const quoting = `{"error":{"message":"cannot continue secret plan","type":"BadRequestError","code":400}}`
+	for name, then := range map[string]http.HandlerFunc{
+		"refused": proxytest.Reply(400, quoting), "an error event": proxytest.Events(quoting, "[DONE]"), "cut": proxytest.Events(),
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := serve(t, pausedEngine(make(chan struct{}, 3), then), steering("thinking_budget: {max_tokens: 2}"))
+			if got := p.Chat(ask("", proxytest.Streamed)); got.Reasoning != "secret plan" || !got.Error.Exists() || got.Finish != "" {
+				t.Errorf("got %s", got.Body)
+			}
+			for _, form := range forms {
+				if got := p.Chat(ask("", form, hide)); !got.Error.Exists() || strings.Contains(got.Body, "secret") {
+					t.Errorf("hidden: got %s", got.Body)
+				}
+			}
+			for _, line := range p.UsageLines(3) {
+				if line.Get("reasoning_tokens").Int() != 2 || line.Get("outcome").Str != "upstream_error" {
+					t.Errorf("logged %s", line.Raw)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,56 @@
+package thinkingbudget
+
+import (
+	"testing"
+
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+)
+
+func chunkOf(kind stages.Kind, text string) *stages.Chunk {
+	return &stages.Chunk{Spans: []stages.Span{{Kind: kind, Text: []byte(text)}}, Tokens: []stages.Token{{Kind: kind}}}
+}
+
+func TestWhereTheMeterPauses(t *testing.T) {
+	thought := func(text string) *stages.Chunk { return chunkOf(stages.Reasoning, text) }
+	marker := func(text string) *stages.Chunk { return chunkOf(stages.Marker, text) }
+	untracked := func(text string) *stages.Chunk { return &stages.Chunk{Spans: thought(text).Spans} }
+	for _, tc := range []struct {
+		name, format string
+		chunks       []*stages.Chunk
+		prefill      string // "" if no chunk pauses; else the last one does
+	}{
+		{"special markers get no padding", "gemma4",
+			[]*stages.Chunk{marker("<|channel>"), marker("thought\n"), thought("a"), thought("b")}, "<|channel>thought\nab<channel|>"},
+		{"blocks share the budget", "basic",
+			[]*stages.Chunk{marker("<think>"), thought("a"), marker("</think>"), chunkOf(stages.Answer, "x"), marker("<think>"), thought("b")},
+			"<think>\na</think>x<think>b\n</think>\n\n"},
+		{"an answer came first", "basic",
+			[]*stages.Chunk{chunkOf(stages.Answer, "x"), marker("<think>"), thought("a"), thought("b")}, "x<think>ab\n</think>\n\n"},
+		{"chunks stand in for tokens", "qwen3", []*stages.Chunk{untracked("a"), untracked("b")}, "<think>\nab\n</think>\n\n"},
+		{"only a token shows the closer", "qwen3", []*stages.Chunk{
+			thought("a"), {Spans: thought("b").Spans, Tokens: []stages.Token{{Kind: stages.Reasoning}, {Kind: stages.Marker}}},
+		}, ""},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			m := &meter{format: format.Lookup(tc.format), budget: 2, spent: new(int)}
+			for i, chunk := range tc.chunks {
+				if m.filter(chunk); (chunk.Finish == stages.Pause) != (tc.prefill != "" && i == len(tc.chunks)-1) {
+					t.Fatalf("chunk %d finishes with %d", i, chunk.Finish)
+				}
+			}
+			last := &stages.Chunk{Finish: stages.Pause}
+			if m.filter(last); string(last.Prefill) != tc.prefill {
+				t.Errorf("got %q, want %q", last.Prefill, tc.prefill)
+			}
+		})
+	}
+}
+
+func TestTheMeterAllocatesNothingPerChunk(t *testing.T) {
+	m := &meter{format: format.Lookup("qwen3"), budget: 1 << 20, spent: new(int)}
+	chunk := chunkOf(stages.Reasoning, " word")
+	if n := testing.AllocsPerRun(1000, func() { m.filter(chunk) }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
