@@ -35,6 +35,8 @@ func TestABudgetEndsInAnAnswer(t *testing.T) {
 		{name: "no token is left", engine: &proxytest.Engine{Opened: true, Dialect: "sglang", Steps: []int{3}}, members: two + `,"max_tokens":3`,
 			want: want{"abc", "", 3}, finish: "length", completion: 3, sent: map[string]string{prefill: ""}},
 		{name: "zero", members: `"thinking_token_budget":0`, want: want{"", "xy", 0}, completion: 3},
+		{name: "zero waits for the prompt's size", engine: &proxytest.Engine{Opened: true, Dialect: "sglang"},
+			members: `"thinking_token_budget":0`, want: want{"a", "xy", 1}, completion: 4},
 		{name: "a message is not counted", options: "message: ' Enough.'", members: two,
 			want: want{"ab Enough.", "xy", 2}, completion: 5, sent: map[string]string{prefill: `"<think>\nab Enough.\n</think>\n\n"`}},
 		{name: "the budget fires after thinking has ended", options: "message: Enough.", script: "a|b|</think>|Hello| there|!",
@@ -85,16 +87,16 @@ func TestTheBackendsOwnBudgetIsUsed(t *testing.T) {
 		vllm, cpp  string
 		continuing bool
 	}{
-		{name: "vllm with a parser", engine: &proxytest.Engine{Parser: true}, vllm: "1"},
+		{name: "vllm with a parser", engine: &proxytest.Engine{Parser: true}, vllm: "0"},
 		{name: "vllm without", engine: &proxytest.Engine{}, continuing: true},
 		{name: "an older vllm", engine: &proxytest.Engine{Parser: true, Version: "0.15.1"}, continuing: true},
-		{name: "llamacpp", engine: &proxytest.Engine{Dialect: "llamacpp"}, cpp: "1"},
+		{name: "llamacpp, which ignores 0", engine: &proxytest.Engine{Dialect: "llamacpp"}, cpp: "1"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			tc.engine.Opened, tc.engine.Script = true, steeredScript("a|b|</think>|c", "c")
 			p := serve(t, tc.engine, steering("thinking_budget: "))
 			p.Chat(ask("")) // shows the parser
-			p.Chat(ask("", `"reasoning":{"max_tokens":1,"effort":"low"}`))
+			p.Chat(ask("", `"reasoning":{"max_tokens":0,"effort":"low"}`))
 			last := tc.engine.LastChat()
 			checkSent(t, last, map[string]string{"thinking_token_budget": tc.vllm, "thinking_budget_tokens": tc.cpp, "reasoning": `{"effort":"low"}`})
 			if isContinuation(last) != tc.continuing {
@@ -149,13 +151,16 @@ func pausedEngine(stopped chan<- struct{}, then http.HandlerFunc) *proxytest.Eng
 
 func TestAContinuationIsPartOfTheFirstReply(t *testing.T) {
 	other := func(event string) string { return strings.Replace(event, `"id":"c"`, `"id":"other"`, 1) }
-	stopped := make(chan struct{}, len(forms))
-	p := serve(t, pausedEngine(stopped, proxytest.Events(
+	stopped := make(chan struct{}, 1)
+	e := pausedEngine(stopped, proxytest.Events(
 		other(with(delta(`"role":"assistant"`), `"prompt_token_ids":[8,0,4242,4242,1],"prompt_text":"secret plan"`)),
 		other(content("x", ids(9), stop)), other(totals(1, `"prompt_tokens_details":{"cached_tokens":4242}`)), "[DONE]",
-	)), steering("thinking_budget: {max_tokens: 2}"))
-	for _, form := range forms {
-		got := p.Chat(ask("", form, hide, `"return_token_ids":true`))
+	)).Start(t)
+	const budget = "thinking_budget: {max_tokens: 2}"
+	hidden := proxytest.Start(t, e.URL, steering(budget))
+	enforced := proxytest.Start(t, e.URL, strings.Replace(enforce, "{", "{"+budget+", ", 1))
+	for i, p := range []*proxytest.Proxy{hidden, hidden, enforced, enforced} {
+		got := p.Chat(ask("", forms[i%len(forms)], hide, `"return_token_ids":true`))
 		want{"", "x", 2}.check(t, got)
 		checkSteeredUsage(t, got, "stop", 3)
 		for _, leak := range []string{"other", "4242", "secret", "[7"} {

@@ -107,7 +107,7 @@ class Judge:
                 return self.compiler.compile_structural_tag(items, json.loads(tag)["triggers"])
             case {"structural_tag": tag}:
                 return self.compiler.compile_structural_tag(tag)
-            case {"json": schema}:
+            case {"json": schema} | {"json_schema": schema}:
                 return self.compiler.compile_json_schema(schema)
             case {"json_object": True}:
                 return self.compiler.compile_json_schema({"type": "object"})

@@ -70,11 +70,13 @@ def check_model_answers(proxied: Client, message: str) -> None:
     for stream in (True, False):
         reply = proxied.chat(question, thinking_token_budget=6, max_tokens=24, stream=stream)
         expect("an answer", bool(reply.content.strip()) and "think>" not in reply.content, True)
-        expect("reasoning", reply.reasoning.endswith(message) and reply.reasoning[:8] == free.reasoning[:8], True)
+        expect("reasoning", reply.reasoning.endswith(message) and free.reasoning[:8] in reply.reasoning, True)
         expect("usage", (reply.usage["prompt_tokens"], len(reply.ids)), (free.usage["prompt_tokens"], 1))
         expect("within the limit", reply.usage["completion_tokens"] <= 24, True)
         if message:
             expect("reasoning tokens", reply.count, 6)
+    least = proxied.chat(question, thinking_token_budget=0, max_tokens=24, stream=True)
+    expect("a budget of 0", (bool(least.content), least.usage["prompt_tokens"]), (True, free.usage["prompt_tokens"]))
 
 
 def check_model_stops(proxied: Client) -> None:

@@ -44,6 +44,8 @@ func (m *meter) filter(chunk *stages.Chunk) {
 		m.over, m.text = true, nil
 	case m.over:
 		m.text = nil
+	case *m.spent == 0 && chunk.Usage == nil && len(chunk.PromptTail) == 0:
+		// The size of the prompt comes with the first token, and no other reply has it.
 	case chunk.Finish == stages.Open && m.isUsedUp():
 		chunk.Finish, chunk.Note, m.paused = stages.Pause, m.message, true
 	}

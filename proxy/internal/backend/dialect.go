@@ -22,6 +22,7 @@ type Dialect struct {
 	PrefillWithoutFlag bool // a trailing assistant message is continued
 
 	BudgetField  string       // takes the engine's own thinking budget
+	LeastBudget  int          // the smallest that it keeps
 	HistoryField stages.Field // carries an earlier turn's reasoning to the template, if any does
 	Prefill      PrefillForm
 
@@ -175,6 +176,7 @@ var dialects = map[string]*Dialect{
 		Constraints:    []ConstraintField{{stages.JSONSchema, "json_schema"}, {stages.Grammar, "grammar"}},
 		UsagePerChoice: true, PrefillWithoutFlag: true,
 		BudgetField:  "thinking_budget_tokens",
+		LeastBudget:  1, // at 0 it takes the line break that ends the prompt for the forced closer
 		HistoryField: stages.FieldReasoningContent,
 		// A block in the content would be put after an empty one.
 		Prefill:    PrefillForm{Field: "reasoning_content"},

@@ -57,5 +57,5 @@ func (e *exchange) writeBudget(body codec.Body, r *stages.Request) codec.Body {
 	if r.Send.Budget == stages.Unknown {
 		return body
 	}
-	return body.Set(e.dialect.BudgetField, strconv.Itoa(r.Send.Budget))
+	return body.Set(e.dialect.BudgetField, strconv.Itoa(max(r.Send.Budget, e.dialect.LeastBudget)))
 }
