@@ -25,8 +25,10 @@ func (x *exchange) account() {
 		result = x.run.Result
 	}
 	record := x.newRecord(&result)
-	x.proxy.metrics.observe(record, x.answered)
-	x.proxy.usageLog.Write(record)
+	defer x.proxy.metrics.observe(record, x.answered)
+	if x.config.UsageLog != "" {
+		x.proxy.usageLog.Write(record)
+	}
 	if log := x.proxy.log; log.Enabled(context.Background(), slog.LevelDebug) {
 		log.Debug("request", "request_id", record.RequestID, "record", record)
 	}
@@ -41,13 +43,16 @@ func (x *exchange) newRecord(result *reply.Result) *usagelog.Record {
 
 		PromptTokens: count(u.Prompt), CachedTokens: count(u.Cached),
 		CompletionTokens: count(u.Completion), ReasoningTokens: count(u.Reasoning),
-		Estimated: u.Doubt != "", Why: orNull(string(u.Doubt)), Source: orNull(x.trace.Source),
+		Estimated: u.Doubt != "", Why: orNull(string(u.Doubt)),
 
 		Format: orNull(x.trace.Format), FormatFrom: orNull(x.trace.FormatFrom),
 		StartFrom: orNull(x.trace.Start.From), SplitBy: orNull(x.trace.SplitBy),
 
 		FirstTokenMs: x.millisecondsTo(result.FirstToken), FirstAnswerMs: x.millisecondsTo(result.FirstAnswer),
 		DurationMs: *x.millisecondsTo(time.Now()),
+	}
+	if u.Counted {
+		r.Source = orNull(x.trace.Source)
 	}
 	if r.StartFrom != nil {
 		if r.Start = new("outside"); x.trace.Start.Inside {
@@ -88,7 +93,7 @@ func keyHash(header *fasthttp.RequestHeader) string {
 // clip bounds what a client can put into a log line.
 func clip[T string | []byte](text T) string {
 	const most = 256
-	return strings.ToValidUTF8(string(text[:min(len(text), most)]), "")
+	return strings.Clone(strings.ToValidUTF8(string(text[:min(len(text), most)]), ""))
 }
 
 func count(n int) *int {

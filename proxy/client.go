@@ -39,16 +39,40 @@ type clientConn struct {
 	cut      bool
 
 	watching sync.WaitGroup
-	ahead    []byte // what the watcher read: the start of a pipelined request
+	ahead    []byte // to be read first: what the watcher read of a pipelined request
+
+	busy bool   // with a request whose headers have been read
+	head []byte // what has been read since the last request
 }
 
-func (c *clientConn) Read(p []byte) (int, error) {
+func (c *clientConn) Read(p []byte) (n int, err error) {
 	if len(c.ahead) == 0 {
-		return c.Conn.Read(p)
+		n, err = c.Conn.Read(p)
+	} else {
+		n = copy(p, c.ahead)
+		c.ahead = c.ahead[n:]
 	}
-	n := copy(p, c.ahead)
-	c.ahead = c.ahead[n:]
-	return n, nil
+	if !c.busy {
+		c.head = append(c.head[max(len(c.head)-usualRoom, 0):], p[:n]...)
+	}
+	return n, err
+}
+
+// rewind has the last n bytes of a request's headers read again, if it can.
+func (c *clientConn) rewind(n int) bool {
+	if len(c.head) < n {
+		return false // they began in a read that belonged to the request before
+	}
+	c.ahead, c.head = append(c.head[len(c.head)-n:], c.ahead...), nil
+	return true
+}
+
+// begin starts a request, whose reply's writes may each wait that long for the client.
+func (c *clientConn) begin(patience time.Duration) {
+	c.busy, c.head = true, nil
+	if patience != c.patience {
+		c.patience, c.renewed = patience, time.Time{}
+	}
 }
 
 func (c *clientConn) Write(p []byte) (int, error) {
@@ -61,13 +85,6 @@ func (c *clientConn) Write(p []byte) (int, error) {
 		c.mu.Unlock()
 	}
 	return c.Conn.Write(p)
-}
-
-// tolerate sets how long a write may wait for the client.
-func (c *clientConn) tolerate(patience time.Duration) {
-	if patience != c.patience {
-		c.patience, c.renewed = patience, time.Time{}
-	}
 }
 
 // cutShort gives pending and later reads and writes a last moment. It may be

@@ -47,7 +47,7 @@ func (p *Proxy) newExchange(ctx *fasthttp.RequestCtx, g *generation, api *codec.
 	x := &exchange{proxy: p, generation: g, api: api, ctx: ctx, client: ctx.Conn().(*clientConn), id: rand.Text(), began: time.Now()}
 	x.context, x.cancel = context.WithCancelCause(p.ctx)
 	x.spare = context.AfterFunc(p.ctx, x.client.cutShort)
-	x.client.tolerate(g.config.Upstream.StallTimeout)
+	x.client.begin(g.config.Upstream.StallTimeout)
 	return x
 }
 
@@ -184,6 +184,7 @@ func (x *exchange) end() {
 	if x.watched {
 		x.client.unwatch()
 	}
+	x.client.busy = false
 	x.spare()
 	x.cancel(nil)
 	if x.outcome == outcomeUpstreamError {

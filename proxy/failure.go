@@ -60,19 +60,19 @@ func upstreamFailure(err error) *codec.Failure {
 // refuseMalformed answers a request whose headers could not be read.
 func refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
 	f := failure(fasthttp.StatusBadRequest, "the request is not valid HTTP")
-	var small *fasthttp.ErrSmallBuffer
 	var network net.Error
 	switch {
-	case errors.As(err, &small):
+	case isTooSmall(err):
 		f = failure(fasthttp.StatusRequestHeaderFieldsTooLarge, "the request's headers are larger than %d bytes", headerRoom)
 	case errors.As(err, &network) && network.Timeout():
 		f = failure(fasthttp.StatusRequestTimeout, "the request's headers did not arrive within %v", headerTimeout)
 	}
-	setJSON(ctx, f.Status, codec.OpenAIError(f.Status, f.Message))
+	ctx.SetStatusCode(f.Status)
+	ctx.SetContentType("application/json")
+	ctx.SetBody(codec.OpenAIError(f.Status, f.Message))
 }
 
-func setJSON(ctx *fasthttp.RequestCtx, status int, body []byte) {
-	ctx.SetStatusCode(status)
-	ctx.SetContentType("application/json")
-	ctx.Response.SetBodyRaw(body)
+func isTooSmall(err error) bool {
+	var small *fasthttp.ErrSmallBuffer
+	return errors.As(err, &small)
 }

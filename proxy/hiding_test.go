@@ -175,3 +175,64 @@ func TestNoRequestOrEventRevealsEnforcedReasoning(t *testing.T) {
 		}
 	})
 }
+
+func TestEnforceDoesNotTrustWhatItHasNotSeen(t *testing.T) {
+	special := []string{"[THINK]", "[/THINK]"}
+	busy := map[string]http.HandlerFunc{"/v1/models": proxytest.Reply(503, "{}")}
+	parser := map[string]http.HandlerFunc{"/model_info": proxytest.Reply(200, `{"reasoning_parser":"qwen3"}`)}
+	var junk strings.Builder
+	for i := range 40 {
+		fmt.Fprintf(&junk, `"k%d":1,`, i)
+	}
+	for name, tc := range map[string]struct {
+		engine                *engine
+		split, tokens, member string
+		status                int
+	}{
+		"template arguments that the look-up left out": {
+			&engine{Dialect: "sglang"}, "", "secret|</think>|4", `"chat_template_kwargs":{` + junk.String() + `"thinking":true}`, 503,
+		},
+		"a marker in a long argument": {
+			&engine{Dialect: "sglang"}, "", "secret|</think>|4", `"chat_template_kwargs":{"prefix":"a long text that ends with <think>"}`, 503,
+		},
+		"a grammar that the parser holds back": {
+			&engine{Dialect: "sglang", Opened: true, Handlers: parser}, "", "[secret|</think>|[]",
+			`"separate_reasoning":false,"response_format":{"type":"json_schema","json_schema":{"schema":{"type":"array"}}}`, 200,
+		},
+		"a choice that the reply does not begin with": {
+			&engine{Opened: true}, "", "secret|</think>|yes", `"structured_outputs":{"choice":["yes"]}`, 200,
+		},
+		"special markers on a server that has not said what it is": {
+			&engine{Markers: special, Special: special, Handlers: busy}, "format: mistral, start: outside", "[THINK]|secret|[/THINK]|4", `"n":1`, 503,
+		},
+		"tokens that run ahead of a spelled opener": {
+			&engine{}, "format: basic", "a long first answer |<th|ink>|secret|secret", `"logprobs":true,"stop":"a long stop string"`, 200,
+		},
+	} {
+		tc.engine.Script = script(tc.tokens)
+		p := serve(t, tc.engine, strings.Replace(enforce, "reasoning_split: ", "reasoning_split: {"+tc.split+"}", 1))
+		if got := p.Chat(ask("", proxytest.Streamed, tc.member)); got.Status != tc.status || strings.Contains(got.Body, "secret") {
+			t.Errorf("%s: got %d %s", name, got.Status, got.Body)
+		}
+	}
+}
+
+func TestHidingCoversTheTokenThatStoppedTheReasoning(t *testing.T) {
+	p := literal(t, "", content("a", ids(7)), content("", ids(777), stop, `"stop_reason":777`), "[DONE]")
+	if got := p.Chat(ask("", `"stream":true`, hide)); strings.Contains(got.Body, "777") || got.Finish != "stop" {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
+func TestALostCloserDoesNotHideTheAnswerSilently(t *testing.T) {
+	p := literal(t, "", content("a"), content("</think>")[:70], content("4", stop), "[DONE]")
+	if got := p.Chat(ask("", `"stream":true`, hide)); !got.Error.Exists() || got.Done {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
+func TestARequestWithoutAModelGetsTheFirstModelsSettings(t *testing.T) {
+	cards := proxytest.Reply(200, `{"data":[{"id":"m","owned_by":"vllm"},{"id":"lora"}]}`)
+	p := serve(t, &engine{Opened: true, Handlers: map[string]http.HandlerFunc{"/v1/models": cards}}, "models: [{match: m, stages: {include_reasoning: {default: false}}}]")
+	want{"", "4", 1}.check(t, p.Chat(`{"messages":[{"role":"user","content":"secret|</think>|4"}]}`))
+}

@@ -40,8 +40,14 @@ func (x *exchange) copyReply() *body {
 	if isEventStream(header.ContentType()) {
 		markStream(&x.ctx.Response.Header)
 	}
-	x.ctx.Response.ImmediateHeaderFlush = !x.reply.Buffered()
-	return &body{exchange: x, size: max(header.ContentLength(), -1), write: x.copyBody}
+	size := max(header.ContentLength(), -1)
+	x.ctx.Response.ImmediateHeaderFlush = size >= 0 || !x.reply.Buffered()
+	return &body{exchange: x, size: size, write: func(w io.Writer) error {
+		if size >= 0 {
+			w = x.client // fasthttp flushes each chunk, but not the pieces of a body of known length
+		}
+		return x.copyBody(w)
+	}}
 }
 
 // copyBody gathers what has arrived, and writes it before it would wait for more.
@@ -54,7 +60,10 @@ func (x *exchange) copyBody(w io.Writer) error {
 		if sent = len(buf); len(pending) == 0 {
 			return time.Time{}, nil
 		}
-		return time.Time{}, writeNow(w, pending)
+		if _, err := w.Write(pending); err != nil {
+			return time.Time{}, errClientLeft
+		}
+		return time.Time{}, nil
 	}
 	x.reply.OnWait(flush)
 	for {
@@ -77,17 +86,4 @@ func (x *exchange) copyBody(w io.Writer) error {
 		}
 		buf, sent = buf[:0], 0
 	}
-}
-
-// writeNow writes to the client. fasthttp flushes each chunk by itself, but not
-// the pieces of a body whose length is known.
-func writeNow(w io.Writer, p []byte) error {
-	_, err := w.Write(p)
-	if flusher, ok := w.(interface{ Flush() error }); ok && err == nil {
-		err = flusher.Flush()
-	}
-	if err != nil {
-		return errClientLeft
-	}
-	return nil
 }

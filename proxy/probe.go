@@ -95,8 +95,8 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 		whole = streamed
 	}
 	var streamedExact, wholeExact bool
-	m.Streamed, streamedExact = predictCounts(r, pipeline, streamed)
-	m.Whole, wholeExact = predictCounts(r, pipeline, whole)
+	m.Streamed, streamedExact = predictCounts(r, streamed)
+	m.Whole, wholeExact = predictCounts(r, whole)
 	switch {
 	case !streamedExact:
 		m.Problems = append(m.Problems, "counts may be estimates; docs/backends.md says what each server needs")
@@ -117,9 +117,12 @@ func offered(d *backend.Dialect, extras stages.Extras) (offered stages.Extras) {
 }
 
 // predictCounts says how a reply with those extras will be counted.
-func predictCounts(r *stages.Request, pipeline stages.Pipeline, extras stages.Extras) (how string, exact bool) {
-	if !slices.Contains(pipeline.Names(), "token_count") {
+func predictCounts(r *stages.Request, extras stages.Extras) (how string, exact bool) {
+	if r.Trace.Source == "" {
 		return "none, as token_count is not enabled", false
+	}
+	if !slices.Contains([]string{"auto", "ids", "usage"}, r.Trace.Source) {
+		return "as token_count.source gives them, which is not sure to be exact", false
 	}
 	var closer []int32
 	if r.Format.Splits() {

@@ -24,8 +24,11 @@ const (
 	headerTimeout = 15 * time.Second
 	// idleTimeout is above the minute for which load balancers keep a connection.
 	idleTimeout = 2 * time.Minute
-	// headerRoom is the most that a request's headers can take. Each connection has a buffer of this size.
-	headerRoom = 8 << 10
+	// fasthttp holds a buffer of the size of the largest headers for as long as a
+	// stream lasts. So a connection gets usualRoom, and moves to a server with
+	// headerRoom when a request needs that.
+	usualRoom  = 2 << 10
+	headerRoom = 32 << 10
 	// farewell is how long a request that is cut off at shutdown has to say so.
 	farewell = time.Second
 )
@@ -66,11 +69,19 @@ func New(cfg *config.Config, log *slog.Logger) (*Proxy, error) {
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	p.current = p.newGeneration(cfg, nil)
 	p.certificate.Store(cfg.TLS.Certificate)
-	p.server, p.admin = p.newServer(p.handle), p.newServer(p.handleAdminListener)
+	p.server, p.admin = p.newServer(p.handle, usualRoom), p.newServer(p.handleAdminListener, headerRoom)
+	roomy := p.newServer(p.handle, headerRoom)
+	p.server.ErrorHandler = func(ctx *fasthttp.RequestCtx, err error) {
+		if client := ctx.Conn().(*clientConn); isTooSmall(err) && client.rewind(usualRoom) {
+			_ = roomy.ServeConn(client) // it has told the client what was wrong
+			return
+		}
+		refuseMalformed(ctx, err)
+	}
 	return p, nil
 }
 
-func (p *Proxy) newServer(handler fasthttp.RequestHandler) *fasthttp.Server {
+func (p *Proxy) newServer(handler fasthttp.RequestHandler, room int) *fasthttp.Server {
 	return &fasthttp.Server{
 		Handler:      handler,
 		ErrorHandler: refuseMalformed,
@@ -79,7 +90,7 @@ func (p *Proxy) newServer(handler fasthttp.RequestHandler) *fasthttp.Server {
 		// WriteTimeout would cover a whole stream; clientConn times each write instead.
 		ReadTimeout:     headerTimeout,
 		IdleTimeout:     idleTimeout,
-		ReadBufferSize:  headerRoom,
+		ReadBufferSize:  room,
 		WriteBufferSize: 1 << 10,
 		Concurrency:     1 << 24, // limits.requests gives the better refusal
 

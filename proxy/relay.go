@@ -88,8 +88,12 @@ func (x *exchange) prepare() (*codec.Request, []byte, *codec.Failure) {
 	x.pipeline = x.config.PipelineFor(session.Bind(request.Model, request.Prompt))
 	request.Backend, request.Trace = session, &x.trace
 	content, err := x.encode(request, nil)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, nil, refusal(err)
+	case request.Send.Hiding == stages.Enforced && request.Format.Special && !session.Identified():
+		return nil, nil, failure(fasthttp.StatusServiceUnavailable,
+			"the backend has not said what it is, so it cannot be asked to keep the markers that hiding depends on")
 	}
 	return request, content, nil
 }

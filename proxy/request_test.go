@@ -53,6 +53,18 @@ func TestRequestsAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestLargeHeaders(t *testing.T) {
+	e := &engine{}
+	p := serve(t, e, "")
+	for _, size := range []int{10, 1900, 3000, 20_000, 10, 40_000} {
+		token := strings.Repeat("t", size)
+		got := p.Chat(ask("4", proxytest.Streamed), "Authorization", token)
+		if sent := e.Requests(chatRoute); size > 32<<10 != (got.Status == 431) || got.Status != 431 && (got.Content != "4" || sent[len(sent)-1].Header.Get("Authorization") != token) {
+			t.Errorf("%d bytes: got %d %s", size, got.Status, got.Body)
+		}
+	}
+}
+
 func TestAnOversizedBodyIsRefusedBeforeItIsSent(t *testing.T) {
 	p := serve(t, &engine{}, "limits: {request_body: 1KiB}")
 	for _, start := range []string{"Content-Length: 9000000000\r\n\r\n{", "Transfer-Encoding: chunked\r\n\r\nffffff\r\n" + strings.Repeat("x", 2000)} {

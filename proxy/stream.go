@@ -3,6 +3,7 @@ package proxy
 import (
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -23,6 +24,7 @@ type pump struct {
 	*exchange
 	w        io.Writer
 	out      []byte
+	pooled   *[]byte       // where out came from
 	interval time.Duration // of heartbeats
 	wrote    time.Time
 }
@@ -80,6 +82,7 @@ func (p *pump) pumpReply(source io.Reader) error {
 			return nil
 		}
 		if err == nil {
+			p.borrow()
 			p.out, err = p.rewriter.Event(p.out, e)
 		}
 		if err == nil && len(p.out) > maxBurst {
@@ -103,12 +106,27 @@ func (p *pump) beforeWait() (wake time.Time, err error) {
 	return p.wrote.Add(p.interval), err
 }
 
-func (p *pump) flush() error {
-	if len(p.out) == 0 {
-		return nil
+// outputs lends a buffer to each stream only while it has something to write. The
+// few that are ever in use stay in the CPU's cache.
+var outputs = sync.Pool{New: func() any { return new([]byte) }}
+
+func (p *pump) borrow() {
+	if p.pooled == nil && len(p.out) == 0 {
+		p.pooled = outputs.Get().(*[]byte)
+		p.out = *p.pooled
 	}
-	_, err := p.w.Write(p.out)
-	if p.out = sse.Reuse(p.out); err != nil {
+}
+
+func (p *pump) flush() error {
+	var err error
+	if len(p.out) > 0 {
+		_, err = p.w.Write(p.out)
+	}
+	if p.pooled != nil {
+		*p.pooled = sse.Reuse(p.out)
+		outputs.Put(p.pooled)
+	}
+	if p.out, p.pooled = nil, nil; err != nil {
 		return errClientLeft
 	}
 	if p.client.written.After(p.wrote) {

@@ -83,6 +83,7 @@ func TestOtherRoutesPassUntouched(t *testing.T) {
 		w.Header()["Content-Type"] = nil
 		w.Header().Set("Connection", "X-Hop")
 		w.Header().Set("X-Hop", "1")
+		w.Header().Set("X-Long", strings.Repeat("x", 20_000))
 		w.WriteHeader(http.StatusTeapot)
 		proxytest.Write(w, "<think>x</think>")
 	}}}
@@ -384,6 +385,36 @@ func TestCompressedAndMalformedReplies(t *testing.T) {
 		}
 		if asked := e.Requests(chatRoute)[0].Header.Get("Accept-Encoding"); asked != "" {
 			t.Errorf("asked for %s", asked)
+		}
+	}
+}
+
+func TestABodyOfKnownLengthIsSentAsItComes(t *testing.T) {
+	read := make(chan struct{})
+	p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{"/slow": func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "5")
+		proxytest.Write(w, "ab\n")
+		<-read
+		proxytest.Write(w, "cd")
+	}}}, "")
+	response := p.Send(http.MethodGet, "/slow", "")
+	readUntil(t, bufio.NewReader(response.Body), "ab")
+	close(read)
+	if got := proxytest.Read(response); got.Body != "cd" || got.Cut || response.ContentLength != 5 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAReplyWithPartsMissingIsAnError(t *testing.T) {
+	for name, tc := range map[string]struct {
+		settings, members string
+		events            []string
+	}{
+		"a choice that never began": {"", `"stream":true,"n":2`, []string{content("a", stop)}},
+		"an event that is no JSON":  {"upstream: {always_stream: true}", proxytest.Whole, []string{content("do "), content("not ", `"x":-Infinity`), content("go", stop), "[DONE]"}},
+	} {
+		if got := literal(t, tc.settings, tc.events...).Chat(ask("", tc.members)); got.Error.Get("code").Int() != 502 {
+			t.Errorf("%s: got %s", name, got.Body)
 		}
 	}
 }

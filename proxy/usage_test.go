@@ -176,3 +176,33 @@ func TestAlwaysStream(t *testing.T) {
 		}
 	}
 }
+
+func TestUsageWhereGatewaysPutIt(t *testing.T) {
+	counted := usage(100, native("98"))
+	for name, events := range map[string][]string{
+		"beside the finish":      {with(content("4", stop), counted)},
+		"beside an empty choice": {content("4", stop), with(delta(""), counted)},
+		"on every chunk":         {with(content("4"), usage(99, native("98"))), with(delta("", stop), counted)},
+	} {
+		e := &engine{Dialect: "openai", Handlers: proxytest.OnChat(proxytest.Events(append(events, "[DONE]")...))}
+		p := serve(t, e, "")
+		if got := p.Chat(ask("", proxytest.Streamed)); len(got.Events) != len(events) || got.Count != 98 || got.Estimated || p.UsageLines(1)[0].Get("reasoning_tokens").Int() != 98 {
+			t.Errorf("%s: got %s", name, got.Body)
+		}
+	}
+}
+
+func TestABackendThatIsLeftToHideKeepsItsCount(t *testing.T) {
+	p := literal(t, "stages: {reasoning_split: , token_count: , usage_injection: }", content("4", stop), totals(99, native("96")), "[DONE]")
+	want{"", "4", 96}.check(t, p.Chat(ask("", proxytest.Streamed, hide)))
+}
+
+func TestCountsBehindAnOldParser(t *testing.T) {
+	p := serve(t, &engine{Version: "0.10.2", Opened: true, Parser: true}, "")
+	want{"a", "4", 1}.check(t, p.Chat(ask("<think>|a|</think>|4", proxytest.Streamed)))
+}
+
+func TestHalfACharacterIsNotCalledNoReasoning(t *testing.T) {
+	p := serve(t, &engine{Dialect: "ollama", Opened: true, Script: script("\xe4|\xbd\xa0")}, "")
+	want{"", "", -1}.check(t, p.Chat(ask("", `"max_tokens":1`)))
+}

@@ -106,9 +106,14 @@ type Usage struct {
 // A Doubt says why a count is an estimate. It appears in the usage log.
 type Doubt string
 
+// SpoilsText reports whether d puts the split of the text in doubt, and so every
+// count that is made from it.
+func (d Doubt) SpoilsText() bool { return d == StartGuessed || d == MarkersStripped }
+
 // The doubts.
 const (
 	StartGuessed     Doubt = "start_guessed"     // nothing confirmed whether the prompt opened a block
+	MarkersStripped  Doubt = "markers_stripped"  // the backend could not be asked to keep special markers, and showed none
 	BoundaryUnplaced Doubt = "boundary_unplaced" // a marker fell among tokens that could not be told apart
 	TokensMissing    Doubt = "tokens_missing"    // the backend generated tokens that it did not show
 	NoTokens         Doubt = "no_tokens"         // the backend gave neither ids nor running totals

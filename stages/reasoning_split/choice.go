@@ -29,6 +29,7 @@ type choice struct {
 	lastStep  int  // tokens in the last chunk that had any
 	hadText   bool // other than whitespace
 	confirmed bool // the reply's markers bear out the start state
+	emptied   bool // the backend's parser is taken to have dropped an empty block
 	resumed   bool // the block was closed for a continuation
 	lookups   int
 }
@@ -48,7 +49,7 @@ func (c *choice) filter(chunk *stages.Chunk) {
 	if c.presplit != nil {
 		c.readPresplit(tokens, chunk.Spans, end)
 	} else {
-		c.read(tokens, chunk.Spans, end)
+		c.read(tokens, chunk.Spans, chunk.Finish)
 	}
 	if end {
 		c.finish(chunk, eos)
@@ -60,15 +61,18 @@ func (c *choice) filter(chunk *stages.Chunk) {
 	chunk.Spans, chunk.Tokens = c.spans, c.queue.release()
 	chunk.Aligned = c.isAligned(len(tokens))
 	switch {
-	case c.start.Guessed() && !c.confirmed && c.presplit == nil:
+	case c.emptied, c.start.Guessed() && !c.confirmed && c.presplit == nil:
 		chunk.Doubt = stages.StartGuessed
+	case c.stripped && !c.confirmed && c.presplit == nil:
+		chunk.Doubt = stages.MarkersStripped
 	case c.queue.guessed:
 		chunk.Doubt = stages.BoundaryUnplaced
 	}
 }
 
 // read runs a chunk's text through the machine.
-func (c *choice) read(tokens []stages.Token, spans []stages.Span, end bool) {
+func (c *choice) read(tokens []stages.Token, spans []stages.Span, finish stages.Finish) {
+	end := finish != stages.Open
 	var text []byte
 	var call bool
 	for _, s := range spans {
@@ -82,7 +86,7 @@ func (c *choice) read(tokens []stages.Token, spans []stages.Span, end bool) {
 		}
 	}
 	if !c.hadText {
-		c.readFirstText(tokens, text)
+		c.readFirstText(tokens, text, finish)
 	}
 	if c.lag > 0 {
 		c.readLagged(tokens, text, call, end)
@@ -100,7 +104,7 @@ func (c *choice) read(tokens []stages.Token, spans []stages.Span, end bool) {
 
 // readFirstText corrects the start state where the first word shows that the
 // open block is not being continued.
-func (c *choice) readFirstText(tokens []stages.Token, text []byte) {
+func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages.Finish) {
 	word := bytes.TrimSpace(text)
 	if c.hadText = len(word) > 0; !c.hadText {
 		return
@@ -111,12 +115,17 @@ func (c *choice) readFirstText(tokens []stages.Token, text []byte) {
 	if !c.machine.atStart() {
 		return
 	}
-	forced := c.forced == anyByte || strings.IndexByte(c.forced, word[0]) >= 0
-	// A parser that found the block empty sends only the answer. Ids would show
-	// its closer; a running total shows one token more than the text needs.
-	emptied := c.parser && c.seen == 0 && (len(tokens) == 0 || len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown)
-	if forced || emptied {
+	if strings.IndexByte(c.forced, word[0]) >= 0 {
 		c.machine.state, c.confirmed = startOutside, true
+		return
+	}
+	// A parser that found the block empty sends only the answer. Ids would show its
+	// closer. Without them this is a guess, which a closer or a cut-off end refutes.
+	unseen := len(tokens) == 0 || len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown
+	if c.parser && c.seen == 0 && unseen && c.machine.state == startInside && finish != stages.Length {
+		if _, marked := c.grammar.format.LeavesOpen(string(text)); !marked {
+			c.machine.state, c.emptied = startOutside, true
+		}
 	}
 }
 
@@ -182,7 +191,7 @@ func (c *choice) takeBackTextless() []stages.Token {
 		last.tokens--
 	}
 	eos := []stages.Token{q.tokens[len(q.tokens)-1]}
-	q.tokens = q.tokens[:len(q.tokens)-1]
+	q.tokens, q.checked = q.tokens[:len(q.tokens)-1], 0
 	return eos
 }
 

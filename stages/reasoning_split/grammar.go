@@ -87,9 +87,7 @@ func (g *grammar) compilePair(f *format.Format) {
 	g.add(opened, rule{next: thinking, kind: stages.Marker}, f.Label)
 	g.add(thinking, closer, f.Close...)
 	g.add(thinking, rule{next: drafting, kind: stages.Draft, tool: true}, f.Tools...)
-	if len(f.Tools) > 0 {
-		g.add(drafting, rule{next: answering, kind: stages.Draft}, f.Close...)
-	}
+	g.add(drafting, rule{next: answering, kind: stages.Draft}, f.Close...)
 	if f.StrayCloser {
 		g.add(startOutside, closer, f.Close...)
 	}

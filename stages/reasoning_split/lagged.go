@@ -11,8 +11,9 @@ import (
 
 // lagged is the state of a choice whose text trails its tokens.
 type lagged struct {
-	blocked  string // the marker whose token waits for its text
-	patience int    // the characters within which the text of the last marker token must come
+	state    stateID // the machine's, when the waiting tokens were last searched
+	blocked  string  // the marker whose token waits for its text
+	patience int     // the characters within which the text of the last marker token must come
 
 	// A marker's text may have been a spelling in ordinary tokens, and the token
 	// that it was paired with the next marker. That one's text follows soon.
@@ -69,20 +70,29 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, call, end bool) 
 // settleUpToMarker labels tokens by the machine's state until one is a marker
 // that would change it, which it returns.
 func (c *choice) settleUpToMarker(end bool) (marker string) {
-	waiting := c.queue.waiting()
-	n := slices.IndexFunc(waiting, func(t stages.Token) bool {
-		marker = c.vocabulary.markerOf(&t)
-		return marker != "" && c.machine.wants(marker)
-	})
-	if n < 0 {
-		n, marker = len(waiting), ""
+	q := &c.queue
+	if c.lagged.state != c.machine.state {
+		c.lagged.state, q.checked = c.machine.state, 0
+	}
+	for ; q.checked < len(q.waiting()); q.checked++ {
+		if found := c.vocabulary.markerOf(&q.waiting()[q.checked]); found != "" && c.machine.wants(found) {
+			marker = found
+			break
+		}
 	}
 	if c.machine.undecided() && !end {
 		return marker // the tokens before it may be padding or a header
 	}
-	c.queue.settle(n, c.machine.kind())
-	if c.grammar.format.Repeats && n > 0 && waiting[0].ID == stages.Unknown {
-		c.queue.doubt(n) // a block may have opened that the text does not show yet
+	ahead := q.waiting()[:q.checked]
+	q.settle(len(ahead), c.machine.kind())
+	if f := c.grammar.format; f.Repeats && len(ahead) > 0 && !end {
+		// A block may have opened that the text does not show yet.
+		if ahead[0].ID == stages.Unknown || c.vocabulary.core != 1 && f.Messages == nil {
+			q.doubt(len(ahead))
+		}
+		for i := range ahead {
+			ahead[i].Hidden = c.hiding
+		}
 	}
 	return marker
 }

@@ -34,7 +34,10 @@ func (c *choice) beginPresplit() {
 	case c.start.Inside, !c.machine.atStart() && c.machine.state != header:
 		p.inside, p.blocks = true, 1
 	}
-	c.presplit = p
+	c.presplit, c.queue.checked = p, 0
+	if c.machine.state == closed {
+		c.queue.guessed = true // what was taken for the closer must have been a repeated opener
+	}
 	c.trace.SplitBy = "backend"
 	c.backend.Observe(stages.Parser)
 	if c.machine.state != header {
@@ -68,10 +71,13 @@ func (c *choice) readPresplit(tokens []stages.Token, spans []stages.Span, end bo
 	q.push(tokens...)
 	p.orphaned = p.orphaned || len(tokens) == 0 && thought+said > 0
 
+	if c.seen == 0 && p.inside && len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown {
+		q.guessed = true // the first may be a repeated opener
+	}
 	wasInside := c.settleMarkers(thought > 0)
 	rest := len(q.waiting())
 	switch {
-	case thought > 0 && !wasInside && rest+q.settled > 0:
+	case thought > 0 && !wasInside && rest+q.settled > 0 && (c.lag == 0 || p.blocks == 0):
 		// The backend calls it reasoning, but the tokens show no block.
 		p.inside, p.blocks = said == 0, p.blocks+1
 		c.guessBoundary(thought, said)
@@ -115,7 +121,7 @@ func (c *choice) releaseEarlyAnswer(now bool) {
 func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 	p, q, v := c.presplit, &c.queue, &c.vocabulary
 	wasInside = p.inside
-	for i := 0; i < len(q.waiting()); i++ {
+	for i := q.checked; i < len(q.waiting()); i++ {
 		t := &q.waiting()[i]
 		marker := v.markerOf(t)
 		if !p.inside && p.matched >= max(v.core, 1) && !c.continuesOpener(t, false) {
@@ -125,7 +131,8 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 		case p.inside && (slices.Contains(c.markers.Close, marker) || c.machine.tools && slices.Contains(c.markers.Tools, marker)):
 			p.inside = false
 			q.settle(i, stages.Reasoning)
-		case p.inside && c.seen == 0 && q.settled+i == 0 && slices.Contains(c.markers.Open, marker):
+		case p.inside && c.seen == 0 && q.settled+i == 0 && (t.Dropped && thought || slices.Contains(c.markers.Open, marker)):
+			// The model has repeated the prompt's opener.
 		case p.inside:
 			continue
 		case c.continuesOpener(t, thought && i+1 < len(q.waiting())):
@@ -138,6 +145,7 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 		q.settle(1, stages.Marker)
 		i = -1
 	}
+	q.checked = len(q.waiting())
 	return wasInside
 }
 

@@ -9,6 +9,7 @@ type queue struct {
 	tokens  []stages.Token
 	settled int // tokens[:settled] leave with this chunk
 	owned   int // tokens[:owned] borrow nothing from a chunk
+	checked int // of the waiting tokens, those known to be no marker
 	arena   []byte
 	guessed bool // a token was ever settled by a guess
 
@@ -37,7 +38,7 @@ func (q *queue) settle(n int, kind stages.Kind) {
 		t.Kind, t.Guess = kind, false
 		q.answered = kind != stages.Reasoning && kind != stages.Marker
 	}
-	q.settled += n
+	q.settled, q.checked = q.settled+n, max(q.checked-n, 0)
 }
 
 // doubt marks the last n settled tokens as guesses.

@@ -1,6 +1,8 @@
 package reasoningsplit
 
 import (
+	"cmp"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -27,6 +29,7 @@ type reply struct {
 	forced        string // the bytes that constrained output can begin with
 	parser        bool   // the backend splits, and is trusted to have found an empty block
 	hiding        bool
+	stripped      bool // the backend may have removed the markers unseen
 	eosWithFinish bool
 
 	choices []*choice
@@ -71,20 +74,26 @@ func lagOf(r *stages.Request) (characters int) {
 	return characters
 }
 
-// anyByte stands for every first byte.
-const anyByte = "*"
-
 // forcedBytes returns what output must begin with under a constraint that cannot
 // spell the closer. Checking the first byte keeps reasoning from being taken for
 // an answer when the backend ignores the constraint, or starts it late.
-func forcedBytes(c stages.Constraint) string {
-	switch {
-	case c.Kind == stages.Choice:
-		return anyByte
-	case c.Kind == stages.JSONObject, c.Kind == stages.JSONSchema && gjson.Get(c.Value, "type").Str == "object":
+func forcedBytes(c stages.Constraint) (first string) {
+	switch c.Kind {
+	case stages.JSONObject:
 		return "{"
-	case c.Kind == stages.JSONSchema:
-		return `{["-0123456789tfn`
+	case stages.Choice:
+		for choice := range gjson.Parse(c.Value).Values() {
+			text := strings.TrimSpace(choice.Str)
+			first += text[:min(len(text), 1)]
+		}
+	case stages.JSONSchema:
+		starts := map[string]string{
+			"object": "{", "array": "[", "string": `"`, "number": "-0123456789", "integer": "-0123456789", "boolean": "tf", "null": "n",
+		}
+		for _, kind := range gjson.Get(c.Value, "type").Array() {
+			first += starts[kind.Str]
+		}
+		return cmp.Or(first, `{["-0123456789`)
 	}
-	return ""
+	return first
 }

@@ -117,6 +117,13 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		markers, _ = r.Backend.Format() // to count what the backend splits
 	}
 	parser, _ := r.Backend.Has(stages.Parser)
+	raw := r.Send.Extras.Has(stages.Unsplit)
+	forced := forcedBytes(r.Send.Constraint)
+	if parser && raw {
+		forced = "" // the parser holds the grammar back, and leaves the reasoning in the text
+	}
+	// A backend that is left to hide the reasoning keeps the ids too, if it has a parser.
+	parser = parser || r.LeavesHidingToBackend() && r.Send.Extras.Has(stages.IDs)
 	eosWithFinish, _ := r.Backend.Has(stages.EOSWithFinish)
 	state := &reply{
 		grammar:       s.grammar(r.Format),
@@ -130,8 +137,9 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		strip:         r.Send.Extras.Has(stages.Special) && !r.Asked.Extras.Has(stages.Special),
 		stops:         len(r.Send.Stop) > 0,
 		lag:           lagOf(r),
-		forced:        forcedBytes(r.Send.Constraint),
-		parser:        parser && !r.Send.Extras.Has(stages.Unsplit) && r.Send.Hiding != stages.Enforced,
+		forced:        forced,
+		parser:        parser && !raw && !r.Send.Hiding.Hides(),
+		stripped:      r.Format.Special && !r.Send.Extras.Has(stages.Special),
 		hiding:        r.Send.Hiding.Hides(),
 		eosWithFinish: eosWithFinish,
 	}

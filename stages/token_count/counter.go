@@ -18,6 +18,9 @@ type counter struct {
 	withholds       bool
 
 	choices []tally
+	// While a reply is settled: its choices added up, and their end tokens.
+	all tally
+	eos int
 }
 
 // A count is one source's answer.
@@ -40,18 +43,26 @@ func (c *counter) filter(chunk *stages.Chunk) {
 	if c.keepsText(t) {
 		t.keepText(chunk, c.source == auto)
 	}
-	if u := chunk.Usage; u != nil {
+	// A backend that withholds reasoning knows better than the text.
+	if u := chunk.Usage; u != nil && (!c.withholds || t.thought.bytes > 0 || u.Reasoning <= 0) {
 		u.Reasoning, u.Doubt, u.Counted = min(t.reasoning, u.Completion), cmp.Or(u.Doubt, t.labelDoubt()), true
 	}
 }
 
-func (c *counter) keepsText(t *tally) bool { return c.tokenize != nil && (!t.hasIDs || !c.idsSuffice) }
+func (c *counter) keepsText(t *tally) bool {
+	return c.tokenize != nil && (!t.hasIDs || !c.idsSuffice) && t.kept <= maxKept
+}
 
 // settle puts the reply's count into u: that of the first source that is
 // exact, or else of the first that gives one at all.
 func (c *counter) settle(u *stages.Usage) {
+	c.all, c.eos = c.sum()
+	sources := []func(*stages.Usage) (count, bool){c.byLabels, c.byBackend, c.byAbsence, c.byTokenizer}
+	if c.withholds && c.all.thought.bytes == 0 && u.Reasoning > 0 {
+		sources[0], sources[1] = sources[1], sources[0]
+	}
 	var best count
-	for _, source := range []func(*stages.Usage) (count, bool){c.byLabels, c.byBackend, c.byAbsence, c.byTokenizer} {
+	for _, source := range sources {
 		found, ok := source(u)
 		if ok && (best.source == "" || found.doubt == "") {
 			best = found
@@ -85,7 +96,8 @@ func (c *counter) sum() (all tally, eos int) {
 		all.said = text{all.said.spans + t.said.spans, all.said.bytes + t.said.bytes}
 		all.hasIDs, all.running, all.inBlock = all.hasIDs || t.hasIDs, all.running && t.running, all.inBlock || t.inBlock
 		all.calls, all.wide = all.calls || t.calls, all.wide || t.wide
-		if all.doubt != stages.StartGuessed {
+		all.words = all.words || t.words
+		if !all.doubt.SpoilsText() {
 			all.doubt = cmp.Or(t.labelDoubt(), all.doubt)
 		}
 		eos += t.eos()

@@ -12,7 +12,7 @@ const bytesPerToken = 4
 
 // byLabels counts the tokens that the stream showed, by id or by running total.
 func (c *counter) byLabels(u *stages.Usage) (count, bool) {
-	all, eos := c.sum()
+	all, eos := &c.all, c.eos
 	found := count{all.reasoning, fromUsage, all.doubt}
 	if all.hasIDs && c.source != fromUsage {
 		found.source = fromIDs
@@ -31,7 +31,7 @@ func (c *counter) byLabels(u *stages.Usage) (count, bool) {
 
 // byBackend takes the backend's own count, unless the text contradicts it.
 func (c *counter) byBackend(u *stages.Usage) (count, bool) {
-	all, _ := c.sum()
+	all := &c.all
 	found, shown := count{reasoning: u.Reasoning, source: fromBackend}, all.thought.bytes > 0
 	if !c.allows(fromBackend) || u.Reasoning == stages.Unknown || shown && u.Reasoning == 0 || !shown && u.Reasoning > 0 && !c.withholds {
 		return found, false
@@ -45,16 +45,20 @@ func (c *counter) byBackend(u *stages.Usage) (count, bool) {
 
 // byAbsence needs no tokens: a reply has no reasoning, or has nothing else.
 func (c *counter) byAbsence(u *stages.Usage) (count, bool) {
-	all, eos := c.sum()
+	all, eos := &c.all, c.eos
 	found := count{source: "text"}
-	if all.doubt == stages.StartGuessed {
+	if all.doubt.SpoilsText() {
 		found.doubt = all.doubt
 	}
 	if all.thought.bytes+all.reasoning == 0 {
+		if all.said.spans == 0 && u.Completion > all.markers+eos && (c.trace.Start.Inside || all.markers > 0) {
+			found.doubt = cmp.Or(found.doubt, stages.TokensMissing) // tokens that gave no text
+		}
 		return found, true
 	}
+	// A parser that drops the closer can leave the answer's padding to be taken for reasoning.
 	found.reasoning = u.Completion
-	truncated := all.said.spans+all.markers+eos == 0 && c.trace.SplitBy == "proxy"
+	truncated := all.said.spans+all.markers+eos == 0 && all.words && c.trace.SplitBy == "proxy"
 	return found, truncated && u.Completion != stages.Unknown && c.source == auto
 }
 
@@ -68,7 +72,7 @@ func (c *counter) byTokenizer(u *stages.Usage) (count, bool) {
 		if !c.keepsText(t) {
 			return found, false
 		}
-		if t.doubt == stages.StartGuessed {
+		if t.doubt.SpoilsText() {
 			found.doubt = t.doubt
 		}
 		found.reasoning, total = found.reasoning+t.reasoning, total+t.tokens
@@ -96,7 +100,9 @@ func (c *counter) byTokenizer(u *stages.Usage) (count, bool) {
 	if u.Completion == stages.Unknown {
 		u.Completion, u.Doubt = total, stages.NoUsage
 	}
-	if lastRecounted && total != u.Completion {
+	// A stop string that cut one token off would pass for the end token.
+	mayBeCut := c.stops && c.eos > 0 && c.all.said.spans == 0
+	if lastRecounted && (total != u.Completion || mayBeCut) {
 		found.doubt = cmp.Or(found.doubt, stages.TextDiffers)
 	}
 	return found, len(c.choices) > 0
@@ -105,7 +111,7 @@ func (c *counter) byTokenizer(u *stages.Usage) (count, bool) {
 // byShare gives the reasoning its share of the tokens: by chunks where most of
 // them are one token, else by bytes.
 func (c *counter) byShare(completion int) count {
-	all, eos := c.sum()
+	all, eos := &c.all, c.eos
 	found := count{source: fromEstimate, doubt: cmp.Or(all.doubt, stages.NoTokens)}
 	if c.source == fromEstimate {
 		found.doubt = stages.Configured
@@ -131,7 +137,7 @@ func (c *counter) byShare(completion int) count {
 
 // estimateTotal stands in for a total that the backend never gave.
 func (c *counter) estimateTotal() int {
-	all, eos := c.sum()
+	all, eos := &c.all, c.eos
 	body := all.thought.spans + all.said.spans
 	if !c.streamed {
 		body = max(body, (all.thought.bytes+all.said.bytes)/bytesPerToken)

@@ -42,6 +42,7 @@ func (s *stage) Init(stages.Pipeline) (err error) {
 
 func (s *stage) Prepare(r *stages.Request) error {
 	r.Send.Extras |= stages.FinalUsage
+	r.Trace.Source = s.Source
 	// A reply that a stage interrupts has no usage from the backend.
 	if s.Source == auto || s.Source == fromIDs || r.Interruptible {
 		r.AskForTokens()
@@ -59,6 +60,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 	c := &counter{source: s.Source, trace: r.Trace, streamed: r.Send.Extras.Has(stages.Stream), stops: len(r.Send.Stop) > 0}
 	c.backendExact, _ = r.Backend.Has(stages.ExactCount)
 	c.withholds, _ = r.Backend.Has(stages.Withholds)
+	c.withholds = c.withholds || r.LeavesHidingToBackend()
 	if s.Source != auto && s.Source != fromTokenizer {
 		return c.filter
 	}

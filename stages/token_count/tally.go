@@ -1,6 +1,7 @@
 package tokencount
 
 import (
+	"bytes"
 	"slices"
 	"unicode/utf8"
 
@@ -20,12 +21,17 @@ type tally struct {
 	thought, said text
 	markers       int
 	calls         bool // the backend parsed a call, whose text is not seen
+	words         bool // the reasoning is more than whitespace
 	wide          bool // the reasoning has characters that may take several tokens
 
 	// The text is kept only where the tokens' labels are in doubt, or may yet be.
 	open     window
 	doubtful []window
+	kept     int // bytes in them
 }
+
+// maxKept bounds the text that a choice keeps: about 130,000 tokens.
+const maxKept = 512 << 10
 
 type text struct{ spans, bytes int }
 
@@ -72,6 +78,7 @@ func (t *tally) addSpan(s *stages.Span) {
 		t.markers++
 	case stages.Reasoning:
 		t.thought = text{t.thought.spans + 1, t.thought.bytes + len(s.Text)}
+		t.words = t.words || len(bytes.TrimSpace(s.Text)) > 0
 		t.wide = t.wide || slices.ContainsFunc(s.Text, func(b byte) bool { return b >= utf8.RuneSelf })
 	default:
 		t.said = text{t.said.spans + 1, t.said.bytes + len(s.Text)}
@@ -84,7 +91,7 @@ func (t *tally) addSpan(s *stages.Span) {
 func (t *tally) keepText(c *stages.Chunk, mayClose bool) {
 	w := &t.open
 	for _, s := range c.Spans {
-		w.text = append(w.text, s.Text...)
+		w.text, t.kept = append(w.text, s.Text...), t.kept+len(s.Text)
 		if last := len(w.parts) - 1; last >= 0 && w.parts[last].kind == s.Kind {
 			w.parts[last].end = len(w.text)
 		} else {
@@ -92,10 +99,13 @@ func (t *tally) keepText(c *stages.Chunk, mayClose bool) {
 		}
 	}
 	switch {
+	case t.kept > maxKept:
+		t.doubtful, *w = nil, window{}
 	case !mayClose || !c.Aligned || c.Finish != stages.Open:
 	case w.doubtful:
 		t.doubtful, *w = append(t.doubtful, *w), window{}
 	default:
+		t.kept -= len(w.text)
 		*w = window{text: w.text[:0], parts: w.parts[:0]}
 	}
 }

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-CONTEXT = 40_960
+CONTEXT = 65_536
 
 # The generation prompt of Qwen3's template ends in a branch for thinking off.
 THINKING_OFF = r"{{- '<think>\n\n</think>\n\n' }}"

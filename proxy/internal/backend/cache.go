@@ -2,6 +2,7 @@ package backend
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -60,7 +61,7 @@ func (c *cache[V]) get(s *Session, key string, fresh freshness, fetch func() (V,
 }
 
 func (c *cache[V]) fill(e *entry[V], fetch func() (V, error)) {
-	value, err := fetch()
+	value, err := recovering(fetch)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e.err, e.retry = err, time.Now().Add(retryAfter(err)); err == nil {
@@ -68,6 +69,16 @@ func (c *cache[V]) fill(e *entry[V], fetch func() (V, error)) {
 	}
 	close(e.done)
 	e.done = nil
+}
+
+// recovering keeps a panic in a look-up, which has a goroutine of its own, from ending the process.
+func recovering[V any](fetch func() (V, error)) (value V, err error) {
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = fmt.Errorf("panic in a look-up: %v", recovered)
+		}
+	}()
+	return fetch()
 }
 
 func (c *cache[V]) entry(key string) *entry[V] {

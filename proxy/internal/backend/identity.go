@@ -18,6 +18,8 @@ type Identity struct {
 	Dialect *Dialect
 	Version string // if it tells
 	Models  []Card
+
+	answered bool
 }
 
 // A Card is an entry of /v1/models.
@@ -43,7 +45,7 @@ func (s *Server) identify(ctx context.Context) (*Identity, error) {
 	if err := s.count("/v1/models", err); err != nil && !isFinal(err) {
 		return nil, err
 	}
-	id := new(Identity)
+	id := &Identity{answered: true}
 	for card := range list.Get("data").Values() {
 		id.Models = append(id.Models, Card{card.Get("id").Str, card.Get("parent").Str, card.Get("root").Str})
 	}
@@ -104,11 +106,18 @@ func (id *Identity) card(model string) (Card, bool) {
 	return id.Models[i], true
 }
 
+// Identified reports whether the dialect is configured or was recognised, rather
+// than a stand-in for that of a server that did not answer.
+func (s *Session) Identified() bool {
+	return s.identity.answered || s.server.settings.Dialect != "auto"
+}
+
 // Names returns a model's name, then those of what it is an alias or adapter of.
 func (id *Identity) Names(model string) []string {
 	card, listed := id.card(model)
-	if !listed && len(id.Models) == 1 {
-		card = id.Models[0] // a server of one model may answer to any name
+	// A server of one model may answer to any name, and vLLM takes none for its first.
+	if !listed && (len(id.Models) == 1 || len(id.Models) > 1 && model == "") {
+		card = id.Models[0]
 		card.Parent = card.ID
 	}
 	parent, _ := id.card(card.Parent)

@@ -19,6 +19,8 @@ type Prompt struct {
 	Arguments map[string]string
 	Effort    string
 	Template  string // the request's own chat template
+	// Altered is set if something was left out that could change the prompt's end.
+	Altered bool
 
 	// System and User hold the switches that those messages have; see [Switches].
 	System, User string
@@ -32,22 +34,39 @@ type Prompt struct {
 }
 
 // AddArguments copies an object of template arguments. Only short scalars can be
-// switches; a longer string, which may be a URL or a document, is replaced.
+// switches. Anything else, which may be a URL or a document, gets a stand-in that
+// is as true or as empty.
 func (p *Prompt) AddArguments(object gjson.Result) {
-	const maxArguments, maxSwitch = 32, 24
+	const maxArguments, maxKey, maxSwitch = 32, 64, 24
 	if !object.IsObject() {
 		return
 	}
 	for key, value := range object.All() {
-		raw := value.Raw
-		if value.IsObject() || value.IsArray() || len(key.Str) > 64 || len(p.Arguments) == maxArguments {
-			continue
+		if len(key.Str) > maxKey || len(p.Arguments) == maxArguments {
+			p.Altered = true
+			return
 		}
-		if len(raw) > maxSwitch || strings.ContainsAny(raw, ":/") {
+		raw := value.Raw
+		switch {
+		case value.Type == gjson.JSON && strings.TrimSpace(raw[1:len(raw)-1]) == "":
+			raw = raw[:1] + raw[len(raw)-1:]
+		case value.IsArray():
+			raw = `["text"]`
+		case value.IsObject():
+			raw = `{"text":"text"}`
+		case len(raw) > maxSwitch || strings.ContainsAny(raw, ":/"):
 			raw = `"text"`
+		}
+		// What was left out could end the prompt with a marker, or be a number.
+		if raw != value.Raw && (value.Type == gjson.Number || mayHoldMarker(value.String())) {
+			p.Altered = true
 		}
 		p.Set(strings.Clone(key.Str), strings.Clone(raw))
 	}
+}
+
+func mayHoldMarker(text string) bool {
+	return strings.ContainsAny(text, "<◁") || strings.Contains(text, `\u`) || strings.Contains(text, "THINK")
 }
 
 // Set gives the template argument key a JSON value.

@@ -20,19 +20,28 @@ func (s *Session) Start(f *format.Format, promptTail []int32) stages.Start {
 			return stages.Start{Inside: open, From: "prompt_ids"}
 		}
 	}
+	open, known := s.renderedOpen(f)
+	switch {
+	case !known:
+		return stages.Start{Inside: !s.prompt.Continues && f.StartsInside(s.prompt.switches()), From: "guess"}
+	case s.prompt.Altered:
+		return stages.Start{Inside: open, From: "guess"}
+	}
+	return stages.Start{Inside: open, From: "rendered"}
+}
+
+func (s *Session) renderedOpen(f *format.Format) (open, known bool) {
 	switch rendered, ok := s.rendered(); {
 	case !ok:
-	case rendered.text != "" && s.prompt.Continues:
-		open, _ := f.LeavesOpen(rendered.text)
-		return stages.Start{Inside: open, From: "rendered"}
-	case rendered.text != "":
-		return stages.Start{Inside: f.Opens(rendered.text), From: "rendered"}
+		return false, false
+	case rendered.text == "":
+		return s.idsOpen(f, rendered.ids)
+	case s.prompt.Continues:
+		open, _ = f.LeavesOpen(rendered.text)
+		return open, true
 	default:
-		if open, known := s.idsOpen(f, rendered.ids); known {
-			return stages.Start{Inside: open, From: "rendered"}
-		}
+		return f.Opens(rendered.text), true
 	}
-	return stages.Start{Inside: !s.prompt.Continues && f.StartsInside(s.prompt.switches()), From: "guess"}
 }
 
 func (s *Session) rendered() (rendering, bool) {

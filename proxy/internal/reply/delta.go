@@ -20,8 +20,9 @@ type Delta struct {
 	Logprobs   []Logprob
 	PromptTail []int32
 
-	// Each of these may be stages.Unknown. Total is the choice's running total.
-	Total, Prompt, Cached int
+	// Each of these may be stages.Unknown. Total is the choice's running total, and
+	// Counted the backend's own count of the reasoning in it.
+	Total, Counted, Prompt, Cached int
 }
 
 // A Logprob is one token's entry.
@@ -36,7 +37,7 @@ func (r *Run) Next(choice int) *Delta {
 	clear(d.Logprobs)
 	*d = Delta{
 		Choice: choice, IDs: d.IDs[:0], Logprobs: d.Logprobs[:0], PromptTail: d.PromptTail[:0],
-		Total: stages.Unknown, Prompt: stages.Unknown, Cached: stages.Unknown,
+		Total: stages.Unknown, Counted: stages.Unknown, Prompt: stages.Unknown, Cached: stages.Unknown,
 	}
 	return d
 }

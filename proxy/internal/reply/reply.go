@@ -58,7 +58,7 @@ type choice struct {
 
 	// As the backend's fields have it, and as the filters do.
 	fieldThought, fieldAnswering bool
-	thought, thinking            bool
+	thought, thinking, answering bool
 }
 
 // New returns a Run for a reply that should have that many choices.
@@ -84,8 +84,11 @@ func (r *Run) Filter(d *Delta) *stages.Chunk {
 	r.chunk = stages.Chunk{Choice: d.Choice, Finish: d.Finish, PromptTail: d.PromptTail}
 	r.spans, r.tokens = d.spans(r.spans[:0]), state.makeTokens(r.tokens[:0], d)
 	r.chunk.Spans, r.chunk.Tokens = r.spans, r.tokens
+	if state.ended && len(r.spans)+len(r.tokens) == 0 {
+		return &r.chunk // some gateways put the usage beside an empty choice
+	}
 	if d.Total != stages.Unknown {
-		r.usage = stages.Usage{Prompt: r.prompt, Cached: r.cached, Completion: state.tokens, Reasoning: stages.Unknown}
+		r.usage = stages.Usage{Prompt: r.prompt, Cached: r.cached, Completion: state.tokens, Reasoning: d.Counted}
 		r.chunk.Usage = &r.usage
 	}
 	if r.Result.FirstToken.IsZero() && len(r.spans)+len(r.tokens) > 0 {
@@ -111,7 +114,7 @@ func (r *Run) run(state *choice) {
 	}
 	for i := range r.chunk.Spans {
 		state.thinking = r.chunk.Spans[i].Kind == stages.Reasoning
-		state.thought = state.thought || state.thinking
+		state.thought, state.answering = state.thought || state.thinking, isAnswer(r.chunk.Spans[i])
 	}
 	if r.Result.FirstAnswer.IsZero() && slices.ContainsFunc(r.chunk.Spans, isAnswer) {
 		r.Result.FirstAnswer = time.Now()
@@ -145,9 +148,9 @@ func (r *Run) Flush() iter.Seq[*stages.Chunk] {
 	}
 }
 
-// Complete reports whether every choice that began has ended, and one has.
+// Complete reports whether every choice has ended.
 func (r *Run) Complete() bool {
-	return r.ended > 0 && !slices.ContainsFunc(r.choices, func(c choice) bool { return c.begun && !c.ended })
+	return r.ended >= r.expected && !slices.ContainsFunc(r.choices, func(c choice) bool { return c.begun && !c.ended })
 }
 
 // Stopped reports whether the backend is generating for nobody.
@@ -174,11 +177,17 @@ func (r *Run) Resumed() bool { return r.resumed }
 // Lost records that an event could not be read, which spoils the counts.
 func (r *Run) Lost() { r.doubt = stages.EventUnreadable }
 
+// HasLost reports whether Lost has been called.
+func (r *Run) HasLost() bool { return r.doubt != "" }
+
 // Begun reports whether any text or token has come.
 func (r *Run) Begun() bool { return !r.Result.FirstToken.IsZero() }
 
 // Thought reports whether a choice has had reasoning, hidden or not.
 func (r *Run) Thought(choice int) bool { return choice < len(r.choices) && r.choices[choice].thought }
+
+// InBlock reports whether a choice's last text was reasoning, or it has had none.
+func (r *Run) InBlock(choice int) bool { return !r.choices[choice].answering }
 
 // Thinking reports whether every choice that is still open is in the middle of
 // its reasoning, where text that goes missing cannot turn reasoning into answer.

@@ -9,8 +9,12 @@ import (
 	"time"
 )
 
-// headerRoom is also the most that a reply's headers can take.
-const headerRoom = 8 << 10
+// A connection's buffer is small, as it is held for a whole stream. It grows to
+// headerRoom only for a reply whose headers need that.
+const (
+	usualRoom  = 1 << 10
+	headerRoom = 64 << 10
+)
 
 // A conn is one connection to the backend. It sits beneath the bufio.Reader, so
 // it knows the moment at which a reader is about to wait.
@@ -31,7 +35,7 @@ type conn struct {
 
 func newConn(socket *net.TCPConn) *conn {
 	c := &conn{socket: socket, stream: socket}
-	c.reader = bufio.NewReaderSize(c, headerRoom)
+	c.reader = bufio.NewReaderSize(c, usualRoom)
 	return c
 }
 

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -28,7 +29,12 @@ func (r *Reply) readHeader(head bool) error {
 	r.response = fasthttp.AcquireResponse()
 	r.response.StreamBody, r.response.SkipBody = true, head
 	err := r.response.Read(r.conn.reader)
-	if small := new(fasthttp.ErrSmallBuffer); errors.As(err, &small) {
+	if isTooSmall(err) {
+		r.conn.reader = bufio.NewReaderSize(r.conn.reader, headerRoom)
+		r.response.StreamBody, r.response.SkipBody = true, head
+		err = r.response.Read(r.conn.reader)
+	}
+	if isTooSmall(err) {
 		return fmt.Errorf("the backend's reply has more than %d bytes of headers", headerRoom)
 	} else if err != nil {
 		// fasthttp's error quotes what it read, which may be generated text.
@@ -38,6 +44,11 @@ func (r *Reply) readHeader(head bool) error {
 	r.body = r.response.BodyStream()
 	r.ended = r.body == nil || r.response.Header.ContentLength() == 0
 	return nil
+}
+
+func isTooSmall(err error) bool {
+	var small *fasthttp.ErrSmallBuffer
+	return errors.As(err, &small)
 }
 
 // Header is valid until Close.

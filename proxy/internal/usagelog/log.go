@@ -26,7 +26,6 @@ type Log struct {
 	dropped *metrics.Counter
 
 	mu       sync.Mutex
-	enabled  bool
 	pending  []byte
 	inFlight int            // lines that the writer has taken
 	next     io.WriteCloser // to switch to
@@ -37,19 +36,20 @@ type Log struct {
 	done    chan struct{}
 }
 
-// New returns a Log that discards lines until it is opened.
+// New returns a Log, which must be opened before a line is written.
 func New(log *slog.Logger, dropped *metrics.Counter) *Log {
 	l := &Log{log: log, dropped: dropped, wake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
 	go l.run()
 	return l
 }
 
-// Open switches to the file at path, to standard output for "-", or off for "".
-// If it fails, the log goes on as it was.
+// Open switches to the file at path, or to standard output for "-". If it fails, or
+// path is empty, the log goes on as it was, for the requests that are under way.
 func (l *Log) Open(path string) error {
 	var next io.WriteCloser
 	switch path {
 	case "":
+		return nil
 	case "-":
 		next = standardOutput{}
 	default:
@@ -61,13 +61,11 @@ func (l *Log) Open(path string) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.enabled = next != nil; l.enabled {
-		if l.next != nil {
-			_ = l.next.Close() // nothing was written to it
-		}
-		l.next = next
-		l.signal()
+	if l.next != nil {
+		_ = l.next.Close() // nothing was written to it
 	}
+	l.next = next
+	l.signal()
 	return nil
 }
 
@@ -75,9 +73,6 @@ func (l *Log) Open(path string) error {
 func (l *Log) Write(r *Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.enabled {
-		return
-	}
 	if len(l.pending) >= maxPending {
 		l.drop(1, "the usage log is not keeping up")
 		return

@@ -64,7 +64,7 @@ func (*disk) Close() error { return nil }
 func TestASlowAndFullDiskNeitherBlocksNorLosesLinesUnnoticed(t *testing.T) {
 	l, dropped, said := newLog()
 	d := &disk{room: 1 << 20, ready: make(chan struct{})}
-	l.enabled, l.next = true, d
+	l.next = d
 	const lines = 600
 	for range lines {
 		l.Write(&Record{Model: strings.Repeat("m", 64<<10)})

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"strconv"
 
+	"thinkwire/proxy/internal/codec"
 	"thinkwire/sse"
 	"thinkwire/stages"
 )
@@ -22,7 +23,7 @@ func (w *rewriter) appendCalls(state *choiceState, spans []stages.Span, indexed 
 			if list == nil {
 				w.calls = append(sse.Reuse(w.calls), '[')
 			}
-			w.calls = state.appendCall(separate(w.calls), s.Tool, arguments, indexed)
+			w.calls = state.appendCall(codec.Separate(w.calls), s.Tool, arguments, indexed)
 			list = w.calls
 		}
 		start = end

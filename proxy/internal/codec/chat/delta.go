@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strconv"
 
+	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -18,7 +19,6 @@ func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (s
 	firstRole := role.IsString() && !state.hasRole
 	state.hasRole = state.hasRole || firstRole
 
-	w.hasIDs = w.hasIDs || at.ids.IsArray() && !w.leftovers.ids
 	spans, tokens := c.Spans, c.Tokens
 	for {
 		n := firstRun(spans)
@@ -53,7 +53,7 @@ func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (s
 	}
 	carries := w.writeTokens(at, tokens)
 	w.writeFinish(at.choice, c)
-	w.scrubChoice(at, "delta")
+	w.scrubChoice(at, c, "delta")
 
 	finished := c.Finish != stages.Open && c.Finish != stages.Pause
 	if firstRole || finished || carries || d.Call || calls != nil || len(reasoning)+len(answer) > 0 {
@@ -62,7 +62,7 @@ func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (s
 	if len(at.message.Get("refusal").Text()) > 0 {
 		return true
 	}
-	return !w.hiding.Hides() && (messageLevel.hasOthers(at.message) || choiceLevel.hasOthers(at.choice))
+	return !w.hiding.Hides() && (hasOthers(&messageLevel, at.message) || hasOthers(&choiceLevel, at.choice))
 }
 
 // firstRun returns the number of spans before the visible text changes between
@@ -106,15 +106,15 @@ func (w *rewriter) appendChoice(dst []byte, index int, role []byte, spans []stag
 	if text := w.join(spans, isReasoning); len(text) > 0 {
 		for _, name := range fieldNames {
 			if w.reasoningNames()&name.field != 0 {
-				dst = sse.AppendString(append(sse.AppendString(separate(dst), name.key), ':'), text)
+				dst = sse.AppendString(append(sse.AppendString(codec.Separate(dst), name.key), ':'), text)
 			}
 		}
 	}
 	if text := w.join(spans, isAnswer); len(text) > 0 {
-		dst = sse.AppendString(append(separate(dst), `"content":`...), text)
+		dst = sse.AppendString(append(codec.Separate(dst), `"content":`...), text)
 	}
 	if calls := w.appendCalls(w.choice(index), spans, true); calls != nil {
-		dst = append(append(separate(dst), `"tool_calls":`...), calls...)
+		dst = append(append(codec.Separate(dst), `"tool_calls":`...), calls...)
 	}
 	dst = append(dst, `},"logprobs":`...)
 	if entries := w.appendLogprobs(tokens); len(entries) > len("[]") {

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"thinkwire/proxy/internal/codec"
 	"thinkwire/sse"
 )
 
@@ -11,10 +12,10 @@ func (w *rewriter) keepEnvelope(root sse.Value) {
 	envelope := append(make([]byte, 0, 192), '{')
 	for _, key := range [...]string{"id", "object", "created", "model"} {
 		if value := root.Get(key); value.Exists() {
-			envelope = append(append(sse.AppendString(separate(envelope), key), ':'), value.Raw()...)
+			envelope = append(append(sse.AppendString(codec.Separate(envelope), key), ':'), value.Raw()...)
 		}
 	}
-	w.envelope = append(separate(envelope), `"choices":[]}`...)
+	w.envelope = append(codec.Separate(envelope), `"choices":[]}`...)
 }
 
 func responseID(root sse.Value) string {

@@ -72,7 +72,7 @@ func (m *members) extend(value sse.Value) (grown int) {
 func (m members) append(dst []byte) []byte {
 	dst = append(dst, '{')
 	for _, member := range m {
-		dst = append(append(sse.AppendString(separate(dst), member.key), ':'), member.raw...)
+		dst = append(append(sse.AppendString(codec.Separate(dst), member.key), ':'), member.raw...)
 	}
 	return append(dst, '}')
 }
@@ -91,14 +91,17 @@ func (f *folder) End(dst []byte, cause error) (_ []byte, err error) {
 	if f.events, err = f.rewriter.End(sse.Reuse(f.events), cause); err != nil {
 		return dst, err
 	}
-	if !f.run.Begun() && !f.run.Complete() {
+	switch {
+	case f.run.HasLost():
+		return dst, codec.ErrUnreadable // a whole reply has no place for such an event
+	case !f.run.Begun() && !f.run.Complete():
 		return dst, codec.ErrUnfinished
 	}
 	f.fold()
 	list := []byte{'['}
 	for index, choice := range f.choices {
 		if choice != nil {
-			list = choice.append(separate(list), f.run.Thought(index))
+			list = choice.append(codec.Separate(list), f.run.Thought(index))
 		}
 	}
 	f.root.set("object", []byte(`"chat.completion"`))
@@ -208,7 +211,7 @@ func (c *foldedChoice) append(dst []byte, thought bool) []byte {
 		list := []byte{'['}
 		for _, call := range c.calls {
 			call.call.set("function", call.function.append(nil))
-			list = call.call.append(separate(list))
+			list = call.call.append(codec.Separate(list))
 		}
 		c.message.set("tool_calls", append(list, ']'))
 	}

@@ -1,6 +1,8 @@
 package chat
 
 import (
+	"sync"
+
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -18,19 +20,41 @@ type rewriter struct {
 	hiding         stages.Hiding
 	leftovers      leftovers
 	wantsUsage     bool
+	asksRunning    bool
 	usagePerChoice bool
 	expected       int // choices
 
-	doc     sse.Doc
-	scratch []byte
 	choices []choiceState
+	*workspace
 	stream
 }
 
+// A workspace is the memory that one call of a rewriter needs. Streams share the
+// few that are ever in use, which therefore stay in the CPU's cache.
+type workspace struct {
+	doc     sse.Doc
+	spare   sse.Doc // for the envelope
+	scratch []byte
+	leading []byte // choices to send ahead of the current event, a line each
+	calls   []byte
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+func (w *rewriter) borrow() { w.workspace = workspaces.Get().(*workspace) }
+
+func (w *rewriter) giveBack() {
+	w.doc.Release()
+	w.scratch, w.leading = sse.Reuse(w.scratch), sse.Reuse(w.leading)
+	workspaces.Put(w.workspace)
+	w.workspace = nil
+}
+
 type choiceState struct {
-	hasRole bool
-	running bool // it has had a running total
-	calls   int  // that the proxy made of its text
+	hasRole  bool
+	finished bool
+	running  bool // it has had a running total
+	calls    int  // that the proxy made of its text
 }
 
 func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, options codec.Options) codec.Rewriter {
@@ -43,6 +67,7 @@ func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, options codec.Opt
 		hiding:         r.Send.Hiding,
 		leftovers:      e.leftovers(r),
 		wantsUsage:     r.Asked.Extras.Has(stages.FinalUsage) || !r.Asked.Extras.Has(stages.Stream),
+		asksRunning:    r.Send.Extras.Has(stages.RunningUsage),
 		usagePerChoice: e.dialect.UsagePerChoice && r.Choices > 1,
 		expected:       r.Choices,
 	}

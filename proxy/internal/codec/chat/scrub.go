@@ -3,63 +3,52 @@ package chat
 import (
 	"slices"
 
+	"thinkwire/proxy/internal/codec"
 	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
-// A level lists the members of one kind of object that hiding has an opinion on.
-// Under enforced hiding a member that is not known is removed if it could hold text.
-type level struct{ known, revealing []string }
-
 var (
-	rootLevel = level{
-		known: []string{
+	rootLevel = codec.Level{
+		Known: []string{
 			"id", "object", "created", "model", "choices", "usage", "system_fingerprint", "service_tier",
 			"prompt_token_ids", "timings", "obfuscation",
 		},
-		revealing: []string{"sglext", "__verbose"},
+		Revealing: []string{"sglext", "__verbose"},
 	}
-	choiceLevel = level{
-		known:     []string{"index", "delta", "message", "logprobs", "finish_reason", "token_ids", "response_token_ids", "prompt_token_ids"},
-		revealing: []string{"text", "meta_info", "hidden_states", "routed_experts"},
+	choiceLevel = codec.Level{
+		Known:     []string{"index", "delta", "message", "logprobs", "finish_reason", "token_ids", "response_token_ids", "prompt_token_ids"},
+		Revealing: []string{"text", "meta_info", "hidden_states", "routed_experts"},
 	}
-	messageLevel = level{
-		known:     []string{"role", "content", "reasoning", "reasoning_content", "tool_calls", "function_call", "refusal"},
-		revealing: []string{"reasoning_details", "reasoning_text", "thinking", "thinking_blocks"},
+	messageLevel = codec.Level{
+		Known:     []string{"role", "content", "reasoning", "reasoning_content", "tool_calls", "function_call", "refusal"},
+		Revealing: []string{"reasoning_details", "reasoning_text", "thinking", "thinking_blocks"},
 	}
-	logprobsLevel = level{known: []string{"content"}}
+	logprobsLevel = codec.Level{Known: []string{"content"}}
 )
 
-// scrub removes the members of object that would spell hidden reasoning out.
-func (l *level) scrub(object sse.Value, hiding stages.Hiding) {
-	for member := range object.Items() {
-		if slices.Contains(l.known, member.Key()) {
-			continue
-		}
-		holdsText := member.IsString() || member.IsObject() || member.IsArray()
-		if holdsText && hiding == stages.Enforced || slices.Contains(l.revealing, member.Key()) {
-			member.Remove()
-		}
-	}
-}
-
 // hasOthers reports whether object has a member of the backend's own that says something.
-func (l *level) hasOthers(object sse.Value) bool {
+func hasOthers(l *codec.Level, object sse.Value) bool {
 	for member := range object.Items() {
-		if !member.IsNull() && !member.Changed() && !slices.Contains(l.known, member.Key()) {
+		if !member.IsNull() && !member.Changed() && !slices.Contains(l.Known, member.Key()) {
 			return true
 		}
 	}
 	return false
 }
 
-func (w *rewriter) scrubChoice(at *located, key string) {
+func (w *rewriter) scrubChoice(at *located, c *stages.Chunk, key string) {
 	if !w.hiding.Hides() {
 		return
 	}
-	choiceLevel.scrub(at.choice, w.hiding)
-	messageLevel.scrub(at.message, w.hiding)
-	logprobsLevel.scrub(at.logprobs, stages.Enforced)
+	choiceLevel.Scrub(at.choice, w.hiding)
+	messageLevel.Scrub(at.message, w.hiding)
+	logprobsLevel.Scrub(at.logprobs, stages.Enforced)
+	if c.Finish != stages.Open && w.run.InBlock(c.Choice) {
+		// The token or string that stopped it is part of the reasoning.
+		at.choice.Delete("stop_reason")
+		at.choice.Delete("matched_stop")
+	}
 	// Tokens in any other shape than the usual cannot be told apart.
 	for _, other := range [...]string{"delta", "message"} {
 		if other != key {
@@ -89,3 +78,5 @@ func repeatsKey(object sse.Value) bool {
 	}
 	return false
 }
+
+var separate = codec.Separate

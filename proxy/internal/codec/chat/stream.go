@@ -12,11 +12,8 @@ import (
 
 // stream is the state that only streamed replies need.
 type stream struct {
-	envelope []byte  // an event with the stream's id and model, and no choices
-	spare    sse.Doc // for envelope
-	leading  []byte  // choices to send ahead of the current event, a line each
-	calls    []byte
-	hasIDs   bool // the client gets token ids
+	envelope []byte // an event with the stream's id and model, and no choices
+	hasIDs   bool   // the client gets token ids
 
 	summed int  // completion tokens of the choices that have sent a usage of their own
 	done   bool // [DONE] has been sent
@@ -32,14 +29,17 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 		}
 		return e.Append(dst), nil
 	}
+	w.borrow()
+	defer w.giveBack()
 	if string(bytes.TrimSpace(e.Data)) == done {
+		if w.hiding.Hides() && w.run.HasLost() && w.run.Result.FirstAnswer.IsZero() {
+			return dst, codec.ErrUnreadable // the closer may have been lost, and the answer hidden
+		}
 		dst, w.done = w.appendEnding(dst), true
 		return w.appendAsIs(dst, e), nil
 	}
 
-	w.scratch, w.leading = sse.Reuse(w.scratch), sse.Reuse(w.leading)
 	root, err := w.doc.Load(e.Data, w.options.Nesting)
-	defer w.doc.Release()
 	switch {
 	case err != nil && e.Unterminated:
 		return dst, nil // the stream was cut, which End reports
@@ -102,13 +102,13 @@ func (w *rewriter) rewrite(root sse.Value) (keep bool) {
 		w.adopt(root)
 	}
 	if w.hiding.Hides() {
-		rootLevel.scrub(root, w.hiding)
+		rootLevel.Scrub(root, w.hiding)
 		return keep
 	}
 	if choices == 0 {
 		return keep || !usage.IsObject()
 	}
-	return keep || dropped < choices && (!root.Changed() || rootLevel.hasOthers(root))
+	return keep || dropped < choices && (!root.Changed() || hasOthers(&rootLevel, root))
 }
 
 // rewriteTotals deals with a usage that is not one choice's running total.
@@ -131,12 +131,16 @@ func (w *rewriter) rewriteTotals(root sse.Value) (shown bool) {
 
 func (w *rewriter) appendRewritten(dst []byte, e sse.Event, root sse.Value, keep bool) []byte {
 	if len(w.leading) > 0 {
-		// A reply's total, unlike a running one, must come once and last.
+		// Ids must come once, and so must a reply's total, unlike a running one.
 		from := len(w.scratch)
 		w.scratch = root.Append(w.scratch)
 		rest := w.scratch[from:]
 		if w.run.Settled() {
 			root.Delete("usage")
+		}
+		if keep {
+			root.Delete("nvext")
+			root.Delete("prompt_token_ids")
 		}
 		for choice := range bytes.Lines(w.leading) {
 			root.Set("choices", bytes.TrimSpace(choice))
@@ -200,11 +204,15 @@ func (w *rewriter) Heartbeat(dst []byte) []byte {
 	if !w.options.ChunkHeartbeat {
 		return append(dst, codec.Comment...)
 	}
+	w.borrow()
+	defer w.giveBack()
 	// Clients that take choices[0] crash on an empty list.
 	return w.appendMade(dst, []byte(`[{"index":0,"delta":{},"finish_reason":null}]`))
 }
 
 func (w *rewriter) End(dst []byte, cause error) ([]byte, error) {
+	w.borrow()
+	defer w.giveBack()
 	switch {
 	case w.failed != nil:
 		return dst, w.failed

@@ -3,6 +3,7 @@ package chat
 import (
 	"strconv"
 
+	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -13,6 +14,7 @@ func (w *rewriter) readTokens(root sse.Value, at *located, d *reply.Delta) {
 	if !at.ids.Exists() {
 		at.ids = at.choice.Get("response_token_ids")
 	}
+	w.hasIDs = w.hasIDs || at.ids.IsArray() && !w.leftovers.ids
 	ids := at.ids
 	if !ids.Exists() && w.expected == 1 {
 		ids = root.Get("nvext").Get("completion_token_ids")
@@ -48,7 +50,7 @@ func (w *rewriter) writeTokens(at *located, tokens []stages.Token) (carries bool
 	}
 	if w.leftovers.ids {
 		at.ids.Remove()
-	} else if w.hasIDs = w.hasIDs || at.ids.IsArray(); w.hasIDs {
+	} else if w.hasIDs {
 		ids := w.appendIDs(tokens)
 		if carries = len(ids) > len("[]"); string(ids) != string(at.ids.Raw()) && (carries || at.ids.IsArray()) {
 			at.choice.Set(idsKey(at), ids)
@@ -83,7 +85,7 @@ func (w *rewriter) appendIDs(tokens []stages.Token) []byte {
 	w.scratch = append(w.scratch, '[')
 	for i := range tokens {
 		if t := &tokens[i]; !t.Hidden && t.ID != stages.Unknown {
-			w.scratch = strconv.AppendInt(separate(w.scratch), int64(t.ID), 10)
+			w.scratch = strconv.AppendInt(codec.Separate(w.scratch), int64(t.ID), 10)
 		}
 	}
 	w.scratch = append(w.scratch, ']')
@@ -95,7 +97,7 @@ func (w *rewriter) appendLogprobs(tokens []stages.Token) []byte {
 	w.scratch = append(w.scratch, '[')
 	for i := range tokens {
 		if t := &tokens[i]; !t.Hidden && t.Logprob != nil {
-			w.scratch = append(separate(w.scratch), t.Logprob...)
+			w.scratch = append(codec.Separate(w.scratch), t.Logprob...)
 		}
 	}
 	w.scratch = append(w.scratch, ']')
@@ -106,14 +108,6 @@ func (w *rewriter) wrapLogprobs(entries []byte) []byte {
 	from := len(w.scratch)
 	w.scratch = append(append(append(w.scratch, `{"content":`...), entries...), `,"refusal":null}`...)
 	return w.scratch[from:]
-}
-
-// separate appends a comma, unless dst ends where a list or an object begins.
-func separate(dst []byte) []byte {
-	if last := dst[len(dst)-1]; last == '[' || last == '{' {
-		return dst
-	}
-	return append(dst, ',')
 }
 
 // stripRoot removes from the top level what the client did not ask for. The

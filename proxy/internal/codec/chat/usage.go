@@ -23,17 +23,19 @@ func readUsage(usage sse.Value) stages.Usage {
 }
 
 // readRunning adds a choice's running total to d, and reports whether the
-// event's usage was that. A usage that first shows beside the finish is the
-// reply's total instead.
-func (w *rewriter) readRunning(root sse.Value, d *reply.Delta) (isUsage bool) {
+// event's usage was only that. Beside or after the only choice's finish it is the
+// reply's total, unless running totals were asked for.
+func (w *rewriter) readRunning(root sse.Value, d *reply.Delta) (isRunning bool) {
 	state := w.choice(d.Choice)
-	if usage := root.Get("usage"); usage.IsObject() && (state.running || d.Finish == stages.Open) {
-		d.Total, d.Prompt = usage.Get("completion_tokens").Count(), max(d.Prompt, usage.Get("prompt_tokens").Count())
-		d.Cached = usage.Get("prompt_tokens_details").Get("cached_tokens").Count()
+	last := state.finished || d.Finish != stages.Open
+	state.finished = last
+	if usage := root.Get("usage"); usage.IsObject() && (state.running || !last) {
+		u := readUsage(usage)
+		d.Total, d.Counted, d.Prompt, d.Cached = u.Completion, u.Reasoning, max(d.Prompt, u.Prompt), u.Cached
 		state.running = true
-		return true
+		return !last || w.asksRunning || w.expected > 1
 	}
-	if timings := root.Get("timings"); timings.IsObject() && (state.running || d.Finish == stages.Open) {
+	if timings := root.Get("timings"); timings.IsObject() && (state.running || !last) {
 		d.Total, d.Cached = timings.Get("predicted_n").Count(), timings.Get("cache_n").Count()
 		if fresh := timings.Get("prompt_n").Count(); fresh != stages.Unknown {
 			d.Prompt = fresh + max(d.Cached, 0)

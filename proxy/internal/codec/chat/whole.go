@@ -9,7 +9,8 @@ import (
 )
 
 func (w *rewriter) Whole(dst, body []byte) ([]byte, error) {
-	defer w.doc.Release()
+	w.borrow()
+	defer w.giveBack()
 	root, err := w.doc.Load(body, w.options.Nesting)
 	if err == nil && isError(root) {
 		return dst, w.backendError(root)
@@ -28,7 +29,7 @@ func (w *rewriter) Whole(dst, body []byte) ([]byte, error) {
 	w.writeTotals(root, readUsage(root.Get("usage")))
 	w.stripRoot(root)
 	if w.hiding.Hides() {
-		rootLevel.scrub(root, w.hiding)
+		rootLevel.Scrub(root, w.hiding)
 	}
 	if !root.Changed() {
 		return append(dst, body...), nil
@@ -56,7 +57,7 @@ func (w *rewriter) rewriteMessage(root, choice sse.Value) {
 	}
 	w.writeTokens(&at, c.Tokens)
 	w.writeFinish(choice, c)
-	w.scrubChoice(&at, "message")
+	w.scrubChoice(&at, c, "message")
 }
 
 func isThought(s stages.Span) bool { return s.Kind == stages.Reasoning }

@@ -1,0 +1,106 @@
+// The race detector makes sync.Pool drop what it is given.
+
+//go:build !race
+
+package chat
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"thinkwire/proxy/internal/codec"
+	"thinkwire/sse"
+)
+
+// endless is a vLLM stream that goes through its texts again and again.
+type endless struct {
+	field    string
+	logprobs bool
+	texts    []string
+	total    int
+	pending  []byte
+	buf      []byte
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	if len(e.pending) == 0 {
+		e.total++
+		text, id := e.texts[e.total%len(e.texts)], "7"
+		if text == "</think>" {
+			id, e.texts = "1", e.texts[:len(e.texts)-1]
+		}
+		b := append(e.buf[:0], `data: {"id":"chatcmpl-43eb5a1704f14b0bbcd13668efac382e","object":"chat.completion.chunk","created":1798200686,"model":"qwen3",`...)
+		b = append(append(append(append(append(b, `"choices":[{"index":0,"delta":{"`...), e.field...), `":"`...), text...), `"},"logprobs":`...)
+		if e.logprobs {
+			b = append(append(append(b, `{"content":[{"token":"`...), text...), `","logprob":-0.25,"bytes":[97],"top_logprobs":[]}]}`...)
+		} else {
+			b = append(b, "null"...)
+		}
+		b = append(append(append(b, `,"finish_reason":null,"token_ids":[`...), id...), `]}],"usage":{"prompt_tokens":9,"completion_tokens":`...)
+		e.buf = append(strconv.AppendInt(b, int64(e.total), 10), "}}\n\n"...)
+		e.pending = e.buf
+	}
+	n := copy(p, e.pending)
+	e.pending = e.pending[n:]
+	return n, nil
+}
+
+var awkwardTexts = []string{"word", ` \"é\\`, `\u003c`, "/th", `.\n`, `\n`, "你好", `\ud83e\udda9`, ""}
+
+// relayer returns a function that reads and rewrites the next event.
+func relayer(t testing.TB, w codec.Rewriter, source *endless) func() []byte {
+	events := sse.NewReader(source, 1<<20)
+	var out []byte
+	return func() []byte {
+		e, err := events.Next()
+		if err == nil {
+			out, err = w.Event(out[:0], e)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return out
+	}
+}
+
+func TestASteadyStreamAllocatesNothing(t *testing.T) {
+	const everything = `,"logprobs":true,"return_token_ids":true,"stream_options":{"include_usage":true,"continuous_usage_stats":true}`
+	for _, tc := range []struct{ name, field, members, from, holds string }{
+		{"reasoning", "auto", "", "content", `"reasoning_content":"word"`},
+		{"answer", "auto", "", "content", `"content":"word"`},
+		{"both names, logprobs and running usage", "both", everything, "content", `"reasoning_tokens"`},
+		{"hidden", "auto", everything + `,"include_reasoning":false`, "content", ""},
+		{"answer after hidden reasoning", "auto", everything + `,"include_reasoning":false`, "content", `"token":"word"`},
+		{"lagging text", "auto", `,"stop":"Q:"`, "content", `"reasoning_content"`},
+		{"already split", "reasoning_content", "", "reasoning", `"reasoning_content"`},
+	} {
+		source := &endless{field: tc.from, logprobs: strings.Contains(tc.members, "logprobs"), texts: slices.Clone(awkwardTexts)}
+		if strings.HasPrefix(tc.name, "answer") {
+			source.texts = append(source.texts, "</think>")
+		}
+		next := relayer(t, newRewriter(t, tc.field, tc.members), source)
+		var sent []byte
+		for range 50 {
+			sent = append(sent, next()...)
+		}
+		// AllocsPerRun rounds down, so each run is many events.
+		allocations := testing.AllocsPerRun(1, func() {
+			for range 2000 {
+				next()
+			}
+		})
+		if allocations != 0 || !bytes.Contains(sent, []byte(tc.holds)) || (tc.holds == "") != (len(sent) == 0) {
+			t.Errorf("%s: %v allocations, sending %.300s", tc.name, allocations, sent)
+		}
+	}
+}
+
+func BenchmarkEvent(b *testing.B) {
+	next := relayer(b, newRewriter(b, "auto", ""), &endless{field: "content", texts: awkwardTexts})
+	for b.ReportAllocs(); b.Loop(); {
+		next()
+	}
+}
