@@ -90,6 +90,17 @@ func TestLookUpsAreMadeOnceAndCarryNothingOfTheClients(t *testing.T) {
 	}
 }
 
+func TestANameThatTheBackendDoesNotKnowCostsOneLookUp(t *testing.T) {
+	e := &engine{Handlers: map[string]http.HandlerFunc{"/tokenize": http.NotFound, chatRoute: http.NotFound}}
+	p := serve(t, e, "")
+	for _, name := range []string{"a", "b", "a"} {
+		p.Do(http.MethodPost, chatRoute, `{"model":"`+name+`"}`)
+	}
+	if n := len(e.Requests("/tokenize")); n < 2 || n > 3 {
+		t.Errorf("%d look-ups", n)
+	}
+}
+
 func TestAMissingKeyIsReportedOnce(t *testing.T) {
 	p := serve(t, &engine{Dialect: "sglang", Key: "own"}, "")
 	for range 3 {

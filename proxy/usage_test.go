@@ -197,6 +197,12 @@ func TestABackendThatIsLeftToHideKeepsItsCount(t *testing.T) {
 	want{"", "4", 96}.check(t, p.Chat(ask("", proxytest.Streamed, hide)))
 }
 
+func TestThePromptThatAWholeReplyRepeatsIsNotCounted(t *testing.T) {
+	whole := with(`{"choices":[{"message":{"content":"<think>\nab</think>4"},`+stop+`}]}`, usage(5))
+	p := serve(t, &engine{Dialect: "llamacpp", Opened: true, Handlers: proxytest.OnChat(proxytest.Reply(200, whole))}, "")
+	want{"ab", "4", 2}.check(t, p.Chat(ask("")))
+}
+
 func TestCountsBehindAnOldParser(t *testing.T) {
 	p := serve(t, &engine{Version: "0.10.2", Opened: true, Parser: true}, "")
 	want{"a", "4", 1}.check(t, p.Chat(ask("<think>|a|</think>|4", proxytest.Streamed)))

@@ -19,6 +19,7 @@ type Dialect struct {
 	Constraints []ConstraintField
 
 	UsagePerChoice     bool // with n above 1, each choice ends with a usage chunk of its own
+	Echoes             bool // an unsplit whole reply starts with [Session.Echo]
 	PrefillWithoutFlag bool // a trailing assistant message is continued
 
 	BudgetField  string       // takes the engine's own thinking budget
@@ -168,13 +169,12 @@ var dialects = map[string]*Dialect{
 	"llamacpp": {
 		Name:     "llamacpp",
 		Features: stages.Tokenizer,
-		// An unsplit whole reply would repeat the end of the prompt.
 		Asks: []Ask{
 			askUsage, {stages.RunningUsage, "timings_per_token", "true", Streamed},
-			{stages.Unsplit, "reasoning_format", `"none"`, Streamed},
+			{stages.Unsplit, "reasoning_format", `"none"`, Both},
 		},
 		Constraints:    []ConstraintField{{stages.JSONSchema, "json_schema"}, {stages.Grammar, "grammar"}},
-		UsagePerChoice: true, PrefillWithoutFlag: true,
+		UsagePerChoice: true, Echoes: true, PrefillWithoutFlag: true,
 		BudgetField:  "thinking_budget_tokens",
 		LeastBudget:  1, // at 0 it takes the line break that ends the prompt for the forced closer
 		HistoryField: stages.FieldReasoningContent,

@@ -2,6 +2,8 @@ package backend
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -41,10 +43,11 @@ type Session struct {
 	patience time.Duration // what is left of it
 	degraded bool          // a look-up failed in a way that may pass
 
-	name   string
-	prompt Prompt
-	model  *model
-	sample rendering
+	name    string
+	prompt  Prompt
+	model   *model
+	sample  rendering
+	unknown bool // the backend has no model of that name
 }
 
 // Begin starts a request's session. Its dialect is known at once, and the rest
@@ -69,16 +72,14 @@ func (s *Session) Dialect() *Dialect { return s.identity.Dialect }
 // Bind ties the session to the request's model and prompt, and returns the
 // model's names.
 func (s *Session) Bind(name string, prompt Prompt) []string {
-	s.name, s.prompt = name[:min(len(name), maxModelName)], prompt
-	if _, listed := s.identity.card(s.name); !listed && s.isSure() && s.Dialect().Name == "vllm" && len(s.identity.Models) > 0 {
+	s.name, s.prompt = strings.Clone(name[:min(len(name), maxModelName)]), prompt
+	if _, listed := s.identity.card(s.name); !listed && !s.degraded && s.Dialect().Name == "vllm" && len(s.identity.Models) > 0 {
 		// It may be an adapter that was loaded since.
 		s.server.doubtUnlessWithin(time.Second)
 		s.identity, _ = s.server.identity(s)
 	}
 	return s.identity.Names(s.name)
 }
-
-func (s *Session) isSure() bool { return !s.degraded }
 
 // known returns what has been learned about the model, once it is known to be
 // still the same model.
@@ -88,7 +89,13 @@ func (s *Session) known() *model {
 		var err error
 		s.sample, err = server.samples.get(s, d.Name+" "+name, s.sinceRestart(), func() (rendering, error) { return server.sample(d, name) })
 		s.note(err)
-		s.model = server.modelFor(s.identity.fingerprint(name) + s.sample.digest)
+		// Names that the backend does not know must not cost look-ups, or push real models out.
+		_, listed := s.identity.card(name)
+		if s.unknown = !listed && len(s.identity.Models) > 0 && errors.Is(err, statusError(404)); s.unknown {
+			s.model = newModel()
+		} else {
+			s.model = server.modelFor(s.identity.fingerprint(name) + s.sample.digest)
+		}
 	}
 	return s.model
 }
@@ -130,11 +137,11 @@ func (s *Session) Format() (*format.Format, string) {
 	evidence := format.Evidence{Template: s.sample.text, Names: s.identity.Names(s.name)}
 	// A tokenizer that makes one token of a made-up marker proves nothing.
 	// One that refuses it may still know real ones.
-	if ids, ok := s.Vocabulary("<|thinkwire|>"); len(ids) > 1 || !ok && s.isSure() {
+	if ids, ok := s.Vocabulary("<|thinkwire|>"); len(ids) > 1 || !ok && !s.degraded {
 		evidence.IsToken = isToken
 	}
 	var found detected
-	if found.format, found.from = format.Detect(evidence); s.isSure() {
+	if found.format, found.from = format.Detect(evidence); !s.degraded {
 		s.model.format.Store(&found)
 	}
 	return found.format, found.from
@@ -160,10 +167,11 @@ func (s *Session) Observe(feature stages.Feature) { s.known().observed.Or(uint32
 // Vocabulary implements [stages.Backend].
 func (s *Session) Vocabulary(text string) ([]int32, bool) {
 	server, d, name := s.server, s.Dialect(), s.name
-	if d.tokenize.path == "" {
+	m := s.known()
+	if d.tokenize.path == "" || s.unknown {
 		return nil, false
 	}
-	ids, err := s.known().vocabulary.get(s, text, freshness{}, func() ([]int32, error) { return server.tokenize(server.ctx, d, name, text) })
+	ids, err := m.vocabulary.get(s, text, freshness{}, func() ([]int32, error) { return server.tokenize(server.ctx, d, name, text) })
 	return ids, s.note(err)
 }
 

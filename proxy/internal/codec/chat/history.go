@@ -40,7 +40,7 @@ func (e *exchange) writeHistory(body codec.Body, r *stages.Request) (codec.Body,
 	}
 	list := append(make([]byte, 0, len(body)), '[')
 	for _, message := range messages {
-		list = append(separate(list), message.Raw...)
+		list = append(codec.Separate(list), message.Raw...)
 	}
 	return body.Set("messages", sse.View(append(list, ']'))), nil
 }

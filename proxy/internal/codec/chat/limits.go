@@ -24,7 +24,7 @@ func writeLimits(body codec.Body, r *stages.Request) codec.Body {
 	default:
 		list := []byte{'['}
 		for _, stop := range r.Send.Stop {
-			list = sse.AppendString(separate(list), stop)
+			list = sse.AppendString(codec.Separate(list), stop)
 		}
 		body = body.Set("stop", string(list)+"]")
 	}

@@ -3,6 +3,7 @@ package chat
 import (
 	"sync"
 
+	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -24,6 +25,7 @@ type rewriter struct {
 	usagePerChoice bool
 	expected       int // choices
 
+	echo    string // of the prompt, at the start of a whole reply
 	choices []choiceState
 	*workspace
 	stream
@@ -70,6 +72,9 @@ func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, options codec.Opt
 		asksRunning:    r.Send.Extras.Has(stages.RunningUsage),
 		usagePerChoice: e.dialect.UsagePerChoice && r.Choices > 1,
 		expected:       r.Choices,
+	}
+	if session, ok := r.Backend.(*backend.Session); ok && e.dialect.Echoes && !r.Send.Extras.Has(stages.Stream) {
+		w.echo = session.Echo(r.Format)
 	}
 	if folds {
 		return &folder{rewriter: w}

@@ -78,5 +78,3 @@ func repeatsKey(object sse.Value) bool {
 	}
 	return false
 }
-
-var separate = codec.Separate

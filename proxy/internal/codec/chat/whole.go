@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"bytes"
 	"slices"
 
 	"thinkwire/proxy/internal/codec"
@@ -41,6 +42,10 @@ func (w *rewriter) rewriteMessage(root, choice sse.Value) {
 	at, d := w.read(root, choice, "message")
 	if d.Finish == stages.Open {
 		d.Finish = stages.Length // nothing more will come
+	}
+	if generated, echoed := bytes.CutPrefix(d.Answer, []byte(w.echo)); echoed && w.echo != "" && len(d.Reasoning) == 0 {
+		d.Answer = generated
+		at.message.SetText("content", generated)
 	}
 	c := w.run.Filter(d)
 	if c == nil {
