@@ -33,6 +33,7 @@ func messageEnd(tokens int) string {
 }
 
 func TestMessagesOmittedThinkingKeepsAnEmptyBlock(t *testing.T) {
+	t.Parallel()
 	for _, parser := range []bool{false, true} {
 		engine := (&proxytest.Engine{Opened: true, Parser: parser}).WithAPIs().Start(t)
 		p := proxytest.Start(t, engine.URL, "")
@@ -50,6 +51,7 @@ func TestMessagesOmittedThinkingKeepsAnEmptyBlock(t *testing.T) {
 }
 
 func TestMessagesThinkingSwitchFollowsTheServer(t *testing.T) {
+	t.Parallel()
 	const disabled, argument = `"thinking":{"type":"disabled"}`, `"chat_template_kwargs":{"enable_thinking":false}`
 	for _, test := range []struct{ dialect, member, want string }{
 		{"vllm", disabled, "answer: Hm"},
@@ -66,6 +68,7 @@ func TestMessagesThinkingSwitchFollowsTheServer(t *testing.T) {
 }
 
 func TestMessagesBudgetGoesOnlyToServersThatTakeIt(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct {
 		dialect string
 		parser  bool
@@ -90,6 +93,7 @@ func TestMessagesBudgetGoesOnlyToServersThatTakeIt(t *testing.T) {
 }
 
 func TestMessagesStartAfreshOnlyAfterAToolThatTheServerRan(t *testing.T) {
+	t.Parallel()
 	for kind, want := range map[string][]string{
 		"server_tool_use": {"reasoning: a", "server_tool_use", "reasoning: b", "answer: c"},
 		"tool_use":        {"reasoning: a", "call: f ", "answer: <think>b</think>c"},
@@ -103,6 +107,7 @@ func TestMessagesStartAfreshOnlyAfterAToolThatTheServerRan(t *testing.T) {
 }
 
 func TestMessagesUnknownMembers(t *testing.T) {
+	t.Parallel()
 	const block = `{"type":"text","text":"<think>Hm</think>Four","raw":"secret"}`
 	for form, handler := range map[string]http.HandlerFunc{
 		proxytest.Whole: proxytest.Reply(http.StatusOK, `{"debug":"secret","content":[`+block+`,{"type":"redacted_thinking","data":"secret"}]}`),

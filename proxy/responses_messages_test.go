@@ -53,6 +53,7 @@ func scriptedOn(t *testing.T, route, settings string, handler http.HandlerFunc) 
 }
 
 func TestBlocksAreSplitAndCounted(t *testing.T) {
+	t.Parallel()
 	const (
 		opens, opened = "<think>|\n|Two| and| two|\n|</think>|\n\n|Four|.", "Two| and| two|\n|</think>|\n\n|Four|."
 		off           = `"chat_template_kwargs":{"enable_thinking":false}`
@@ -93,6 +94,7 @@ func TestBlocksAreSplitAndCounted(t *testing.T) {
 }
 
 func TestBlocksSplitByTheBackendKeepTheirText(t *testing.T) {
+	t.Parallel()
 	for _, dialect := range []string{"vllm", "sglang", "llamacpp", "ollama"} {
 		t.Run(dialect, func(t *testing.T) {
 			engine := (&proxytest.Engine{Dialect: dialect, Opened: true, Parser: true}).WithAPIs().Start(t)
@@ -115,6 +117,7 @@ func TestBlocksSplitByTheBackendKeepTheirText(t *testing.T) {
 }
 
 func TestBlocksHideEveryCopy(t *testing.T) {
+	t.Parallel()
 	for _, dialect := range []string{"vllm", "llamacpp", "ollama"} {
 		for _, parser := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/parser=%t", dialect, parser), func(t *testing.T) {
@@ -142,6 +145,7 @@ func TestBlocksHideEveryCopy(t *testing.T) {
 }
 
 func TestBlocksDoNotDependOnTheCuts(t *testing.T) {
+	t.Parallel()
 	pieces := []string{"<think>", "</think>", "</th", "ink>", "<", "\n", "\n\n", " ", "Two", "four", "é", `"`, `\`, "🦩"}
 	for _, settings := range []string{"", "stages: {reasoning_split: {format: basic, whitespace: keep}, token_count: , usage_injection: }"} {
 		for _, opened := range []bool{false, true} {
@@ -170,6 +174,7 @@ func TestBlocksDoNotDependOnTheCuts(t *testing.T) {
 }
 
 func TestBlocksThatNeedNoChangeGoOutAsTheyCame(t *testing.T) {
+	t.Parallel()
 	forBothAPIs(t, func(t *testing.T, route string) {
 		engine := (&proxytest.Engine{Version: "0.10.2", Opened: true, Parser: true, Escape: true}).WithAPIs().Start(t)
 		p := proxytest.Start(t, engine.URL, "stages: {reasoning_split: , include_reasoning: }")
@@ -197,6 +202,7 @@ var blocksOpening = map[string]func(text string) []string{
 }
 
 func TestBlocksThatBreakOffGetTheirTextAndAnError(t *testing.T) {
+	t.Parallel()
 	const chatError = `{"error":{"message":"failed at secret","code":500}}`
 	for _, test := range []struct {
 		name, settings string
@@ -230,6 +236,7 @@ func TestBlocksThatBreakOffGetTheirTextAndAnError(t *testing.T) {
 }
 
 func TestBlocksHidingFailsClosed(t *testing.T) {
+	t.Parallel()
 	const hide = `"include_reasoning":false`
 	forBothAPIs(t, func(t *testing.T, route string) {
 		p := scriptedOn(t, route, "", proxytest.NamedEvents(append(blocksOpening[route](""), `{"delta":"<think>`, blocksOpening[route]("secret")[2])...))
@@ -249,6 +256,7 @@ func TestBlocksHidingFailsClosed(t *testing.T) {
 }
 
 func TestBlocksGetHeartbeats(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct{ route, style, want string }{
 		{proxytest.Responses, "comment", ": keep-alive\n\n"},
 		{proxytest.Messages, "comment", ": keep-alive\n\n"},
@@ -284,6 +292,7 @@ func TestBlocksGetHeartbeats(t *testing.T) {
 }
 
 func TestBlocksAreInTheUsageLog(t *testing.T) {
+	t.Parallel()
 	forBothAPIs(t, func(t *testing.T, route string) {
 		engine := (&proxytest.Engine{Opened: true}).WithAPIs().Start(t)
 		p := proxytest.Start(t, engine.URL, "")
@@ -309,6 +318,7 @@ func TestBlocksAreInTheUsageLog(t *testing.T) {
 }
 
 func TestBlocksRequestsUnderEnforcedHiding(t *testing.T) {
+	t.Parallel()
 	engine := (&proxytest.Engine{Opened: true}).WithAPIs().Start(t)
 	p := proxytest.Start(t, engine.URL, blocksEnforced)
 	const trailing = `[{"role":"user","content":"Hi"},{"role":"assistant","content":"</think>"}]`

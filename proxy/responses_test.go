@@ -63,6 +63,7 @@ func responseInEveryForm(t *testing.T, engine *proxytest.Engine, settings, respo
 }
 
 func TestResponsesCountEachGeneration(t *testing.T) {
+	t.Parallel()
 	for _, opener := range []string{"", "<think>"} {
 		engine := &proxytest.Engine{Opened: opener == ""}
 		response := responseOf(14+2*len(opener)/len("<think>"),
@@ -75,12 +76,14 @@ func TestResponsesCountEachGeneration(t *testing.T) {
 }
 
 func TestResponsesWithholdWhatFollowsACallInAnOpenBlock(t *testing.T) {
+	t.Parallel()
 	response := responseOf(30, responseMessage("msg_1", "<think>I could"),
 		`{"id":"fc_1","type":"function_call","name":"f","arguments":"{}"}`, responseMessage("msg_2", "secret"))
 	responseInEveryForm(t, new(proxytest.Engine), blocksEnforced, response, func(got proxytest.Blocks) { wantBlocks(t, got, "call: f {}") })
 }
 
 func TestResponsesUnknownMembers(t *testing.T) {
+	t.Parallel()
 	const response = `{"id":"resp_1","status":"completed","debug":"secret","output_text":"<think>secret</think>Four","output":[` +
 		`{"id":"msg_1","type":"message","raw":"secret","content":[{"type":"output_text","text":"<think>secret</think>Four","raw":["secret"]}]},` +
 		`{"id":"x_1","type":"scratchpad","note":"secret"}],"usage":{"input_tokens":3,"output_tokens":13}}`
@@ -99,6 +102,7 @@ func TestResponsesUnknownMembers(t *testing.T) {
 }
 
 func TestResponsesKeepRefusalsAndSeveralParts(t *testing.T) {
+	t.Parallel()
 	const response = `{"id":"resp_1","status":"completed","output":[` +
 		`{"id":"rs_1","type":"reasoning","summary":[{"type":"summary_text","text":"a"},{"type":"summary_text","text":"b"}]},` +
 		`{"id":"msg_1","type":"message","content":[{"type":"output_text","text":"c"},{"type":"refusal","refusal":"No"}]}]}`
@@ -109,6 +113,7 @@ func TestResponsesKeepRefusalsAndSeveralParts(t *testing.T) {
 }
 
 func TestResponsesHaveOnlyTheAnswersLogprobs(t *testing.T) {
+	t.Parallel()
 	logprobs := func(tokens ...string) string {
 		for i, token := range tokens {
 			tokens[i] = fmt.Sprintf(`{"token":%q,"logprob":-1}`, token)
@@ -141,6 +146,7 @@ func TestResponsesHaveOnlyTheAnswersLogprobs(t *testing.T) {
 }
 
 func TestResponsesAreCountedByIDsWhereACallHidesText(t *testing.T) {
+	t.Parallel()
 	for version, estimated := range map[string]bool{"0.35.0": false, "0.10.2": true} {
 		engine := (&proxytest.Engine{Version: version, Opened: true}).WithAPIs().Start(t)
 		p := proxytest.Start(t, engine.URL, "")
@@ -155,6 +161,7 @@ func TestResponsesAreCountedByIDsWhereACallHidesText(t *testing.T) {
 }
 
 func TestResponsesStartState(t *testing.T) {
+	t.Parallel()
 	engine := (&proxytest.Engine{Opened: true}).WithAPIs().Start(t)
 	p := proxytest.Start(t, engine.URL, "")
 	for body, want := range map[string]string{
@@ -168,7 +175,30 @@ func TestResponsesStartState(t *testing.T) {
 	}
 }
 
+func TestResponsesOnOlderVLLM(t *testing.T) {
+	t.Parallel()
+	const off = `"reasoning":{"effort":"none"},"chat_template_kwargs":{"enable_thinking":false}`
+	engine := (&proxytest.Engine{Version: "0.10.2", Opened: true}).WithAPIs().Start(t)
+	p := proxytest.Start(t, engine.URL, blocksEnforced)
+	wantBlocks(t, p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "secret|</think>|Four", off)), "answer: Four")
+
+	const user = `{"role":"user","content":"Hi"}`
+	p.Blocks(proxytest.Responses, `{"model":"m","input":[`+user+`,{"type":"reasoning","summary":[]},`+user+`]}`)
+	if sent := engine.Requests(proxytest.Responses)[1].Body.Get("input").Raw; sent != "["+user+","+user+"]" {
+		t.Errorf("the backend, which fails on reasoning items, got %s", sent)
+	}
+
+	for version, status := range map[string]int{"0.20.0": http.StatusBadRequest, "0.35.0": http.StatusOK} {
+		engine := (&proxytest.Engine{Version: version, Opened: true}).WithAPIs().Start(t)
+		got := proxytest.Start(t, engine.URL, blocksEnforced).Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "Four", off))
+		if got.Status != status {
+			t.Errorf("thinking off on %s: got %d %s", version, got.Status, got.Body)
+		}
+	}
+}
+
 func TestResponsesAskForSpecialMarkers(t *testing.T) {
+	t.Parallel()
 	markers := []string{"[THINK]", "[/THINK]"}
 	engine := (&proxytest.Engine{Markers: markers, Special: markers}).WithAPIs().Start(t)
 	p := proxytest.Start(t, engine.URL, "stages: {reasoning_split: {format: mistral}}")
@@ -176,6 +206,7 @@ func TestResponsesAskForSpecialMarkers(t *testing.T) {
 }
 
 func TestResponsesThatFailed(t *testing.T) {
+	t.Parallel()
 	const failed = `{"id":"resp_1","status":"failed","output":[],"error":{"code":"server_error","message":"at secret"}}`
 	for form, handler := range map[string]http.HandlerFunc{
 		proxytest.Whole: proxytest.Reply(http.StatusOK, failed),
@@ -195,6 +226,7 @@ func TestResponsesThatFailed(t *testing.T) {
 }
 
 func TestResponsesInTheBackgroundPassThrough(t *testing.T) {
+	t.Parallel()
 	const queued, stored = `{"id":"resp_1", "status":"queued", "output":[], "usage":null}`, `{"output":"<think>"}`
 	engine := (&proxytest.Engine{Handlers: map[string]http.HandlerFunc{
 		proxytest.Responses: proxytest.Reply(http.StatusOK, queued), "/v1/responses/resp_1": proxytest.Reply(http.StatusOK, stored),
@@ -210,6 +242,7 @@ func TestResponsesInTheBackgroundPassThrough(t *testing.T) {
 }
 
 func TestResponsesGatherNoMoreThanTheLimit(t *testing.T) {
+	t.Parallel()
 	engine := new(proxytest.Engine).WithAPIs().Start(t)
 	p := proxytest.Start(t, engine.URL, "limits: {reply_body: 4KiB}")
 	got := p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, strings.Repeat("0123456789|", 500), blocksStreamed))
@@ -221,6 +254,7 @@ func TestResponsesGatherNoMoreThanTheLimit(t *testing.T) {
 // TestResponsesRecordedFromVLLM replays vLLM 0.10.2, whose indexes, ids, final
 // output and count are all wrong.
 func TestResponsesRecordedFromVLLM(t *testing.T) {
+	t.Parallel()
 	if os.Getenv("THINKWIRE_CASES") == "" {
 		t.Skip("THINKWIRE_CASES is not set")
 	}

@@ -231,7 +231,12 @@ func (b *Blocks) accumulateResponse() {
 
 func (b *Blocks) expectItem(g *growing, item gjson.Result) {
 	b.expect(item.Get("id").Str == g.start.Get("id").Str, "%q changes its id", g)
-	b.expect(!g.isText() || describe(item) == g.String(), "%q is repeated as %q", g, describe(item))
+	// Summary and content are two lists, so their parts may have come in any order.
+	sorted := func(entry string) []string {
+		_, text, _ := strings.Cut(entry, ": ")
+		return slices.Sorted(strings.SplitSeq(text, "+"))
+	}
+	b.expect(!g.isText() || slices.Equal(sorted(describe(item)), sorted(g.String())), "%q is repeated as %q", g, describe(item))
 }
 
 func (b *Blocks) addToItem(g *growing, kind string, event gjson.Result) {

@@ -1,6 +1,8 @@
 package backend
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"thinkwire/stages"
@@ -15,7 +17,10 @@ type Habits struct {
 
 	DropsSpecial     bool // special tokens cannot be kept in the text
 	DropsArguments   bool // chat_template_kwargs never reaches the template
+	DropsEffort      bool // nor does the reasoning effort
 	PassesChatFields bool // chat_template and its kin do
+
+	RefusesReasoning bool // a reasoning item in the input is an error, except for gpt-oss
 
 	Continues           bool // a trailing assistant message is continued
 	ContinuesIncomplete bool // only if its status says that it is unfinished
@@ -31,10 +36,14 @@ func (d *Dialect) Responses() Habits {
 	switch d.Name {
 	case "vllm":
 		asks := []Ask{askSpecial, {stages.Special, "spaces_between_special_tokens", "false", Both}}
-		if d.Features&stages.CompleteIDs == 0 { // an old release, which gives ids for gpt-oss alone
-			return Habits{Asks: asks, DropsSpecial: true, ContinuesIncomplete: true}
+		h := Habits{Asks: asks, DropsSpecial: true, ContinuesIncomplete: true}
+		if d.Features&stages.CompleteIDs != 0 { // older releases give ids for gpt-oss alone
+			h.Asks, h.DropsSpecial = append(asks, Ask{stages.IDs, "enable_response_messages", "true", Both}), false
 		}
-		return Habits{Asks: append(asks, Ask{stages.IDs, "enable_response_messages", "true", Both}), ContinuesIncomplete: true}
+		if slices.Contains(d.Constraints, guided[0]) { // 0.11 or older
+			h.DropsArguments, h.DropsEffort, h.RefusesReasoning, h.ContinuesIncomplete = true, true, true, false
+		}
+		return h
 	case "sglang":
 		return Habits{DropsSpecial: true}
 	case "llamacpp":
@@ -71,4 +80,14 @@ func (s *Session) Echo(f *format.Format) string {
 		return ""
 	}
 	return rendered.text[at:]
+}
+
+// HasUnprovenSwitch reports whether the request has a thinking switch that the
+// server may ignore on these routes although its rendering obeys it. vLLM took
+// them up one by one, in releases before the first that the habits are known for.
+func (s *Session) HasUnprovenSwitch() bool {
+	const proven = 35
+	var major, minor int
+	_, _ = fmt.Sscanf(s.identity.Version, "%d.%d", &major, &minor) // an unknown version reads as 0.0
+	return s.Dialect().Name == "vllm" && major == 0 && minor < proven && (s.prompt.Effort == "none" || len(s.prompt.Arguments) > 0)
 }

@@ -13,7 +13,6 @@ import (
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 	"thinkwire/stages"
-	"thinkwire/stages/format"
 )
 
 // A Protocol is the part of a rewriter that knows its API.
@@ -54,15 +53,12 @@ type Reply struct {
 	gathered  int
 }
 
-// An echoer is a [stages.Backend] that has rendered the prompt.
-type echoer interface{ Echo(*format.Format) string }
-
 // NewReply returns the rewriter for the reply to r.
 func NewReply(p Protocol, errorBody func(int, string) []byte, r *stages.Request, habits backend.Habits, run *reply.Run, options codec.Options) *Reply {
 	options.NewRun = nil // it holds the request
 	w := &Reply{Run: run, Options: options, Hiding: r.Send.Hiding, protocol: p, errorBody: errorBody}
 	w.Prompt, w.Cached = stages.Unknown, stages.Unknown
-	if session, ok := r.Backend.(echoer); ok && habits.Echoes && !r.Send.Extras.Has(stages.Stream) {
+	if session, ok := r.Backend.(*backend.Session); ok && habits.Echoes && !r.Send.Extras.Has(stages.Stream) {
 		w.echo = []byte(session.Echo(r.Format))
 	}
 	return w

@@ -61,11 +61,8 @@ func Constraint(object codec.Object) stages.Constraint {
 // Ask turns on the extras in r.Send that the server has a field for, and clears
 // the others. A field that the client has set stays, unless markers depend on it.
 func Ask(body codec.Body, r *stages.Request, habits backend.Habits) (codec.Body, error) {
-	if r.Send.Hiding == stages.Enforced && r.Send.Extras.Has(stages.Special) && habits.DropsSpecial {
-		if parser, _ := r.Backend.Has(stages.Parser); !parser {
-			return nil, &stages.Refusal{Unavailable: true, Message: "on this route the backend removes the model's reasoning markers, " +
-				"so hidden reasoning could show; use /v1/chat/completions"}
-		}
+	if err := admit(r, habits); err != nil {
+		return nil, err
 	}
 	sent := r.Asked.Extras
 	for _, ask := range habits.Asks {
@@ -76,4 +73,19 @@ func Ask(body codec.Body, r *stages.Request, habits backend.Habits) (codec.Body,
 	}
 	r.Send.Extras = sent
 	return body, nil
+}
+
+// admit refuses a request in whose reply enforced hiding could fail on this route.
+func admit(r *stages.Request, habits backend.Habits) error {
+	if r.Send.Hiding != stages.Enforced {
+		return nil
+	}
+	if parser, _ := r.Backend.Has(stages.Parser); !parser && habits.DropsSpecial && r.Send.Extras.Has(stages.Special) {
+		return &stages.Refusal{Unavailable: true, Message: "on this route the backend removes the model's reasoning markers, " +
+			"so hidden reasoning could show; use /v1/chat/completions"}
+	}
+	if session, ok := r.Backend.(*backend.Session); ok && session.HasUnprovenSwitch() && !r.Start(nil).Inside {
+		return stages.Refuse("a thinking switch is not allowed on this route: the backend may ignore it, and this server keeps reasoning hidden")
+	}
+	return nil
 }

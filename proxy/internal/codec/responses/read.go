@@ -73,12 +73,12 @@ func (w *rewriter) readItem(object sse.Value) {
 // readParts reads the text of an item that had no deltas.
 func (w *rewriter) readParts(object sse.Value) {
 	it := w.source.item
-	if len(it.parts) > 0 {
-		return // its parts were streamed, and are empty
-	}
+	announced := w.source.part
 	read := func(kind *partKind, entry sse.Value) {
-		w.beginPart(kind)
-		w.source.part.object = w.keep(nil, entry)
+		if announced == nil || announced.kind != kind {
+			w.beginPart(kind)
+		}
+		announced, w.source.part.object = nil, w.keep(w.source.part.object, entry)
 		w.readText(entry.Get(kind.text).Text(), entry.Get("logprobs"))
 	}
 	if it.kind == reasoningItem {

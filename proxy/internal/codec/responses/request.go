@@ -9,6 +9,7 @@ import (
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/codec/blocks"
+	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
@@ -37,7 +38,9 @@ func parse(raw codec.Body, dialect *backend.Dialect) (*codec.Request, error) {
 	e := &exchange{body: raw, habits: dialect.Responses(), background: body.Bool("background", false)}
 	r := &codec.Request{Codec: e}
 	blocks.ReadCommon(body, r, e.habits)
-	r.Prompt.Effort = blocks.Effort(body.Within("reasoning", body.Get("reasoning"), "effort"))
+	if !e.habits.DropsEffort {
+		r.Prompt.Effort = blocks.Effort(body.Within("reasoning", body.Get("reasoning"), "effort"))
+	}
 	e.readInput(body, r)
 
 	p := &r.Asked
@@ -107,5 +110,24 @@ func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
 	case r.Send.Extras.Has(stages.Unsplit) && (r.MovesStart != "" || r.Start(nil).Guessed()):
 		r.Send.Extras &^= stages.Unsplit // the backend's parser knows the start better
 	}
-	return blocks.Ask(codec.WithoutHiding(e.body, r), r, e.habits)
+	body := codec.WithoutHiding(e.body, r)
+	if e.habits.RefusesReasoning && r.Format.Splits() && r.Format.Messages == nil {
+		body = withoutReasoning(body)
+	}
+	return blocks.Ask(body, r, e.habits)
+}
+
+// withoutReasoning removes the reasoning items that a client sends back.
+func withoutReasoning(body codec.Body) codec.Body {
+	input := gjson.Get(sse.View(body), "input")
+	if !input.Get(`#(type=="reasoning")`).Exists() {
+		return body
+	}
+	kept := []byte{'['}
+	for item := range input.Values() {
+		if item.Get("type").Str != "reasoning" {
+			kept = append(codec.Separate(kept), item.Raw...)
+		}
+	}
+	return body.Set("input", string(kept)+"]")
 }
