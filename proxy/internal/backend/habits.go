@@ -38,7 +38,8 @@ func (d *Dialect) Responses() Habits {
 		asks := []Ask{askSpecial, {stages.Special, "spaces_between_special_tokens", "false", Both}}
 		h := Habits{Asks: asks, DropsSpecial: true, ContinuesIncomplete: true}
 		if d.Features&stages.CompleteIDs != 0 { // older releases give ids for gpt-oss alone
-			h.Asks, h.DropsSpecial = append(asks, Ask{stages.IDs, "enable_response_messages", "true", Both}), false
+			h.Asks = append(h.Asks, Ask{stages.IDs, "enable_response_messages", "true", Both})
+			h.DropsSpecial = false
 		}
 		if slices.Contains(d.Constraints, guided[0]) { // 0.11 or older
 			h.DropsArguments, h.DropsEffort, h.RefusesReasoning, h.ContinuesIncomplete = true, true, true, false
