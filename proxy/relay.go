@@ -36,11 +36,10 @@ func (x *exchange) relay() *body {
 	}
 	newRun := func() *reply.Run { return reply.New(x.pipeline.Filter(&request.Request), request.Choices) }
 	x.run = newRun()
-	x.rewriter = request.Codec.Rewriter(&request.Request, x.run, codec.Options{
+	x.rewriter = request.Codec.Rewriter(&request.Request, x.run, newRun, codec.Options{
 		Nesting:        x.config.Limits.Nesting,
 		ReplyBody:      int(x.config.Limits.ReplyBody),
 		ChunkHeartbeat: x.config.Heartbeat.Style == "chunk",
-		NewRun:         newRun,
 	})
 	if err := x.send(upstream.Request{Body: content}, nil); err != nil {
 		return x.fail(outcomeUpstreamError, upstreamFailure(err))

@@ -70,7 +70,7 @@ func TestAnOversizedBodyIsRefusedBeforeItIsSent(t *testing.T) {
 	for _, start := range []string{"Content-Length: 9000000000\r\n\r\n{", "Transfer-Encoding: chunked\r\n\r\nffffff\r\n" + strings.Repeat("x", 2000)} {
 		conn := dial(t, p)
 		_, _ = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: x\r\n%s", chatRoute, start)
-		if response, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil || response.StatusCode != 413 {
+		if response, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil || response.StatusCode != http.StatusRequestEntityTooLarge {
 			t.Errorf("%.20s: got %v, %v", start, response, err)
 		}
 	}

@@ -26,7 +26,8 @@ func (e *eventWriter) send(event []byte) {
 		event = append(event, `,"`+script.TimestampField+`":`...)
 		event = strconv.AppendInt(event, time.Now().UnixNano(), 10)
 	}
-	e.buffer = append(event, "}\n\n"...)
+	event = append(event, "}\n\n"...)
+	e.buffer = event
 	e.write(e.buffer)
 }
 

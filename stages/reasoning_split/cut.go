@@ -19,7 +19,8 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, call bool) {
 		if marker == "" {
 			continue
 		}
-		at, present, sure := 0, true, true
+		var at int
+		present, sure := true, true
 		switch {
 		case agreed.holds(marker, &c.vocabulary, tokens[i:], text):
 			at = bytes.Index(text, []byte(marker))

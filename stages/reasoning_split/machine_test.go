@@ -76,7 +76,7 @@ func TestFormats(t *testing.T) {
 }
 
 func TestTextIsHeldNoLongerThanItCouldBeAMarker(t *testing.T) {
-	for text, held := range map[string]int{"a<b ": 0, "a</th": 4, "a\n": 0, "a<": 1, "a</think": 7} {
+	for text, held := range map[string]int{"a<b": 0, "a</th": 4, "a\n": 0, "a<": 1, "a</think": 7} {
 		m := machine{grammar: compile(format.Lookup("think")), state: thinking}
 		if m.feed([]byte(text)); m.held.Len() != held {
 			t.Errorf("%q: holds %d bytes, want %d", text, m.held.Len(), held)

@@ -11,7 +11,7 @@ import (
 type Form string
 
 const (
-	// Auto, as an expectation, accepts whichever form a reply is in.
+	// Auto is an expectation that accepts whichever form a reply is in.
 	Auto Form = "auto"
 	// Raw is the mock's text as it was generated, markers and all.
 	Raw Form = "raw"

@@ -59,12 +59,12 @@ func (b Body) Delete(path string) Body {
 type Object struct {
 	path   string
 	keys   []string
-	values []gjson.Result
+	values []string // raw, as a Result is five times the size
 	err    *error
 }
 
 func readObject(object gjson.Result, path string, err *error, keys []string) Object {
-	o := Object{path, keys, make([]gjson.Result, len(keys)), err}
+	o := Object{path, keys, make([]string, len(keys)), err}
 	if !object.IsObject() {
 		return o
 	}
@@ -73,10 +73,10 @@ func readObject(object gjson.Result, path string, err *error, keys []string) Obj
 		case i < 0:
 		case keys[i] != key.Str: // servers written in Go ignore case
 			o.Fail(keys[i], "must be written in lower case")
-		case o.values[i].Exists(): // gjson would read the first, and Python the last
+		case o.values[i] != "": // gjson would read the first, and Python the last
 			o.Fail(keys[i], "appears more than once")
 		default:
-			o.values[i] = value
+			o.values[i] = value.Raw
 		}
 	}
 	return o
@@ -93,10 +93,12 @@ func (o Object) Fail(key, problem string) {
 }
 
 // Get returns a member as it is. key must be one of those that were located.
-func (o Object) Get(key string) gjson.Result { return o.values[slices.Index(o.keys, key)] }
+func (o Object) Get(key string) gjson.Result { return gjson.Parse(o.raw(key)) }
+
+func (o Object) raw(key string) string { return o.values[slices.Index(o.keys, key)] }
 
 // Has reports whether a member is present and not null.
-func (o Object) Has(key string) bool { return o.Get(key).Type != gjson.Null }
+func (o Object) Has(key string) bool { return o.raw(key) != "" && o.raw(key) != "null" }
 
 // Object locates those keys in a member.
 func (o Object) Object(key string, keys ...string) Object {

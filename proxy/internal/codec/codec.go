@@ -40,8 +40,9 @@ type Codec interface {
 	// could not ask for. A [*stages.Refusal] goes to the client.
 	Encode(*stages.Request) ([]byte, error)
 
-	// Rewriter is called after Encode. What it returns does not keep the request.
-	Rewriter(*stages.Request, *reply.Run, Options) Rewriter
+	// Rewriter is called after Encode. What it returns keeps neither the request nor
+	// another, which makes a second Run for a reply whose ids come only at its end.
+	Rewriter(r *stages.Request, run *reply.Run, another func() *reply.Run, options Options) Rewriter
 }
 
 // Options are the settings that a rewriter needs.
@@ -49,10 +50,6 @@ type Options struct {
 	Nesting        int
 	ReplyBody      int  // the most bytes that may be gathered from a stream
 	ChunkHeartbeat bool // an event instead of a comment
-
-	// NewRun returns another Run with filters of its own, for counting a reply
-	// whose ids come only at its end. It may be called only from Codec.Rewriter.
-	NewRun func() *reply.Run
 }
 
 // A Rewriter turns one reply into what the client gets. Its methods append to

@@ -57,6 +57,8 @@ func ReadCommon(body Object, r *Request) {
 	for _, effort := range []gjson.Result{reasoning.Get("effort"), body.Get("reasoning_effort")} {
 		if effort.Type == gjson.String && len(effort.Str) <= 16 {
 			p.Effort = strings.Clone(effort.Str)
+		} else if effort.Type != gjson.Null {
+			p.Altered = true
 		}
 	}
 	p.Template = strings.Clone(body.String("chat_template"))

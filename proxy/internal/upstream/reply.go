@@ -67,11 +67,8 @@ func (r *Reply) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := r.body.Read(p)
-	switch {
-	case err == nil:
-	case err == io.EOF: //nolint:errorlint // a wrapped EOF is a body that was cut short
-		r.ended = true
-	default:
+	r.ended = err == io.EOF //nolint:errorlint // a wrapped EOF is a body that was cut short
+	if err != nil && !r.ended {
 		err = cmp.Or(context.Cause(r.ctx), r.conn.timedOut, err)
 	}
 	return n, err

@@ -117,7 +117,7 @@ func (a api) rewriter(t testing.TB, p stages.Pipeline, dialect, request string) 
 		t.Fatalf("%s became %s", request, encoded)
 	}
 	newRun := func() *reply.Run { return reply.New(p.Filter(r), 1) }
-	return parsed.Codec.Rewriter(r, newRun(), codec.Options{Nesting: 64, ReplyBody: 1 << 30, ChunkHeartbeat: true, NewRun: newRun})
+	return parsed.Codec.Rewriter(r, newRun(), newRun, codec.Options{Nesting: 64, ReplyBody: 1 << 30, ChunkHeartbeat: true})
 }
 
 func event(data string) sse.Event {

@@ -55,7 +55,6 @@ type Reply struct {
 
 // NewReply returns the rewriter for the reply to r.
 func NewReply(p Protocol, errorBody func(int, string) []byte, r *stages.Request, habits backend.Habits, run *reply.Run, options codec.Options) *Reply {
-	options.NewRun = nil // it holds the request
 	w := &Reply{Run: run, Options: options, Hiding: r.Send.Hiding, protocol: p, errorBody: errorBody}
 	w.Prompt, w.Cached = stages.Unknown, stages.Unknown
 	if session, ok := r.Backend.(*backend.Session); ok && habits.Echoes && !r.Send.Extras.Has(stages.Stream) {

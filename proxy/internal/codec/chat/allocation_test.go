@@ -32,7 +32,8 @@ func (e *endless) Read(p []byte) (int, error) {
 		if text == "</think>" {
 			id, e.texts = "1", e.texts[:len(e.texts)-1]
 		}
-		b := append(e.buf[:0], `data: {"id":"chatcmpl-43eb5a1704f14b0bbcd13668efac382e","object":"chat.completion.chunk","created":1798200686,"model":"qwen3",`...)
+		b := e.buf[:0]
+		b = append(b, `data: {"id":"chatcmpl-43eb5a1704f14b0bbcd13668efac382e","object":"chat.completion.chunk","created":1798200686,"model":"qwen3",`...)
 		b = append(append(append(append(append(b, `"choices":[{"index":0,"delta":{"`...), e.field...), `":"`...), text...), `"},"logprobs":`...)
 		if e.logprobs {
 			b = append(append(append(b, `{"content":[{"token":"`...), text...), `","logprob":-0.25,"bytes":[97],"top_logprobs":[]}]}`...)

@@ -59,8 +59,7 @@ type choiceState struct {
 	calls    int  // that the proxy made of its text
 }
 
-func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, options codec.Options) codec.Rewriter {
-	options.NewRun = nil // it holds the request
+func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, _ func() *reply.Run, options codec.Options) codec.Rewriter {
 	folds := r.Send.Extras.Has(stages.Stream) && !r.Asked.Extras.Has(stages.Stream)
 	w := &rewriter{
 		run:            run,

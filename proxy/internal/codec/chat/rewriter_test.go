@@ -64,7 +64,7 @@ func newRewriter(t testing.TB, field, members string) codec.Rewriter {
 	if _, err := request.Codec.Encode(r); err != nil {
 		t.Fatal(err)
 	}
-	return request.Codec.Rewriter(r, reply.New(cfg.Pipeline.Filter(r), 1), codec.Options{Nesting: 64})
+	return request.Codec.Rewriter(r, reply.New(cfg.Pipeline.Filter(r), 1), nil, codec.Options{Nesting: 64})
 }
 
 // FuzzStream checks that whatever the backend sends, hiding lets only valid JSON through, and none of it reasoning.

@@ -74,9 +74,9 @@ type part struct {
 // overhead is about what an item or a part takes in memory beyond its bytes.
 const overhead = 256
 
-func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, options codec.Options) codec.Rewriter {
+func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, another func() *reply.Run, options codec.Options) codec.Rewriter {
 	w := &rewriter{
-		recounter: newRecounter(r, options), maxTokens: r.Send.MaxTokens,
+		recounter: newRecounter(r, another), maxTokens: r.Send.MaxTokens,
 		byID: map[string]*item{}, byIndex: map[int]*item{}, status: completed,
 	}
 	w.Reply = blocks.NewReply(w, codec.OpenAIError, r, e.habits, run, options)

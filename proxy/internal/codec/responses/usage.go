@@ -3,7 +3,6 @@ package responses
 import (
 	"fmt"
 
-	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/codec/blocks"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -37,11 +36,11 @@ type recounter struct {
 	unasked bool // only the proxy wants the ids
 }
 
-func newRecounter(r *stages.Request, options codec.Options) recounter {
+func newRecounter(r *stages.Request, another func() *reply.Run) recounter {
 	if !r.Send.Extras.Has(stages.IDs) {
 		return recounter{}
 	}
-	return recounter{second: options.NewRun(), trace: r.Trace, unasked: !r.Asked.Extras.Has(stages.IDs)}
+	return recounter{second: another(), trace: r.Trace, unasked: !r.Asked.Extras.Has(stages.IDs)}
 }
 
 // recount settles the totals of run, or returns nil if the ids give no exact count.
