@@ -6,6 +6,7 @@ import (
 	answerstop "thinkwire/stages/answer_stop"
 	"thinkwire/stages/history"
 	includereasoning "thinkwire/stages/include_reasoning"
+	reasoningpreview "thinkwire/stages/reasoning_preview"
 	reasoningsplit "thinkwire/stages/reasoning_split"
 	structuredoutput "thinkwire/stages/structured_output"
 	thinkingbudget "thinkwire/stages/thinking_budget"
@@ -24,6 +25,7 @@ func Specs() []stages.Spec {
 		thinkingbudget.Spec,   // must see the constraint and the stop strings that the backend gets
 		tokencount.Spec,       // counts what the stages above have left
 		usageinjection.Spec,   // publishes that count
+		reasoningpreview.Spec, // only hides, so it follows all that change the text
 		includereasoning.Spec, // last, so that nothing can undo the hiding
 	}
 }
