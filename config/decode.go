@@ -58,7 +58,9 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path string) error
 		}
 	}
 	members, err := d.members(n, path)
-	if err != nil {
+	if err != nil && n.Kind != yaml.MappingNode && len(fields) > 0 {
+		return fmt.Errorf("%w (its keys: %s)", err, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
+	} else if err != nil {
 		return err
 	}
 	for _, m := range members {

@@ -45,9 +45,13 @@ func suggest(given string, valid []string) string {
 		return "; there are no options here"
 	}
 	given = canonical(given[:min(len(given), 64)])
-	nearest := slices.MinFunc(valid, func(a, b string) int {
-		return levenshtein.ComputeDistance(given, a) - levenshtein.ComputeDistance(given, b)
-	})
+	distance := func(name string) int {
+		if strings.HasPrefix(name, given+"_") {
+			return 1 // it was only cut short
+		}
+		return levenshtein.ComputeDistance(given, name)
+	}
+	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
 	hint := fmt.Sprintf("; did you mean %q?", nearest)
 	if len(valid) > 1 && len(valid) <= 12 {
 		hint += " (valid: " + strings.Join(valid, ", ") + ")"

@@ -73,19 +73,21 @@ func (d *decoder) document(content []byte) (*yaml.Node, error) {
 	case errors.Is(err, io.EOF):
 		return root, nil
 	case errors.As(err, &syntax):
-		return nil, d.errorAt(syntax.Mark.Line, "not valid YAML: %s%s", syntax.Message, invisibleCause(content))
+		return nil, d.errorAt(syntax.Mark.Line, "not valid YAML: %s%s", syntax.Message, likelyCause(content))
 	}
 	return nil, fmt.Errorf("%s: %w", d.file, err)
 }
 
-// invisibleCause points at what editors and web pages leave in a file, and YAML's own errors do not name.
-func invisibleCause(content []byte) string {
+// likelyCause points at common slips that YAML's own errors do not name.
+func likelyCause(content []byte) string {
 	for i, line := range strings.Split(string(content), "\n") {
 		switch line, _, _ = strings.Cut(line, "#"); {
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs spaces", i+1)
 		case strings.Contains(line, "\u00a0"):
 			return fmt.Sprintf("; line %d has a no-break space, where YAML needs a plain one", i+1)
+		case strings.Contains(line, "match: *"):
+			return fmt.Sprintf("; the pattern on line %d needs quotes", i+1)
 		case strings.HasPrefix(line, "```"):
 			return fmt.Sprintf("; line %d is a Markdown fence", i+1)
 		}

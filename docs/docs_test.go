@@ -88,6 +88,9 @@ func TestEachStagesExampleIsTrue(t *testing.T) {
 	for _, spec := range all.Specs() {
 		t.Run(spec.Name, func(t *testing.T) {
 			page := read(t, filepath.Join("..", "stages", spec.Name, "README.md"))
+			if !strings.Contains(read(t, "configuration.md"), "[`"+spec.Name+"`]") {
+				t.Error("configuration.md does not list it")
+			}
 			example := map[string]gjson.Result{}
 			for line := range strings.Lines(blocks(page, "text")[0]) {
 				key, value, _ := strings.Cut(line, ":")

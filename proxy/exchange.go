@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -199,11 +200,15 @@ func (x *exchange) end() {
 	}
 }
 
-func operatorsView(err error) error {
+// operatorsView adds the cause that a client is not told.
+func operatorsView(err error) string {
 	if f := new(codec.Failure); errors.As(err, &f) && f.Cause != nil {
-		return f.Cause
+		if cause := f.Cause.Error(); !strings.HasPrefix(cause, f.Message) {
+			return f.Message + ": " + cause
+		}
+		err = f.Cause
 	}
-	return err
+	return err.Error()
 }
 
 // A body is what fasthttp writes after the handler has returned, on the

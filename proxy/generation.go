@@ -66,13 +66,11 @@ func (l *link) release() {
 	}
 }
 
-// Backend asks the backend what it is, and returns its dialect and version.
-func (p *Proxy) Backend() (string, error) {
+// Identify asks the backend what it is, without waiting for a request to need
+// that. The answer is logged, as it is whenever it changes.
+func (p *Proxy) Identify() error {
 	g := p.acquire()
 	defer g.release()
-	id, err := g.backend.Identity()
-	if err != nil {
-		return "", err
-	}
-	return id.String(), nil
+	_, err := g.backend.Identity()
+	return err
 }

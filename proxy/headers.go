@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"iter"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 )
@@ -57,6 +58,10 @@ func (x *exchange) copyReplyHeader() {
 	dst.SetStatusCode(src.StatusCode())
 	for key, value := range endToEnd(src.All(), src.PeekAll(fasthttp.HeaderConnection)) {
 		dst.AddBytesKV(key, value)
+	}
+	// A redirect to the backend's own address would lead the client around the proxy.
+	if path, ok := bytes.CutPrefix(src.Peek(fasthttp.HeaderLocation), []byte(x.config.Upstream.Base.String()+"/")); ok {
+		dst.Set(fasthttp.HeaderLocation, "/"+strings.TrimLeft(string(path), `/\`))
 	}
 }
 

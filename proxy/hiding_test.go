@@ -217,6 +217,19 @@ func TestEnforceDoesNotTrustWhatItHasNotSeen(t *testing.T) {
 	}
 }
 
+func TestEnforceRefusesAForcedCallThatIsNotJSON(t *testing.T) {
+	for arguments, passes := range map[string]bool{"secret</think>": false, ` {"a":1}`: true} {
+		call := func(text string) string {
+			return delta(`"tool_calls":[{"index":0,"function":{"name":"f","arguments":` + quote(text) + `}}]`)
+		}
+		got := literal(t, enforce, call(""), call(arguments[:3]), call(arguments[3:]), delta("", stop), "[DONE]").
+			Chat(ask("", proxytest.Streamed, tools, `"tool_choice":{"type":"function","function":{"name":"f"}}`))
+		if got.Done != passes || strings.Contains(got.Body, "sec") {
+			t.Errorf("%s: got %s", arguments, got.Body)
+		}
+	}
+}
+
 func TestHidingCoversTheTokenThatStoppedTheReasoning(t *testing.T) {
 	p := literal(t, "", content("a", ids(7)), content("", ids(777), stop, `"stop_reason":777`), "[DONE]")
 	if got := p.Chat(ask("", `"stream":true`, hide)); strings.Contains(got.Body, "777") || got.Finish != "stop" {

@@ -132,19 +132,11 @@ func (x *exchange) copyRewrittenHeader() {
 }
 
 func (x *exchange) readWhole(source io.Reader) ([]byte, error) {
-	limit, length := int(x.config.Limits.ReplyBody), x.reply.Header().ContentLength()
-	if length > limit {
-		return nil, codec.ErrTooLarge
+	content, err := gather(source, x.reply.Header().ContentLength(), int(x.config.Limits.ReplyBody))
+	if errors.Is(err, errPastLimit) {
+		err = codec.ErrTooLarge
 	}
-	var content bytes.Buffer
-	content.Grow(max(length, 0) + bytes.MinRead)
-	if _, err := content.ReadFrom(io.LimitReader(source, int64(limit)+1)); err != nil {
-		return nil, err
-	}
-	if content.Len() > limit {
-		return nil, codec.ErrTooLarge
-	}
-	return content.Bytes(), nil
+	return content, err
 }
 
 func (x *exchange) rewriteWhole(source io.Reader) ([]byte, error) {

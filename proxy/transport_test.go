@@ -109,6 +109,14 @@ func TestOtherRoutesPassUntouched(t *testing.T) {
 	}
 }
 
+func TestARedirectDoesNotLeadAroundTheProxy(t *testing.T) {
+	e := &engine{Opened: true}
+	e.Handlers = map[string]http.HandlerFunc{chatRoute + "/": func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "http://"+r.Host+chatRoute, http.StatusTemporaryRedirect)
+	}}
+	want{"a", "4", 1}.check(t, proxytest.ParseChat(serve(t, e, "").Do(http.MethodPost, chatRoute+"/", ask("a|</think>|4"))))
+}
+
 func TestRepliesWithoutABody(t *testing.T) {
 	e := &engine{Handlers: map[string]http.HandlerFunc{"/empty": proxytest.Reply(204, ""), "/sized": proxytest.Reply(200, "12345")}}
 	p := serve(t, e, "")

@@ -65,18 +65,9 @@ func (u *upload) Read(p []byte) (int, error) {
 
 // readBody returns a whole body of at most limit bytes.
 func (x *exchange) readBody(limit int) ([]byte, error) {
-	// The length is only a claim, so it reserves little.
-	const reserve = 1 << 20
-	length := x.ctx.Request.Header.ContentLength()
-	var content bytes.Buffer
-	if length <= limit {
-		content.Grow(min(max(length, 0), reserve) + bytes.MinRead)
-		if _, err := content.ReadFrom(io.LimitReader(x.upload(), int64(limit)+1)); err != nil {
-			return nil, err
-		}
+	content, err := gather(x.upload(), max(x.ctx.Request.Header.ContentLength(), -1), limit)
+	if errors.Is(err, errPastLimit) {
+		err = failure(fasthttp.StatusRequestEntityTooLarge, "the request's body is larger than limits.request_body (%v)", x.config.Limits.RequestBody)
 	}
-	if max(length, content.Len()) > limit {
-		return nil, failure(fasthttp.StatusRequestEntityTooLarge, "the request's body is larger than limits.request_body (%v)", x.config.Limits.RequestBody)
-	}
-	return content.Bytes(), nil
+	return content, err
 }

@@ -3,11 +3,14 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 
+	"thinkwire/config"
 	"thinkwire/stages"
+	"thinkwire/stages/all"
 )
 
 type checkCommand struct{ source }
@@ -24,8 +27,33 @@ func (k *checkCommand) Run(c console) error {
 		fmt.Fprintf(&report, "\nstages for models that match %q:\n", model.Match)
 		describe(&report, model.Pipeline)
 	}
+	if off := coreStagesOff(cfg); off != "" {
+		fmt.Fprintf(&report, "\ncore stages that are off: %s\n", off)
+	}
+	fmt.Fprintf(&report, "\nenforced hiding: %s\n", hidingOf(cfg))
 	_, err = io.WriteString(c.out, report.String())
 	return err
+}
+
+// coreStagesOff names what a stages block has left out, perhaps by mistake.
+func coreStagesOff(cfg *config.Config) string {
+	var off []string
+	for _, spec := range all.Specs() {
+		if spec.Core && !slices.Contains(cfg.Pipeline.Names(), spec.Name) {
+			off = append(off, spec.Name)
+		}
+	}
+	return strings.Join(off, ",")
+}
+
+func hidingOf(cfg *config.Config) string {
+	switch {
+	case cfg.Pipeline.Guards():
+		return "on"
+	case cfg.Guards():
+		return "on for some models"
+	}
+	return "off, so clients can see the reasoning"
 }
 
 // describe lists a pipeline's stages in order, each with all of its options.

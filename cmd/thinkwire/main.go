@@ -36,7 +36,7 @@ func run(ctx context.Context, args []string, c console) (status int) {
 	parser := kong.Must(new(commands),
 		kong.Name("thinkwire"),
 		kong.Description("Splits, counts and hides the reasoning of an OpenAI-compatible server.\n\n"+
-			"  thinkwire --upstream http://127.0.0.1:8000 [--listen ADDR]\n  thinkwire --config proxy.yaml"),
+			"  thinkwire --upstream http://127.0.0.1:8000 [--listen ADDR]\n  thinkwire --config proxy.yaml\n\nSee `thinkwire serve --help` for all of its flags."),
 		kong.Writers(c.out, c.err),
 		kong.Exit(func(code int) { status, exited = code, true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),

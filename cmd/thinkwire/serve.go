@@ -73,6 +73,10 @@ func listen(p *proxy.Proxy, cfg *config.Config, log *slog.Logger) (<-chan error,
 	if err != nil {
 		return nil, fmt.Errorf("listen: %w", err)
 	}
+	if own := cfg.Upstream.Base.Host; own == clients.Addr().String() || own == cfg.Listen {
+		_ = clients.Close()
+		return nil, fmt.Errorf("upstream.url is the proxy's own address, %s; give it the backend's", own)
+	}
 	failed := make(chan error, 2)
 	if cfg.AdminListen != "" {
 		admin, err := net.Listen("tcp", cfg.AdminListen)
@@ -88,16 +92,17 @@ func listen(p *proxy.Proxy, cfg *config.Config, log *slog.Logger) (<-chan error,
 		scheme = "https"
 	}
 	log.Info("listening", "url", scheme+"://"+clients.Addr().String(), "upstream", cfg.Upstream.URL,
-		"stages", strings.Join(cfg.Pipeline.Names(), ","), "version", version)
+		"stages", strings.Join(cfg.Pipeline.Names(), ","), "enforced_hiding", hidingOf(cfg), "version", version)
+	if off := coreStagesOff(cfg); off != "" {
+		log.Info("the config leaves core stages off", "stages", off)
+	}
 	go func() { failed <- p.Serve(clients) }()
 	return failed, nil
 }
 
-// introduce says what is behind the proxy.
+// introduce asks the backend what it is, which the proxy then logs.
 func introduce(p *proxy.Proxy, cfg *config.Config, log *slog.Logger) {
-	if backend, err := p.Backend(); err != nil {
+	if err := p.Identify(); err != nil {
 		log.Warn("the backend does not answer yet; requests get 502 until it does", "upstream", cfg.Upstream.URL, "error", err)
-	} else {
-		log.Info("found the backend", "upstream", cfg.Upstream.URL, "dialect", backend)
 	}
 }

@@ -51,7 +51,10 @@ type part struct {
 
 func (t *tally) add(c *stages.Chunk) {
 	for i := range c.Spans {
-		t.addSpan(&c.Spans[i])
+		// The note that ends a paused block was not generated.
+		if s := &c.Spans[i]; c.Finish != stages.Pause || len(c.Tokens) > 0 || !bytes.Equal(s.Text, c.Note) {
+			t.addSpan(s)
+		}
 	}
 	for i := range c.Tokens {
 		token := &c.Tokens[i]

@@ -67,7 +67,26 @@ func (s *Server) identify(ctx context.Context) (*Identity, error) {
 		}
 	}
 	id.Dialect = s.withParser(ctx, dialectNamed(name, owner, id.Version))
+	s.announce(id, errors.Is(err, statusError(404)))
 	return id, nil
+}
+
+// announce logs an identity that differs from the last.
+func (s *Server) announce(id *Identity, unlisted bool) {
+	var names []string
+	for _, card := range id.Models[:min(len(id.Models), 8)] {
+		names = append(names, card.ID)
+	}
+	dialect, models := strings.TrimSpace(id.Dialect.Name+" "+id.Version), strings.Join(names, ",")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.announced == dialect+models {
+		return
+	}
+	if s.announced = dialect + models; unlisted && id.Dialect.Name == "openai" {
+		s.log.Warn("the backend has no /v1/models; upstream.url should end before /v1/chat/completions", "upstream", s.settings.URL)
+	}
+	s.log.Info("found the backend", "upstream", s.settings.URL, "dialect", dialect, "models", models)
 }
 
 // withParser adds the feature Parser for a server that says that it runs one.
@@ -92,10 +111,6 @@ func dialectNamed(name, owner, version string) *Dialect {
 		return vllm(version)
 	}
 	return cmp.Or(dialects[name], dialects["openai"])
-}
-
-func (id *Identity) String() string {
-	return strings.TrimSpace(id.Dialect.Name + " " + id.Version)
 }
 
 func (id *Identity) card(model string) (Card, bool) {

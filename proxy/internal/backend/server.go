@@ -43,12 +43,13 @@ type Server struct {
 	samples    cache[rendering]
 	health     cache[error]
 
-	mu       sync.Mutex
-	models   map[string]*model
-	notices  map[string]bool
-	losses   int64
-	lastSeen time.Time
-	doubted  time.Time
+	mu        sync.Mutex
+	models    map[string]*model
+	announced string
+	notices   map[string]bool
+	losses    int64
+	lastSeen  time.Time
+	doubted   time.Time
 }
 
 // NewServer returns a Server that counts its failed look-ups in failures.

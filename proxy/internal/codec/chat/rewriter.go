@@ -21,12 +21,14 @@ type rewriter struct {
 	hiding         stages.Hiding
 	leftovers      leftovers
 	wantsUsage     bool
+	checksCalls    bool // the backend takes all of the output for a call's arguments
 	asksRunning    bool
 	usagePerChoice bool
 	expected       int // choices
 
-	echo    string // of the prompt, at the start of a whole reply
-	choices []choiceState
+	ungrammatical bool   // a forced call was not JSON
+	echo          string // of the prompt, at the start of a whole reply
+	choices       []choiceState
 	*workspace
 	stream
 }
@@ -55,6 +57,7 @@ func (w *rewriter) giveBack() {
 type choiceState struct {
 	hasRole  bool
 	finished bool
+	called   bool // a forced call's arguments have begun
 	running  bool // it has had a running total
 	calls    int  // that the proxy made of its text
 }
@@ -68,6 +71,7 @@ func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, _ func() *reply.R
 		hiding:         r.Send.Hiding,
 		leftovers:      e.leftovers(r),
 		wantsUsage:     r.Asked.Extras.Has(stages.FinalUsage) || !r.Asked.Extras.Has(stages.Stream),
+		checksCalls:    r.Send.Hiding == stages.Enforced && r.Send.ToolChoice.Required,
 		asksRunning:    r.Send.Extras.Has(stages.RunningUsage),
 		usagePerChoice: e.dialect.UsagePerChoice && r.Choices > 1,
 		expected:       r.Choices,
@@ -113,6 +117,9 @@ func (w *rewriter) understood(root sse.Value, key string) bool {
 			if isTextKey(member.Key()) && !member.IsString() && !member.IsNull() {
 				return false
 			}
+		}
+		if w.checksCalls && !w.beginsWithJSON(choice, message) {
+			return false
 		}
 		if w.hiding.Hides() && (repeatsKey(choice) || repeatsKey(message)) {
 			return false

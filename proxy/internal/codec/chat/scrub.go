@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"bytes"
 	"slices"
 
 	"thinkwire/proxy/internal/codec"
@@ -64,6 +65,21 @@ func (w *rewriter) scrubChoice(at *located, c *stages.Chunk, key string) {
 	if at.ids.Key() != "response_token_ids" {
 		at.choice.Delete("response_token_ids")
 	}
+}
+
+// beginsWithJSON reports whether a forced call's arguments begin as they must. If
+// the backend did not apply its grammar, they are the reasoning.
+func (w *rewriter) beginsWithJSON(choice, message sse.Value) bool {
+	state := w.choice(max(choice.Get("index").Count(), 0))
+	for call := range message.Get("tool_calls").Items() {
+		if arguments := bytes.TrimSpace(call.Get("function").Get("arguments").Text()); len(arguments) > 0 && !state.called {
+			if arguments[0] != '{' {
+				w.ungrammatical = true
+			}
+			state.called = true
+		}
+	}
+	return !w.ungrammatical
 }
 
 // repeatsKey reports whether an object has a key twice: a client might read the

@@ -194,7 +194,7 @@ func (w *rewriter) appendUnreadable(dst []byte, e sse.Event, mayHoldTokens bool)
 	switch {
 	case !w.hiding.Hides():
 		return e.Append(dst), nil
-	case !w.run.Thinking() && bytes.Contains(e.Data, []byte("content")):
+	case w.ungrammatical, !w.run.Thinking() && bytes.Contains(e.Data, []byte("content")):
 		return dst, codec.ErrUnreadable
 	}
 	return dst, nil
