@@ -48,7 +48,7 @@ func (x *exchange) relay() *body {
 		return x.relayError(&request.Request)
 	}
 	x.answered = true
-	if request.Resumable {
+	if request.Spent != nil {
 		x.request = request
 	}
 

@@ -1,6 +1,8 @@
 package proxy_test
 
 import (
+	"bufio"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -194,4 +196,49 @@ func TestAFailedContinuationEndsInAnError(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABudgetIsRefusedWhereItWouldBeLostSilently(t *testing.T) {
+	parser := map[string]http.HandlerFunc{"/model_info": proxytest.Reply(200, `{"reasoning_parser":"qwen3"}`)}
+	for reason, tc := range map[string]struct {
+		engine           *proxytest.Engine
+		settings, member string
+	}{
+		"withhold the reasoning": {&proxytest.Engine{Opened: true, Parser: true, Version: "0.15.1"}, "stages: {reasoning_split: , thinking_budget: }", hide},
+		"wait for another end":   {&proxytest.Engine{Dialect: "sglang", Opened: true, Handlers: parser}, steering("thinking_budget: "), `"response_format":{"type":"json_object"}`},
+	} {
+		if got := serve(t, tc.engine, tc.settings).Chat(ask("a|b|c", `"thinking_token_budget":1`, tc.member)); got.Status != 400 || !strings.Contains(got.Body, reason) {
+			t.Errorf("got %d %s", got.Status, got.Body)
+		}
+	}
+}
+
+func TestAParserIsForgottenWhenTheBackendMayHaveRestarted(t *testing.T) {
+	e := &proxytest.Engine{Opened: true, Parser: true, Script: steeredScript("a|b|c|</think>|4", "4")}
+	p := serve(t, e, steering("thinking_budget: "))
+	p.Chat(ask(""))
+	e.Set(func() { e.Handlers = proxytest.OnChat(proxytest.Events(content("a"))) })
+	p.Chat(ask("", proxytest.Streamed))
+	e.Set(func() { e.Handlers, e.Parser = nil, false })
+	want{"a", "4", 1}.check(t, p.Chat(ask("", `"thinking_token_budget":1`)))
+}
+
+func TestHeartbeatsGoOnWhileAContinuationIsAwaited(t *testing.T) {
+	release := make(chan struct{})
+	p := serve(t, &proxytest.Engine{Opened: true, Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); !isContinuation(gjson.ParseBytes(body)) {
+			proxytest.Events(opening...)(w, r)
+			return
+		}
+		<-release
+		proxytest.Events(content("4", ids(8, 2), stop), "[DONE]")(w, r)
+	})}, steering("thinking_budget: {max_tokens: 1}")+"heartbeat: {interval: 10ms}")
+	response := p.Send(http.MethodPost, chatRoute, ask("", proxytest.Streamed))
+	replies := bufio.NewReader(response.Body)
+	for _, text := range []string{`"a"`, "keep-alive", "keep-alive"} {
+		readUntil(t, replies, text)
+	}
+	close(release)
+	readUntil(t, replies, "[DONE]")
+	proxytest.Read(response)
 }

@@ -103,3 +103,12 @@ func TestHistoryRefusesARepeatedKey(t *testing.T) {
 		t.Errorf("got %d: %s", got.Status, got.Body)
 	}
 }
+
+func TestHistoryLeavesAQuotedCloserInTheAnswer(t *testing.T) {
+	e := &proxytest.Engine{Opened: true}
+	serve(t, e, steering("history: ")).Chat(`{"model":"m","messages":[` +
+		`{"role":"assistant","reasoning_content":"plan","content":"Close it with </think> and go on."},{"role":"user","content":"4"}]}`)
+	if sent := e.LastChat().Get("messages.0.content").Str; !strings.HasSuffix(sent, "Close it with </think> and go on.") {
+		t.Errorf("the backend got %q", sent)
+	}
+}

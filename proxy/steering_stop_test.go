@@ -81,3 +81,14 @@ func TestStopStringsHaveALimit(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoppedReplyCountsEachEndTokenOrIsMarked(t *testing.T) {
+	for _, dialect := range []string{"vllm", "sglang"} {
+		p := serve(t, &proxytest.Engine{Dialect: dialect, Opened: true}, steering("answer_stop: "))
+		checkSteeredUsage(t, p.Chat(ask("a|</think>|X|more||a|</think>|4", `"n":2,"stop":"X"`)), "stop", 7)
+	}
+	p := serve(t, &proxytest.Engine{Dialect: "ollama", Opened: true}, "stages: {reasoning_split: , answer_stop: }")
+	if got := p.Chat(ask("a|</think>|X|more", `"stop":"X"`)); !got.Estimated || got.Usage.Get("completion_tokens").Int() != 3 {
+		t.Errorf("got %s", got.Body)
+	}
+}

@@ -85,6 +85,9 @@ func (p *pump) pumpReply(source io.Reader) error {
 			p.borrow()
 			p.out, err = p.rewriter.Event(p.out, e)
 		}
+		if p.request != nil && !p.request.Format.Repeats && !p.run.Result.FirstAnswer.IsZero() && !p.run.Paused() {
+			p.request = nil // no pause can come now, so the prompt need not stay
+		}
 		if err == nil && len(p.out) > maxBurst {
 			err = p.flush()
 		}
@@ -147,7 +150,7 @@ func (p *pump) resume() (io.Reader, error) {
 		return nil, failure(fasthttp.StatusBadGateway, "%s: %v", problem, err)
 	}
 	// vLLM files a generation under its request id, and the first may not have ended yet.
-	err = p.send(upstream.Request{Body: content}, func(h *fasthttp.RequestHeader) { h.Set(headerRequestID, p.id+"-2") })
+	err = p.send(upstream.Request{Body: content, OnWait: p.beforeWait}, func(h *fasthttp.RequestHeader) { h.Set(headerRequestID, p.id+"-2") })
 	if err != nil {
 		f := upstreamFailure(err)
 		return nil, &codec.Failure{Status: f.Status, Message: problem + ": " + f.Message, Cause: err}

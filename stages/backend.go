@@ -25,8 +25,8 @@ type Backend interface {
 	// Has reports whether the backend has a feature, and whether that is known.
 	Has(Feature) (yes, known bool)
 
-	// Observe records a feature that only a reply could show.
-	Observe(Feature)
+	// SawParser records that a reply has shown the feature Parser.
+	SawParser()
 
 	// Vocabulary tokenizes a marker or another short text. Answers are cached.
 	Vocabulary(text string) (ids []int32, ok bool)
@@ -74,6 +74,8 @@ const (
 	// TriedGate is Gate, for which the backend may be made to generate a few
 	// tokens if nothing else tells.
 	TriedGate
+	// GateReadsPrompt: a prompt that has closed the block opens the gate.
+	GateReadsPrompt
 	// OwnBudget: the engine can end the reasoning after a number of tokens.
 	OwnBudget
 	// StructuralTags: a constraint can be a structural tag in xgrammar's format.

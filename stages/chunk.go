@@ -84,8 +84,8 @@ const (
 	Halt
 
 	// Pause stops the backend to have it continue after a closed block. The
-	// stage sets it, with Note, on a chunk of a request that it marked
-	// Resumable. The filters then get an empty chunk with Pause and that Note:
+	// stage sets it, with Note, on a chunk of a request whose Spent it
+	// has set. The filters then get an empty chunk with Pause and that Note:
 	// the splitter ends the reasoning with the note, and the stage sets Prefill
 	// to all that the continuation starts from.
 	Pause

@@ -26,13 +26,15 @@ type Request struct {
 	Steerable bool
 	// Interruptible is set by [Request.MayInterrupt].
 	Interruptible bool
-	// Resumable is set by a stage that may [Pause] the reply. Its filter keeps
-	// Spent at the number of tokens generated, which the continuation deducts.
-	Resumable bool
-	Spent     *int
+	// Spent is set by a stage that may [Pause] the reply. Its filter keeps it at
+	// the number of tokens generated, which the continuation deducts.
+	Spent *int
 	// Unforced is set by a stage that has the required tool calls written as the
 	// answer. A continuation must be asked for in the same way.
 	Unforced bool
+
+	// HidingDecided is set before any Prepare if a [Guard] will decide on hiding.
+	HidingDecided bool
 
 	Backend Backend
 
@@ -59,8 +61,14 @@ func (r *Request) AskForTokens() {
 func (r *Request) MayInterrupt() {
 	r.Interruptible = true
 	r.Send.Extras |= Stream
-	r.AskForTokens()
+	if r.AskForTokens(); r.LeavesHidingToBackend() {
+		r.Send.Extras |= RunningUsage // a backend that is left to hide keeps the ids too
+	}
 }
+
+// LeavesHidingToBackend reports whether the client's wish to have no reasoning is
+// forwarded, because no stage takes it over.
+func (r *Request) LeavesHidingToBackend() bool { return r.Asked.Hiding == Hidden && !r.HidingDecided }
 
 // Params are the parts of a request that stages may change. A stage replaces a
 // slice instead of editing it, as Asked shares it.

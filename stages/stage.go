@@ -46,8 +46,8 @@ type Filter func(*Chunk)
 // A Splitter is a stage that may separate reasoning from the answer.
 type Splitter interface{ Splits() bool }
 
-// A Guard is a stage that may promise that no client sees reasoning. While one
-// does, the proxy serves no route on which it could not keep that promise.
+// A Guard is a stage that sets Send.Hiding. It may promise that no client sees
+// reasoning. While one does, the proxy serves no route on which it could not keep that promise.
 type Guard interface{ Guards() bool }
 
 // A Step is a stage that is ready to run.
@@ -86,6 +86,7 @@ func (p Pipeline) Guards() bool {
 
 // Prepare runs each stage's Prepare.
 func (p Pipeline) Prepare(r *Request) error {
+	r.HidingDecided = slices.ContainsFunc(p, func(step Step) bool { _, ok := step.Stage.(Guard); return ok })
 	for _, step := range p {
 		if err := step.Stage.Prepare(r); err != nil {
 			return fmt.Errorf("%s: %w", step.Name, err)

@@ -45,7 +45,11 @@ type conversation struct {
 func (c *conversation) edit(turn *stages.Turn) {
 	f := c.request.Format
 	inline, answer := cutBlock(f, turn.Content, c.promptOpens)
-	// A client that sends both has sent the same reasoning twice.
+	// A client that sends both has sent the same reasoning twice. If it differs
+	// and has no opener, the turn was split, and its answer quotes the closer.
+	if turn.Reasoning != "" && strings.TrimSpace(inline) != strings.TrimSpace(turn.Reasoning) {
+		_, answer = cutBlock(f, turn.Content, func() bool { return false })
+	}
 	reasoning := cmp.Or(turn.Reasoning, inline)
 	switch {
 	case reasoning == "":

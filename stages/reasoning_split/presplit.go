@@ -39,7 +39,7 @@ func (c *choice) beginPresplit() {
 		c.queue.guessed = true // what was taken for the closer must have been a repeated opener
 	}
 	c.trace.SplitBy = "backend"
-	c.backend.Observe(stages.Parser)
+	c.backend.SawParser()
 	if c.machine.state != header {
 		c.machine.flush()
 		c.appendPieces()

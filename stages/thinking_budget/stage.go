@@ -96,7 +96,7 @@ func (s *stage) arrange(r *stages.Request, budget int) (obstacle string) {
 		return ""
 	}
 	if obstacle = obstacleToPausing(r); obstacle == "" {
-		r.Resumable, r.Spent = true, new(int)
+		r.Spent = new(int)
 		r.MayInterrupt()
 	} else if useOwnBudget(r, budget) {
 		return ""
@@ -122,8 +122,13 @@ func constrainsReasoning(r *stages.Request) bool {
 	case c.Kind != stages.Regex && c.Kind != stages.Grammar && c.Kind != stages.StructuralTag:
 		return false
 	}
-	gated, _ := r.Backend.Has(stages.Gate)
-	return !gated
+	return !hasParser(r.Backend)
+}
+
+// hasParser may cost a trial generation, so it is asked only where a refusal depends on it.
+func hasParser(backend stages.Backend) bool {
+	gated, _ := backend.Has(stages.TriedGate)
+	return gated
 }
 
 func obstacleToPausing(r *stages.Request) string {
@@ -136,14 +141,26 @@ func obstacleToPausing(r *stages.Request) string {
 		return "the backend would match stop strings in the reasoning; the stage answer_stop prevents that for all but markers"
 	case r.MovesStart != "":
 		return "a request with " + r.MovesStart + " cannot be continued"
+	case r.LeavesHidingToBackend() && hasParser(r.Backend):
+		return "the backend would withhold the reasoning; the stage include_reasoning hides it in the proxy instead"
+	case r.Send.Constraint.Kind != stages.Unconstrained && waitsForCloser(r.Backend):
+		return "the backend would wait for another end of the reasoning before it applied the request's constraint"
 	case !r.Backend.CanResume(r.Format):
 		return "the backend or its chat template cannot continue after a block of reasoning"
 	}
 	return ""
 }
 
+func waitsForCloser(backend stages.Backend) bool {
+	if reads, _ := backend.Has(stages.GateReadsPrompt); reads {
+		return false
+	}
+	gated, _ := backend.Has(stages.Gate)
+	return gated
+}
+
 func (s *stage) Filter(r *stages.Request) stages.Filter {
-	if !r.Resumable {
+	if r.Spent == nil {
 		return nil
 	}
 	m := &meter{

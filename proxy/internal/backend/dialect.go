@@ -10,6 +10,7 @@ import (
 // A Dialect says what to ask one kind of server for, and where its answer is.
 type Dialect struct {
 	Name     string
+	Release  int // of vLLM: 1000 × major + minor, or 0 if that is not known
 	Features stages.Feature
 
 	// Asks turn extras on in a chat request. An extra that has none is never
@@ -110,8 +111,9 @@ var (
 // vllm returns the dialect of a release of vLLM's Python frontend.
 func vllm(version string) *Dialect {
 	d := &Dialect{
-		Name:         "vllm",
-		Features:     stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer | stages.StructuralTags | stages.IdleTools,
+		Name: "vllm",
+		Features: stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer | stages.StructuralTags | stages.IdleTools |
+			stages.GateReadsPrompt,
 		Asks:         vllmPythonAsks,
 		Constraints:  structured,
 		HistoryField: stages.FieldReasoning,
@@ -125,7 +127,8 @@ func vllm(version string) *Dialect {
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major == 0 && minor <= 1 {
 		return d // a build from source, of unknown age
 	}
-	switch release := major*1000 + minor; {
+	d.Release = major*1000 + minor
+	switch release := d.Release; {
 	case release < 11:
 		d.Constraints, d.HistoryField = guided, 0
 		d.Features &^= stages.StructuralTags

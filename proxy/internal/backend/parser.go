@@ -43,7 +43,7 @@ func (s *Session) hasGate(mayTry bool) (yes, known bool) {
 	}
 	yes, err := s.known().parser.get(s, "", s.sinceRestart(), func() (bool, error) { return server.runsParser(d, name) })
 	if yes {
-		s.Observe(stages.Parser)
+		s.SawParser()
 	}
 	return yes, s.note(err)
 }

@@ -17,7 +17,7 @@ const maxModelName = 512
 // A model is what has been learned about one model.
 type model struct {
 	format     atomic.Pointer[detected]
-	observed   atomic.Uint32 // a stages.Feature
+	parserSeen atomic.Pointer[time.Time] // in a reply
 	vocabulary cache[[]int32]
 	texts      cache[string]    // by ids
 	renderings cache[rendering] // by the shape of the prompt
@@ -151,7 +151,9 @@ func (s *Session) Format() (*format.Format, string) {
 func (s *Session) Has(feature stages.Feature) (yes, known bool) {
 	switch feature {
 	case stages.Parser:
-		yes = (s.Dialect().Features|stages.Feature(s.known().observed.Load()))&feature != 0
+		// A restart may have taken the parser away.
+		seen := s.known().parserSeen.Load()
+		yes = s.Dialect().Features&feature != 0 || seen != nil && !seen.Before(s.sinceRestart().since)
 		return yes, yes
 	case stages.Gate, stages.TriedGate:
 		return s.hasGate(feature == stages.TriedGate)
@@ -161,8 +163,8 @@ func (s *Session) Has(feature stages.Feature) (yes, known bool) {
 	return s.Dialect().Features&feature != 0, true
 }
 
-// Observe implements [stages.Backend].
-func (s *Session) Observe(feature stages.Feature) { s.known().observed.Or(uint32(feature)) }
+// SawParser implements [stages.Backend].
+func (s *Session) SawParser() { s.known().parserSeen.Store(new(time.Now())) }
 
 // Vocabulary implements [stages.Backend].
 func (s *Session) Vocabulary(text string) ([]int32, bool) {

@@ -55,6 +55,8 @@ type choice struct {
 	base         int  // of them, before the current request to the backend
 	tracked      bool // every token shows, by its id or in a running total
 	hasIDs       bool
+	texts        int  // chunks that had any
+	unseenEOS    bool // it ended by a token that only the backend's final usage counts
 
 	// As the backend's fields have it, and as the filters do.
 	fieldThought, fieldAnswering bool
@@ -91,6 +93,8 @@ func (r *Run) Filter(d *Delta) *stages.Chunk {
 		r.usage = stages.Usage{Prompt: r.prompt, Cached: r.cached, Completion: state.tokens, Reasoning: d.Counted}
 		r.chunk.Usage = &r.usage
 	}
+	state.texts += min(len(r.spans), 1)
+	state.unseenEOS = d.Finish == stages.Stop && len(r.tokens) == 0 && !state.hasIDs
 	if r.Result.FirstToken.IsZero() && len(r.spans)+len(r.tokens) > 0 {
 		r.Result.FirstToken = time.Now()
 	}

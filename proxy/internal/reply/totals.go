@@ -15,9 +15,12 @@ func NoUsage() stages.Usage {
 // not give, or that are not the client's because a stage ended or continued the
 // generation, come from the chunks.
 func (r *Run) Totals(u stages.Usage) *stages.Usage {
-	seen, base, tracked := 0, 0, len(r.choices) > 0
+	seen, base, texts, tracked := 0, 0, 0, len(r.choices) > 0
 	for _, c := range r.choices {
-		seen, base, tracked = seen+c.tokens, base+c.base, tracked && (c.tracked || !c.begun)
+		seen, base, texts, tracked = seen+c.tokens, base+c.base, texts+c.texts, tracked && (c.tracked || !c.begun)
+		if c.unseenEOS {
+			seen++
+		}
 	}
 	switch {
 	case r.resumed && u.Completion != stages.Unknown && tracked && !r.halted:
@@ -38,6 +41,9 @@ func (r *Run) Totals(u stages.Usage) *stages.Usage {
 	r.Result.Usage = u
 	r.chunk = stages.Chunk{Choice: stages.Totals, Usage: &r.Result.Usage}
 	r.filter(&r.chunk)
+	if settled := &r.Result.Usage; settled.Completion == stages.Unknown && r.Steered() {
+		settled.Completion, settled.Doubt = texts, stages.NoUsage // no stage counts, and the client is owed a usage
+	}
 	r.settled = true
 	return &r.Result.Usage
 }

@@ -15,6 +15,7 @@ import (
 	"net/http/httputil"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -72,6 +73,9 @@ type Request struct {
 	// Upload, if set, takes the place of Body. It has UploadSize bytes, or that is negative.
 	Upload     io.Reader
 	UploadSize int
+
+	// OnWait, if set, is as [Reply.OnWait], from the wait for the headers on.
+	OnWait func() (wake time.Time, err error)
 }
 
 // Do sends a request and waits for the reply's headers. Cancelling ctx closes
@@ -129,6 +133,7 @@ func (c *Client) dial(parent context.Context) (*conn, error) {
 func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, error) {
 	reply := &Reply{client: c, conn: conn, ctx: ctx, keep: context.AfterFunc(ctx, conn.close)}
 	conn.await(c.settings.ReadTimeout)
+	conn.onWait = r.OnWait
 	sendErr := c.send(conn, r)
 	var upload *uploadError
 	if errors.As(sendErr, &upload) {

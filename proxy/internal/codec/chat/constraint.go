@@ -44,7 +44,7 @@ func readConstraint(body codec.Object, dialect *backend.Dialect) stages.Constrai
 		if c, ok := constraintOf(stages.JSONSchema, format.Object("json_schema", "schema").Get("schema")); ok {
 			return c
 		}
-		return stages.Constraint{Kind: stages.JSONObject}
+		return stages.Constraint{Kind: stages.JSONSchema} // one that only the backend can find, or refuse
 	case "structural_tag":
 		return stages.Constraint{Kind: stages.StructuralTag, Value: body.Get("response_format").Raw}
 	}

@@ -36,7 +36,7 @@ func (opened) Vocabulary(text string) ([]int32, bool) {
 }
 func (opened) Tokenize(string) ([]int32, bool)   { return nil, false }
 func (opened) Detokenize([]int32) (string, bool) { return "", false }
-func (opened) Observe(stages.Feature)            {}
+func (opened) SawParser()                        {}
 func (opened) Notice(string)                     {}
 
 var oldVLLM = &backend.Dialect{Asks: []backend.Ask{

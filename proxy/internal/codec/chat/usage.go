@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -61,6 +62,9 @@ func (w *rewriter) writeTotals(root sse.Value, given stages.Usage) (shown bool) 
 	case usage.IsObject():
 		w.patchUsage(usage, u)
 	case u.Publish || w.run.Steered():
+		if u.Prompt == stages.Unknown {
+			u.Doubt = cmp.Or(u.Doubt, stages.NoUsage)
+		}
 		root.Set("usage", appendUsage(nil, u))
 	default:
 		return false
@@ -77,7 +81,9 @@ func (w *rewriter) patchUsage(usage sse.Value, u *stages.Usage) {
 		usage.SetCount("total_tokens", max(u.Prompt, 0)+u.Completion)
 	}
 	if w.run.Resumed() {
-		usage.Delete("prompt_tokens_details")
+		if usage.Delete("prompt_tokens_details"); u.Cached > 0 {
+			usage.Set("prompt_tokens_details", fmt.Appendf(nil, `{"cached_tokens":%d}`, u.Cached)) // the first request's
+		}
 		usage.Delete("reasoning_tokens")
 		if !u.Publish {
 			usage.Delete("completion_tokens_details")
@@ -118,11 +124,9 @@ func appendUsage(dst []byte, u *stages.Usage) []byte {
 		dst = fmt.Appendf(dst, `,"prompt_tokens_details":{"cached_tokens":%d}`, u.Cached)
 	}
 	if u.Publish && u.Counted {
-		marked := *u
-		if u.Prompt == stages.Unknown {
-			marked.Doubt = stages.NoUsage
-		}
-		dst = appendDetails(append(dst, `,"completion_tokens_details":`...), &marked)
+		dst = appendDetails(append(dst, `,"completion_tokens_details":`...), u)
+	} else if u.Doubt != "" {
+		dst = append(dst, `,"completion_tokens_details":{"reasoning_tokens_estimated":true}`...)
 	}
 	return append(dst, '}')
 }
