@@ -67,6 +67,22 @@ func TestMessagesThinkingSwitchFollowsTheServer(t *testing.T) {
 	}
 }
 
+func TestMessagesEndWithoutAStopReason(t *testing.T) {
+	t.Parallel()
+	undecided := func(tokens int) string { return strings.Replace(messageEnd(tokens), `"end_turn"`, "null", 1) }
+	p := openedOn(t, proxytest.Messages, "vllm", "", "", messageStart, messageTextStart(0), messageDelta(0, "ab"), undecided(2),
+		messageDelta(0, "</think>4"), messageBlockStop(0), undecided(4), `{"type":"ping"}`, messageStop)
+	got := p.Blocks(proxytest.Messages, proxytest.Ask("", blocksStreamed))
+	wantBlocks(t, got, "reasoning: ab", "answer: 4")
+	wantBlocksCount(t, got, 2, false)
+	if strings.Count(got.Body, "event: message_delta") != 2 || got.Events[len(got.Events)-2].Raw != got.Final.Raw {
+		t.Errorf("want both deltas, the second just before the end, in\n%s", got.Body)
+	}
+	if line := p.UsageLines(1)[0]; line.Get("completion_tokens").Int() != 4 {
+		t.Errorf("the usage log has %s", line.Raw)
+	}
+}
+
 func TestMessagesBudgetGoesOnlyToServersThatTakeIt(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct {

@@ -52,6 +52,13 @@ func scriptedOn(t *testing.T, route, settings string, handler http.HandlerFunc) 
 	return proxytest.Start(t, engine.URL, settings)
 }
 
+// openedOn starts a proxy whose backend opens the block in its prompt, and
+// streams events on route whatever the request says.
+func openedOn(t *testing.T, route, dialect, version, settings string, events ...string) *proxytest.Proxy {
+	handlers := map[string]http.HandlerFunc{route: proxytest.NamedEvents(events...)}
+	return proxytest.Start(t, (&proxytest.Engine{Dialect: dialect, Version: version, Opened: true, Handlers: handlers}).Start(t).URL, settings)
+}
+
 func TestBlocksAreSplitAndCounted(t *testing.T) {
 	t.Parallel()
 	const (
@@ -232,6 +239,93 @@ func TestBlocksThatBreakOffGetTheirTextAndAnError(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+// blocksEnding holds the events with which each API ends a reply.
+var blocksEnding = map[string][]string{
+	proxytest.Responses: {responseCompleted(responseOf(20))},
+	proxytest.Messages:  {messageEnd(20), messageStop},
+}
+
+func TestBlocksFailIfHidingMayHaveLostTheCloser(t *testing.T) {
+	t.Parallel()
+	forBothAPIs(t, func(t *testing.T, route string) {
+		events := slices.Concat(blocksOpening[route]("a"), []string{`{"delta":"</think>`, blocksOpening[route]("Four")[2]}, blocksEnding[route])
+		p := openedOn(t, route, "vllm", "", "", events...)
+		got := p.Blocks(route, proxytest.AskOn(route, "", blocksStreamed, `"include_reasoning":false`))
+		if got.Ended || got.Final.Exists() || !got.Error.Exists() || p.UsageLines(1)[0].Get("outcome").Str == "ok" {
+			t.Errorf("want an error and no ending, got\n%s", got.Body)
+		}
+	})
+}
+
+func TestBlocksTrustOnlyWhatTheRouteIsKnownToHonour(t *testing.T) {
+	t.Parallel()
+	const (
+		responses, messages = proxytest.Responses, proxytest.Messages
+
+		effort    = `"reasoning":{"effort":"none"}`
+		output    = `"output_config":{"effort":"none"}`
+		disabled  = `"thinking":{"type":"disabled"}`
+		arguments = `"chat_template_kwargs":{"enable_thinking":false}`
+		schema    = `{"format":{"type":"json_schema","schema":{}}}`
+	)
+	for _, test := range []struct{ route, dialect, version, member, support string }{
+		{responses, "vllm", "0.12.0", effort, "honoured"},
+		{responses, "vllm", "0.12.0", arguments, "honoured"},
+		{responses, "vllm", "", `"text":` + schema, "honoured"},
+		{responses, "vllm", "", `"text":{"format":{"type":"json_object"}}`, "unproven"},
+		{responses, "sglang", "", effort, "honoured"},
+		{responses, "llamacpp", "", effort, "idle"},
+		{responses, "llamacpp", "", `"text":` + schema, "unproven"},
+		{messages, "vllm", "0.15.1", arguments, "honoured"},
+		{messages, "vllm", "0.15.1", disabled, "unproven"},
+		{messages, "vllm", "0.35.0", disabled + `,"output_config":{"effort":"high"}`, "honoured"},
+		{messages, "vllm", "0.35.0", `"output_config":{"effort":"high"}`, "idle"},
+		{messages, "vllm", "0.35.0", output, "unproven"},
+		{messages, "sglang", "", output, "unproven"},
+		{messages, "llamacpp", "", output, "unproven"},
+		{messages, "llamacpp", "", `"output_config":` + schema, "unproven"},
+	} {
+		t.Run(test.route+"/"+test.dialect+test.version+"/"+test.member, func(t *testing.T) {
+			var p *proxytest.Proxy
+			ask := func(settings, text string, members ...string) proxytest.Blocks {
+				p = openedOn(t, test.route, test.dialect, test.version, settings, slices.Concat(blocksOpening[test.route](text), blocksEnding[test.route])...)
+				return p.Blocks(test.route, proxytest.AskOn(test.route, "", append(members, blocksStreamed, test.member)...))
+			}
+			const thinks = "1. secret</think>4"
+			switch test.support {
+			case "honoured":
+				got := ask(blocksEnforced, "4")
+				wantBlocks(t, got, "answer: 4")
+				wantBlocksCount(t, got, 0, false)
+			case "idle":
+				wantBlocks(t, ask(blocksEnforced, thinks), "answer: 4")
+			default:
+				if got := ask(blocksEnforced, thinks); got.Status != http.StatusServiceUnavailable {
+					t.Errorf("enforced: got %d %s", got.Status, got.Body)
+				}
+				wantBlocks(t, ask("", thinks, `"include_reasoning":false`), "answer: 4")
+				got := ask("", "{}")
+				wantBlocks(t, got, "answer: {}")
+				if wantBlocksCount(t, got, 0, true); !p.UsageLines(1)[0].Get("estimated").Bool() {
+					t.Error("the usage log calls the count exact")
+				}
+			}
+		})
+	}
+}
+
+func TestBlocksKeepTheAnswerWhenHidingMeetsAnUnprovenSwitch(t *testing.T) {
+	t.Parallel()
+	engine := (&proxytest.Engine{Version: "0.15.1", Opened: true}).WithAPIs().Start(t)
+	request := proxytest.Ask("secret|</think>|Four", `"include_reasoning":false`, `"thinking":{"type":"disabled"}`)
+	got := proxytest.Start(t, engine.URL, "").Blocks(proxytest.Messages, request)
+	wantBlocks(t, got, "answer: Four")
+	wantBlocksCount(t, got, 1, false)
+	if sent := engine.Requests(proxytest.Messages)[0].Body; sent.Get("thinking").Exists() {
+		t.Errorf("the backend got %s", sent.Raw)
 	}
 }
 

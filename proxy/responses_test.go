@@ -82,6 +82,65 @@ func TestResponsesWithholdWhatFollowsACallInAnOpenBlock(t *testing.T) {
 	responseInEveryForm(t, new(proxytest.Engine), blocksEnforced, response, func(got proxytest.Blocks) { wantBlocks(t, got, "call: f {}") })
 }
 
+func TestResponsesGenerationGoesOnInAnItemThatACallInterrupts(t *testing.T) {
+	t.Parallel()
+	const call = `{"type":"function_call","name":"f","call_id":"c","arguments":"{}"}`
+	delta := func(text string) string { return strings.Replace(responseDelta(text), "{", `{"item_id":"msg_1",`, 1) }
+	message := responseMessage("msg_1", "hm</think>Calling. Done.")
+	p := openedOn(t, proxytest.Responses, "llamacpp", "", "", responseCreated, responseMessageAdded, delta("hm</think>Calling."),
+		`{"type":"response.output_item.added","item":`+call+`}`, delta(" Done."),
+		`{"type":"response.output_item.done","item":`+message+`}`, `{"type":"response.output_item.done","item":`+call+`}`,
+		responseCompleted(responseOf(20, message, call)))
+	got := p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "", blocksStreamed))
+	wantBlocks(t, got, "reasoning: hm", "answer: Calling.", "call: f {}", "answer:  Done.")
+}
+
+func TestResponsesReadWhatOnlyTheFinalResponseHas(t *testing.T) {
+	t.Parallel()
+	const (
+		thinks  = `{"type":"response.reasoning_text.delta","item_id":"rs_1","delta":"hm"}`
+		thought = `{"id":"rs_2","type":"reasoning","content":[{"type":"reasoning_text","text":"hm"}]}`
+		calls   = `{"type":"response.output_item.added","item":{"id":"fc_1","type":"function_call","name":"f","call_id":"c1","arguments":""}}`
+		call    = `{"id":"fc_2","type":"function_call","name":"f","call_id":"c2","arguments":"{}"}`
+	)
+	four := responseMessage("msg_2", "Four")
+	for name, test := range map[string]struct {
+		event       string
+		final, want []string
+	}{
+		"the answer":                   {thinks, []string{thought, four}, []string{"reasoning: hm", "answer: Four"}},
+		"the answer alone":             {thinks, []string{four}, []string{"reasoning: hm", "answer: Four"}},
+		"reasoning taken for answer":   {thinks, []string{responseMessage("msg_2", "<think>hm")}, []string{"reasoning: hm"}},
+		"the text of an empty message": {responseMessageAdded, []string{four}, []string{"answer: Four"}},
+		"a second message":             {responseDelta("a"), []string{responseMessage("msg_1", "a"), call, four}, []string{"answer: a", "call: f {}", "answer: Four"}},
+		"the end of a call":            {calls, []string{call}, []string{"call: f {}"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := scriptedOn(t, proxytest.Responses, "", proxytest.NamedEvents(responseCreated, test.event, responseCompleted(responseOf(9, test.final...))))
+			got := p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "", blocksStreamed))
+			wantBlocks(t, got, test.want...)
+			if final := got.Final.Get("output.0.[id,call_id,arguments]").Raw; test.event == calls && final != `["fc_1","c1","{}"]` {
+				t.Errorf("the final call has %s", final)
+			}
+		})
+	}
+}
+
+func TestResponsesNumberSummaryAndContentApart(t *testing.T) {
+	t.Parallel()
+	const item = `{"id":"rs_1","type":"reasoning","summary":[{"text":"a"},{"text":"b"}],"content":[{"text":"c"},{"text":"d"}]}`
+	p := scriptedOn(t, proxytest.Responses, "", proxytest.NamedEvents(responseCreated, responseCompleted(responseOf(4, item))))
+	var got string
+	for _, event := range p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "", blocksStreamed)).Events {
+		if event.Get("delta").Exists() {
+			got += event.Get("[delta,summary_index,content_index]").Raw
+		}
+	}
+	if want := `["a",0]["b",1]["c",0]["d",1]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestResponsesUnknownMembers(t *testing.T) {
 	t.Parallel()
 	const response = `{"id":"resp_1","status":"completed","debug":"secret","output_text":"<think>secret</think>Four","output":[` +
@@ -186,14 +245,6 @@ func TestResponsesOnOlderVLLM(t *testing.T) {
 	p.Blocks(proxytest.Responses, `{"model":"m","input":[`+user+`,{"type":"reasoning","summary":[]},`+user+`]}`)
 	if sent := engine.Requests(proxytest.Responses)[1].Body.Get("input").Raw; sent != "["+user+","+user+"]" {
 		t.Errorf("the backend, which fails on reasoning items, got %s", sent)
-	}
-
-	for version, status := range map[string]int{"0.20.0": http.StatusBadRequest, "0.35.0": http.StatusOK} {
-		engine := (&proxytest.Engine{Version: version, Opened: true}).WithAPIs().Start(t)
-		got := proxytest.Start(t, engine.URL, blocksEnforced).Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "Four", off))
-		if got.Status != status {
-			t.Errorf("thinking off on %s: got %d %s", version, got.Status, got.Body)
-		}
 	}
 }
 

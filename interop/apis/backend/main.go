@@ -24,7 +24,7 @@ func main() {
 // script writes the reply that the real servers in ../../servers are set up to give.
 func script(request gjson.Result, _ int) []string {
 	tokens := "The| answer| is| |4|."
-	if request.Get("chat_template_kwargs.enable_thinking").Raw != "false" {
+	if request.Get("chat_template_kwargs.enable_thinking").Raw != "false" && request.Get("reasoning_effort").Str != "none" {
 		tokens = "Two| plus| two| is| four|.|\n|</think>|\n\n|" + tokens
 	}
 	return strings.Split(tokens, "|")

@@ -1,12 +1,20 @@
 package backend
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 
 	"thinkwire/stages"
 	"thinkwire/stages/format"
+)
+
+// A Support says what a route is known to do with a member of a request.
+type Support uint8
+
+// The zero Support trusts nothing.
+const (
+	Unproven Support = iota
+	Honoured
+	Ignored
 )
 
 // Habits say how a server turns a Responses or Messages request into a chat
@@ -15,19 +23,20 @@ import (
 type Habits struct {
 	Asks []Ask // in place of the dialect's
 
-	DropsSpecial     bool // special tokens cannot be kept in the text
-	DropsArguments   bool // chat_template_kwargs never reaches the template
-	DropsEffort      bool // nor does the reasoning effort
-	PassesChatFields bool // chat_template and its kin do
+	Arguments Support // chat_template_kwargs
+	Effort    Support // reasoning.effort, or output_config.effort
+	Thinking  Support // the Messages field of that name
 
+	HonoursSchema    bool // a JSON schema is known to constrain the reply
+	PassesChatFields bool // chat_template and its kin reach the template
+	DropsSpecial     bool // special tokens cannot be kept in the text
 	RefusesReasoning bool // a reasoning item in the input is an error, except for gpt-oss
 
 	Continues           bool // a trailing assistant message is continued
 	ContinuesIncomplete bool // only if its status says that it is unfinished
 	Echoes              bool // an unsplit whole reply starts with [Session.Echo]
 
-	IgnoresThinking     bool // the Messages field of that name does nothing
-	ThinkingNeedsParser bool // without a reasoning parser, it is ignored or refused
+	ThinkingNeedsParser bool // without a reasoning parser, thinking is ignored or refused
 	BudgetNeedsParser   bool // its budget is refused without one
 }
 
@@ -35,20 +44,28 @@ type Habits struct {
 func (d *Dialect) Responses() Habits {
 	switch d.Name {
 	case "vllm":
-		asks := []Ask{askSpecial, {stages.Special, "spaces_between_special_tokens", "false", Both}}
-		h := Habits{Asks: asks, DropsSpecial: true, ContinuesIncomplete: true}
+		h := Habits{
+			Asks:      []Ask{askSpecial, {stages.Special, "spaces_between_special_tokens", "false", Both}},
+			Arguments: d.honouredFrom(12), Effort: d.honouredFrom(12),
+			HonoursSchema: true, DropsSpecial: true, ContinuesIncomplete: true,
+		}
 		if d.Features&stages.CompleteIDs != 0 { // older releases give ids for gpt-oss alone
 			h.Asks = append(h.Asks, Ask{stages.IDs, "enable_response_messages", "true", Both})
 			h.DropsSpecial = false
 		}
-		if slices.Contains(d.Constraints, guided[0]) { // 0.11 or older
-			h.DropsArguments, h.DropsEffort, h.RefusesReasoning, h.ContinuesIncomplete = true, true, true, false
+		if 0 < d.Release && d.Release < 12 {
+			h.Arguments, h.Effort, h.RefusesReasoning, h.ContinuesIncomplete = Ignored, Ignored, true, false
 		}
 		return h
 	case "sglang":
-		return Habits{DropsSpecial: true}
+		return Habits{Arguments: Honoured, Effort: Honoured, DropsSpecial: true}
 	case "llamacpp":
-		return Habits{Asks: []Ask{{stages.Unsplit, "reasoning_format", `"none"`, Both}}, PassesChatFields: true, Continues: true, Echoes: true}
+		return Habits{
+			Asks:      []Ask{{stages.Unsplit, "reasoning_format", `"none"`, Both}},
+			Arguments: Honoured, Effort: Ignored, PassesChatFields: true, Continues: true, Echoes: true,
+		}
+	case "ollama":
+		return Habits{Arguments: Ignored, Effort: Honoured, Continues: d.PrefillWithoutFlag}
 	}
 	return Habits{Continues: d.PrefillWithoutFlag}
 }
@@ -57,14 +74,26 @@ func (d *Dialect) Responses() Habits {
 func (d *Dialect) Messages() Habits {
 	switch d.Name {
 	case "vllm":
-		return Habits{DropsSpecial: true, BudgetNeedsParser: true}
+		return Habits{Arguments: d.honouredFrom(12), Thinking: d.honouredFrom(35), DropsSpecial: true, BudgetNeedsParser: true}
 	case "sglang":
-		return Habits{DropsSpecial: true, DropsArguments: true, ThinkingNeedsParser: true}
+		return Habits{Arguments: Ignored, Thinking: Honoured, DropsSpecial: true, ThinkingNeedsParser: true}
 	case "llamacpp":
-		return Habits{Continues: true, Echoes: true, IgnoresThinking: true}
+		return Habits{Arguments: Honoured, Thinking: Ignored, Continues: true, Echoes: true}
+	case "ollama":
+		return Habits{Arguments: Ignored, Thinking: Honoured, Continues: true}
 	}
 	return Habits{Continues: true} // as the API defines it
 }
+
+func (d *Dialect) honouredFrom(release int) Support {
+	if d.Release >= release {
+		return Honoured
+	}
+	return Unproven
+}
+
+// Reshape makes later look-ups use another reading of the request.
+func (s *Session) Reshape(p Prompt) { s.prompt = p }
 
 // Echo returns the markers and padding that the request's prompt ends with.
 // llama.cpp repeats them in a whole reply, although they were not generated.
@@ -81,14 +110,4 @@ func (s *Session) Echo(f *format.Format) string {
 		return ""
 	}
 	return rendered.text[at:]
-}
-
-// HasUnprovenSwitch reports whether the request has a thinking switch that the
-// server may ignore on these routes although its rendering obeys it. vLLM took
-// them up one by one, in releases before the first that the habits are known for.
-func (s *Session) HasUnprovenSwitch() bool {
-	const proven = 35
-	var major, minor int
-	_, _ = fmt.Sscanf(s.identity.Version, "%d.%d", &major, &minor) // an unknown version reads as 0.0
-	return s.Dialect().Name == "vllm" && major == 0 && minor < proven && (s.prompt.Effort == "none" || len(s.prompt.Arguments) > 0)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	"thinkwire/proxy/internal/codec"
 	"thinkwire/sse"
 	"thinkwire/stages"
 )
@@ -38,12 +39,13 @@ func (r *Reply) Make(data []byte) Event {
 	return Event{Root: root}
 }
 
-// Send writes an event as one of that type. If nothing in it has changed, it
-// goes out byte for byte.
-func (r *Reply) Send(e Event, kind string) {
+// Send writes an event as one of that type, less the members that hiding removes
+// at its level. If nothing in it has changed, it goes out byte for byte.
+func (r *Reply) Send(e Event, kind string, level *codec.Level) {
 	if r.whole {
 		return
 	}
+	level.Scrub(e.Root, r.Hiding)
 	MendString(e.Root, "type", kind)
 	switch trusted := e.Raw != nil && r.Hiding != stages.Enforced; {
 	case trusted && !e.Root.Changed():

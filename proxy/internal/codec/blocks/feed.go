@@ -15,7 +15,7 @@ type feed struct {
 	generation int
 	begun      bool // the generation has had text or a call
 	over       bool // the next text begins another
-	inBlock    bool
+	leftOpen   bool
 	echo       []byte // of the prompt, which the first text may start with
 	joined     []byte
 
@@ -57,8 +57,8 @@ func (r *Reply) Call() {
 // EndGeneration has any further text split and counted from a fresh start.
 func (r *Reply) EndGeneration() { r.over = r.begun && r.generation+1 < reply.MaxChoices }
 
-// InBlock reports whether the text so far has opened a block and not closed it.
-func (r *Reply) InBlock() bool { return r.inBlock }
+// LeftOpen reports whether the text so far has opened a block and not closed it.
+func (r *Reply) LeftOpen() bool { return r.leftOpen }
 
 // Finish ends the generation, which frees the text that the filters hold.
 func (r *Reply) Finish(finish stages.Finish) {
@@ -76,11 +76,11 @@ func (r *Reply) filter(d *reply.Delta) {
 	for i := range c.Spans {
 		switch c.Spans[i].Kind {
 		case stages.Reasoning:
-			r.inBlock = true
+			r.leftOpen = true
 		case stages.Marker:
-			r.inBlock = !r.Run.Thought(r.generation)
+			r.leftOpen = !r.Run.Thought(r.generation)
 		case stages.Answer:
-			r.inBlock = false
+			r.leftOpen = false
 		}
 	}
 	r.protocol.Write(c)

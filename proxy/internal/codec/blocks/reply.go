@@ -22,6 +22,9 @@ type Protocol interface {
 	Rewrite(e Event) (understood bool)
 	RewriteWhole(root sse.Value) (understood bool)
 
+	// IsEnding reports whether an event tells the client that the reply has succeeded.
+	IsEnding(e Event) bool
+
 	// Write sends what the filters have made of some text.
 	Write(*stages.Chunk)
 	// Interrupt sends what has been held back of a reply that will not finish.
@@ -51,12 +54,15 @@ type Reply struct {
 	out       []byte
 	whole     bool
 	gathered  int
+
+	guessedForced bool // the request has a constraint, and the start is a guess
 }
 
 // NewReply returns the rewriter for the reply to r.
 func NewReply(p Protocol, errorBody func(int, string) []byte, r *stages.Request, habits backend.Habits, run *reply.Run, options codec.Options) *Reply {
 	w := &Reply{Run: run, Options: options, Hiding: r.Send.Hiding, protocol: p, errorBody: errorBody}
 	w.Prompt, w.Cached = stages.Unknown, stages.Unknown
+	w.guessedForced = r.Send.Constraint.Kind != stages.Unconstrained && r.Format.Splits() && r.Start(nil).Guessed()
 	if session, ok := r.Backend.(*backend.Session); ok && habits.Echoes && !r.Send.Extras.Has(stages.Stream) {
 		w.echo = []byte(session.Echo(r.Format))
 	}
@@ -104,6 +110,8 @@ func (r *Reply) rewrite(e sse.Event) error {
 	case err == nil && (isError(root) || string(e.Name) == "error"):
 		r.passError(Event{e, root})
 		return nil
+	case err == nil && r.mayHaveHiddenAnswer() && r.protocol.IsEnding(Event{e, root}):
+		return codec.ErrUnreadable
 	case err == nil && r.protocol.Rewrite(Event{e, root}):
 		return nil
 	}
@@ -116,6 +124,11 @@ func (r *Reply) rewrite(e sse.Event) error {
 		return codec.ErrUnreadable // it may have held the opener
 	}
 	return nil
+}
+
+// mayHaveHiddenAnswer reports whether the closer could have been in an event that was dropped.
+func (r *Reply) mayHaveHiddenAnswer() bool {
+	return r.Hiding.Hides() && r.Run.HasLost() && r.Run.Result.FirstAnswer.IsZero()
 }
 
 // Heartbeat implements [codec.Rewriter].
@@ -178,6 +191,9 @@ func (r *Reply) Whole(dst, body []byte) ([]byte, error) {
 
 // IsWhole reports whether the reply is not streamed.
 func (r *Reply) IsWhole() bool { return r.whole }
+
+// Overhead is about what a block, an item or a part takes in memory beyond its bytes.
+const Overhead = 256
 
 // Gather counts bytes that are kept until the stream ends against limits.reply_body.
 func (r *Reply) Gather(size int) { r.gathered += size }

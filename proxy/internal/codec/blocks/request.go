@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -11,17 +12,17 @@ import (
 	"thinkwire/stages"
 )
 
-// ReadCommon is [codec.ReadCommon], less the switches that the server takes on
-// chat requests alone. The caller sets the effort from the API's own field.
-func ReadCommon(body codec.Object, r *codec.Request, habits backend.Habits) {
+// ReadCommon is [codec.ReadCommon], less what the server takes on chat requests
+// alone. It leaves the switches to be applied once the prompt is complete.
+func ReadCommon(body codec.Object, r *codec.Request, habits backend.Habits) (switches Switches) {
 	codec.ReadCommon(body, r)
 	p := &r.Prompt
-	p.Effort = ""
+	if arguments := p.Arguments; len(arguments) > 0 {
+		switches.Add("chat_template_kwargs", habits.Arguments, func(p *backend.Prompt) { p.Arguments = maps.Clone(arguments) })
+	}
+	p.Arguments, p.Effort = nil, ""
 	if !habits.PassesChatFields {
 		p.Template, p.NoGenerationPrompt = "", false
-	}
-	if habits.DropsArguments {
-		p.Arguments = nil
 	}
 
 	if tools := body.Get("tools"); tools.IsArray() {
@@ -30,13 +31,16 @@ func ReadCommon(body codec.Object, r *codec.Request, habits backend.Habits) {
 		}
 	}
 	p.Tools = len(r.Tools) > 0
+	return switches
 }
 
-// Effort returns the member "effort" of an object.
-func Effort(object codec.Object) string {
+// ReadEffort notes the member "effort" of the object under key.
+func (s *Switches) ReadEffort(key string, object codec.Object, habits backend.Habits) {
 	const longest = 16 // it goes into a cache key
-	effort := object.Get("effort").Str
-	return strings.Clone(effort[:min(len(effort), longest)])
+	if effort := object.Get("effort").Str; effort != "" {
+		effort = strings.Clone(effort[:min(len(effort), longest)])
+		s.Add(key+".effort", habits.Effort, func(p *backend.Prompt) { p.Effort = effort })
+	}
 }
 
 // Stops returns a string or a list of them.
@@ -47,12 +51,15 @@ func Stops(value gjson.Result) (stops []string) {
 	return stops
 }
 
-// Constraint returns what the member "format" of an object forces the reply to be.
-func Constraint(object codec.Object) stages.Constraint {
+// ReadConstraint returns what the member "format" of an object asks the reply to be.
+func (s *Switches) ReadConstraint(object codec.Object, habits backend.Habits) stages.Constraint {
 	switch format := object.Within("format", object.Get("format"), "type", "schema"); format.Get("type").Str {
 	case "json_schema":
-		return stages.Constraint{Kind: stages.JSONSchema, Value: format.Get("schema").Raw}
+		schema := format.Get("schema")
+		s.unprovenConstraint = !habits.HonoursSchema || !schema.IsObject()
+		return stages.Constraint{Kind: stages.JSONSchema, Value: schema.Raw}
 	case "json_object":
+		s.unprovenConstraint = true
 		return stages.Constraint{Kind: stages.JSONObject}
 	}
 	return stages.Constraint{}
@@ -83,9 +90,6 @@ func admit(r *stages.Request, habits backend.Habits) error {
 	if parser, _ := r.Backend.Has(stages.Parser); !parser && habits.DropsSpecial && r.Send.Extras.Has(stages.Special) {
 		return &stages.Refusal{Unavailable: true, Message: "on this route the backend removes the model's reasoning markers, " +
 			"so hidden reasoning could show; use /v1/chat/completions"}
-	}
-	if session, ok := r.Backend.(*backend.Session); ok && session.HasUnprovenSwitch() && !r.Start(nil).Inside {
-		return stages.Refuse("a thinking switch is not allowed on this route: the backend may ignore it, and this server keeps reasoning hidden")
 	}
 	return nil
 }

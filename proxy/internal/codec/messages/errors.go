@@ -29,5 +29,5 @@ func (w *rewriter) SendError(e blocks.Event, status int, message string) {
 	if !e.Root.Exists() {
 		e = w.Make(errorBody(status, message))
 	}
-	w.Send(e, "error")
+	w.Send(e, "error", &errorEventLevel)
 }

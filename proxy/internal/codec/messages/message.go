@@ -20,21 +20,39 @@ func (w *rewriter) passMessageStart(e blocks.Event) bool {
 		blocks.Mend(message, "content", []byte("[]"))
 	}
 	messageLevel.Scrub(message, w.Hiding)
-	w.send(e, messageStart, &messageEventLevel)
+	w.Send(e, messageStart, &messageEventLevel)
 	return true
 }
 
+func stopReason(e blocks.Event) []byte { return e.Root.Get("delta").Get("stop_reason").Text() }
+
 func (w *rewriter) passMessageDelta(e blocks.Event) {
-	delta := e.Root.Get("delta")
-	if reason := delta.Get("stop_reason").Text(); len(reason) > 0 || w.finished {
+	if reason := stopReason(e); len(reason) > 0 || w.finished {
 		w.finish(reason)
+		w.sendMessageDelta(e)
+	} else {
+		w.undecided = blocks.Hold(e)
+	}
+}
+
+// releaseUndecided sends the held message_delta, now that it is known whether it was the last.
+func (w *rewriter) releaseUndecided() {
+	if w.undecided != nil {
+		w.sendMessageDelta(w.Recall(w.undecided, ""))
+		w.undecided = nil
+	}
+}
+
+func (w *rewriter) sendMessageDelta(e blocks.Event) {
+	if w.finished {
 		w.writeUsage(e.Root)
 	}
+	delta := e.Root.Get("delta")
 	if w.Hiding.Hides() {
 		delta.Delete("content")
 	}
 	messageLevel.Scrub(delta, w.Hiding)
-	w.send(e, messageDelta, &deltaEventLevel)
+	w.Send(e, messageDelta, &deltaEventLevel)
 }
 
 // RewriteWhole implements [blocks.Protocol].
@@ -120,6 +138,7 @@ func (w *rewriter) writeUsage(holder sse.Value) {
 		Prompt: w.Prompt, Cached: w.Cached,
 		Completion: usage.Get("output_tokens").Count(), Reasoning: usage.Get(blocks.Details).Get(countKey).Count(),
 	})
+	w.DoubtForced(u)
 	blocks.Publish(holder, countKey, u, func(u *stages.Usage) string {
 		fresh := max(u.Prompt-max(u.Cached, 0)-w.written, 0)
 		return fmt.Sprintf(`"input_tokens":%d,"output_tokens":%d`, fresh, max(u.Completion, 0))

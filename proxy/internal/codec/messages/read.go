@@ -7,9 +7,6 @@ import (
 	"thinkwire/sse"
 )
 
-// overhead is about what a block takes in memory.
-const overhead = 256
-
 func kindOf(object sse.Value) *blockKind {
 	switch blocks.TypeOf(object) {
 	case text.name:
@@ -61,7 +58,7 @@ func (w *rewriter) begin(object sse.Value) *block {
 		w.EndGeneration() // the server has run the tool itself, and the model goes on
 	}
 	w.endBlock()
-	w.Gather(overhead)
+	w.Gather(blocks.Overhead)
 	b := new(block)
 	if isCall || isResult || !w.Hiding.Hides() {
 		w.enlist(b)
@@ -71,7 +68,7 @@ func (w *rewriter) begin(object sse.Value) *block {
 
 func (w *rewriter) beginText(kind *blockKind) *block {
 	w.endBlock()
-	w.Gather(overhead)
+	w.Gather(blocks.Overhead)
 	w.source = &block{kind: kind}
 	return w.source
 }

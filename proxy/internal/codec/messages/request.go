@@ -22,6 +22,7 @@ var keys = slices.Concat(codec.CommonKeys, []string{"messages", "system", "tools
 type exchange struct {
 	body     codec.Body
 	habits   backend.Habits
+	switches blocks.Switches
 	parser   bool   // the server has said that it has a reasoning parser
 	thinking string // its type
 	omitted  bool   // its display
@@ -31,13 +32,15 @@ func parse(raw codec.Body, dialect *backend.Dialect) (*codec.Request, error) {
 	body := raw.Read(keys...)
 	e := &exchange{body: raw, habits: dialect.Messages(), parser: dialect.Features&stages.Parser != 0}
 	r := &codec.Request{Codec: e}
-	blocks.ReadCommon(body, r, e.habits)
+	e.switches = blocks.ReadCommon(body, r, e.habits)
 
 	output := body.Within("output_config", body.Get("output_config"), "effort", "format")
-	r.Prompt.Effort, r.Asked.Constraint = blocks.Effort(output), blocks.Constraint(output)
+	e.switches.ReadEffort("output_config", output, e.habits)
+	r.Asked.Constraint = e.switches.ReadConstraint(output, e.habits)
 	r.Asked.Stop = blocks.Stops(body.Get("stop_sequences"))
 	e.readThinking(body.Object("thinking", "type", "display"), r)
 	e.readMessages(body, r)
+	e.switches.Apply(&r.Prompt)
 	return r, body.Err()
 }
 
@@ -46,15 +49,17 @@ func (e *exchange) readThinking(thinking codec.Object, r *codec.Request) {
 	if e.omitted {
 		r.Asked.Hiding = stages.Hidden
 	}
-	switch p := &r.Prompt; {
-	case e.thinking == "", e.habits.IgnoresThinking, e.habits.ThinkingNeedsParser && !e.parser:
+	switch {
+	case e.thinking == "", e.habits.ThinkingNeedsParser && !e.parser:
 	case e.habits.ThinkingNeedsParser:
 		// The server sets whichever of the two its template reads.
 		on := strconv.FormatBool(e.thinking != "disabled")
-		p.Set("enable_thinking", on)
-		p.Set("thinking", on)
+		e.switches.Add("thinking", e.habits.Thinking, func(p *backend.Prompt) {
+			p.Set("enable_thinking", on)
+			p.Set("thinking", on)
+		})
 	case e.thinking == "disabled", e.thinking == "between_tools":
-		p.Effort = "none"
+		e.switches.Add("thinking", e.habits.Thinking, func(p *backend.Prompt) { p.Effort = "none" })
 	}
 }
 
@@ -99,7 +104,10 @@ func roleOf(message gjson.Result) string {
 }
 
 func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
-	body := codec.WithoutHiding(e.body, r)
+	body, err := e.switches.Settle(codec.WithoutHiding(e.body, r), r)
+	if err != nil {
+		return nil, err
+	}
 	if e.omitted && r.Send.Hiding != stages.Undecided {
 		body = body.Delete("thinking.display")
 	}

@@ -32,10 +32,11 @@ type rewriter struct {
 	delta   blocks.Event   // that is being read
 	written int            // prompt tokens that went into the cache
 
-	open     *block
-	shown    int      // blocks so far
-	content  []*block // of a whole reply
-	finished bool
+	open      *block
+	shown     int         // blocks so far
+	content   []*block    // of a whole reply
+	undecided blocks.Held // a message_delta with no stop reason, which may be the last
+	finished  bool
 }
 
 type block struct {
@@ -77,6 +78,7 @@ var (
 	messageEventLevel = codec.Level{Known: []string{"type", "message"}}
 	startEventLevel   = codec.Level{Known: []string{"type", "content_block"}}
 	deltaEventLevel   = codec.Level{Known: []string{"type", "delta", "usage"}}
+	errorEventLevel   = codec.Level{Known: []string{"type", "error"}}
 	bareEventLevel    = codec.Level{Known: []string{"type"}}
 
 	messageLevel = codec.Level{
@@ -101,6 +103,9 @@ func (w *rewriter) Rewrite(e blocks.Event) bool {
 	if w.finished && (kind == blockStart || kind == blockDelta) {
 		return true // the text has been closed and counted
 	}
+	if kind != messageStop && kind != ping {
+		w.releaseUndecided()
+	}
 	switch kind {
 	case "":
 		return false
@@ -116,20 +121,22 @@ func (w *rewriter) Rewrite(e blocks.Event) bool {
 		w.passMessageDelta(e)
 	case messageStop:
 		w.finish(nil)
-		w.send(e, kind, &bareEventLevel)
+		w.releaseUndecided()
+		w.Send(e, kind, &bareEventLevel)
 		w.Ended = true
 	default:
 		if kind == ping || !w.Hiding.Hides() {
-			w.send(e, kind, &bareEventLevel)
+			w.Send(e, kind, &bareEventLevel)
 		}
 	}
 	return true
 }
 
-func (w *rewriter) send(e blocks.Event, kind string, level *codec.Level) {
-	level.Scrub(e.Root, w.Hiding)
-	w.Send(e, kind)
+// IsEnding implements [blocks.Protocol].
+func (*rewriter) IsEnding(e blocks.Event) bool {
+	kind := blocks.TypeOf(e.Root)
+	return kind == messageStop || kind == messageDelta && len(stopReason(e)) > 0
 }
 
 // SendHeartbeat implements [blocks.Protocol].
-func (w *rewriter) SendHeartbeat() { w.Send(w.Recall(nil, `{}`), ping) }
+func (w *rewriter) SendHeartbeat() { w.Send(w.Recall(nil, `{}`), ping, &bareEventLevel) }

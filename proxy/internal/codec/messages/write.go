@@ -106,7 +106,7 @@ func (w *rewriter) sendDelta(content []byte) {
 // sendTo sends an event about a block.
 func (w *rewriter) sendTo(b *block, e blocks.Event, kind string, level *codec.Level) {
 	blocks.MendCount(e.Root, "index", b.index)
-	w.send(e, kind, level)
+	w.Send(e, kind, level)
 }
 
 // mendOpaque mends a block that is not text.
@@ -119,6 +119,7 @@ func mendOpaque(object sse.Value, hiding stages.Hiding) {
 
 // Interrupt implements [blocks.Protocol]. A block is closed only if the backend closed it.
 func (w *rewriter) Interrupt() {
+	w.releaseUndecided()
 	if w.source != nil && w.source.stop != nil {
 		w.endBlock()
 	}

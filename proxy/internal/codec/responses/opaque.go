@@ -46,17 +46,16 @@ func (w *rewriter) beginOpaque(object sse.Value) *item {
 	if isCall(kind) {
 		// The server does not run a function itself, so what follows a call in
 		// the middle of a block is more of that block.
-		interrupts := w.InBlock() && (kind == "function_call" || kind == "custom_tool_call")
-		if w.Call(); !interrupts {
-			w.EndGeneration()
-		}
+		interrupts := w.LeftOpen() && (kind == "function_call" || kind == "custom_tool_call")
+		w.Call()
+		w.called = w.called || !interrupts
 	}
 	w.endItem()
 
 	it := &item{kind: opaqueItem}
 	w.name(it, idOf(object))
-	w.Gather(overhead)
-	w.lastOpaque, w.opaque = it, w.opaque+1
+	w.Gather(blocks.Overhead)
+	w.lastOpaque, w.streamed.opaque = it, append(w.streamed.opaque, it)
 	if isAboutTools(kind) || !w.Hiding.Hides() {
 		it.object = w.keep(nil, object)
 		w.enlist(it)

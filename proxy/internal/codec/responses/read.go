@@ -58,18 +58,6 @@ func isReadable(object sse.Value) bool {
 	return true
 }
 
-// readItem reads an item that came whole.
-func (w *rewriter) readItem(object sse.Value) {
-	kind := itemKindOf(blocks.TypeOf(object))
-	if kind == opaqueItem {
-		w.announceOpaque(object)
-		return
-	}
-	w.beginItem(kind, object.Get("id"))
-	w.source.item.object = w.keep(nil, object)
-	w.readParts(object)
-}
-
 // readParts reads the text of an item that had no deltas.
 func (w *rewriter) readParts(object sse.Value) {
 	it := w.source.item
@@ -92,10 +80,19 @@ func (w *rewriter) readParts(object sse.Value) {
 }
 
 func (w *rewriter) beginItem(kind itemKind, id sse.Value) {
-	w.endItem()
-	w.Gather(overhead)
-	w.source, w.hadText = cursor{item: &item{kind: kind, withheld: kind == reasoningItem && w.Hiding.Hides()}}, true
+	if w.called {
+		w.called = false
+		w.EndGeneration()
+	}
+	w.switchItem(kind)
 	w.name(w.source.item, id)
+}
+
+// switchItem ends the backend's item, and starts one that has no id yet.
+func (w *rewriter) switchItem(kind itemKind) {
+	w.endItem()
+	w.Gather(blocks.Overhead)
+	w.source = cursor{item: &item{kind: kind, withheld: kind == reasoningItem && w.Hiding.Hides()}}
 }
 
 // name gives an item the backend's id, unless that is another item's. vLLM 0.10
@@ -132,15 +129,17 @@ func (w *rewriter) endItem() {
 // enter makes sure that the backend's item can hold a part of that kind.
 func (w *rewriter) enter(e blocks.Event, kind *partKind) {
 	id := e.Root.Get("item_id")
-	if it := w.source.item; it == nil || it.kind != kind.item || it.done != nil {
-		w.beginItem(kind.item, id)
-	} else if it.id == "" {
+	if it := w.source.item; it != nil && it.kind == kind.item && it.done == nil {
 		w.name(it, id)
+	} else if earlier := w.byID[string(id.Text())]; earlier != nil && earlier.kind == kind.item {
+		w.switchItem(kind.item) // a call interrupted that item, and its generation goes on
+	} else {
+		w.beginItem(kind.item, id)
 	}
 }
 
 func (w *rewriter) beginPart(kind *partKind) {
-	w.Gather(overhead)
+	w.Gather(blocks.Overhead)
 	w.source.part = &part{kind: kind}
 }
 
@@ -235,7 +234,10 @@ func (w *rewriter) readPartDone(e blocks.Event) bool {
 func (w *rewriter) readText(text []byte, logprobs sse.Value) {
 	it, p := w.source.item, w.source.part
 	p.given += len(text)
-	it.hadText = it.hadText || len(text) > 0
+	if len(text) > 0 {
+		w.streamed.note(it, text)
+		it.hadText = true
+	}
 	switch {
 	case p.kind == opaquePart && w.Hiding.Hides():
 	case p.kind == opaquePart, p.kind == refusal: // neither is the model's own text

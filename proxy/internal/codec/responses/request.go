@@ -30,6 +30,7 @@ var keys = slices.Concat(codec.CommonKeys, []string{
 type exchange struct {
 	body       codec.Body
 	habits     backend.Habits
+	switches   blocks.Switches
 	background bool
 }
 
@@ -37,16 +38,15 @@ func parse(raw codec.Body, dialect *backend.Dialect) (*codec.Request, error) {
 	body := raw.Read(keys...)
 	e := &exchange{body: raw, habits: dialect.Responses(), background: body.Bool("background", false)}
 	r := &codec.Request{Codec: e}
-	blocks.ReadCommon(body, r, e.habits)
-	if !e.habits.DropsEffort {
-		r.Prompt.Effort = blocks.Effort(body.Within("reasoning", body.Get("reasoning"), "effort"))
-	}
+	e.switches = blocks.ReadCommon(body, r, e.habits)
+	e.switches.ReadEffort("reasoning", body.Within("reasoning", body.Get("reasoning"), "effort"), e.habits)
 	e.readInput(body, r)
+	e.switches.Apply(&r.Prompt)
 
 	p := &r.Asked
 	p.Stop, p.KeepStop = blocks.Stops(body.Get("stop")), body.Bool("include_stop_str_in_output", false)
 	p.MaxTokens = max(body.Int("max_output_tokens", 0), 0)
-	p.Constraint = blocks.Constraint(body.Within("text", body.Get("text"), "format"))
+	p.Constraint = e.switches.ReadConstraint(body.Within("text", body.Get("text"), "format"), e.habits)
 	if !body.Bool("skip_special_tokens", true) {
 		p.Extras |= stages.Special
 	}
@@ -102,7 +102,10 @@ func roleOf(item gjson.Result) string {
 }
 
 func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
+	body, err := e.switches.Settle(codec.WithoutHiding(e.body, r), r)
 	switch {
+	case err != nil:
+		return nil, err
 	case e.background && r.Send.Hiding == stages.Enforced:
 		return nil, stages.Refuse("background is not allowed on this server, which keeps reasoning hidden and so serves no stored response")
 	case e.background:
@@ -110,7 +113,6 @@ func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
 	case r.Send.Extras.Has(stages.Unsplit) && (r.MovesStart != "" || r.Start(nil).Guessed()):
 		r.Send.Extras &^= stages.Unsplit // the backend's parser knows the start better
 	}
-	body := codec.WithoutHiding(e.body, r)
 	if e.habits.RefusesReasoning && r.Format.Splits() && r.Format.Messages == nil {
 		body = withoutReasoning(body)
 	}

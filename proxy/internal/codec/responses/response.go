@@ -96,25 +96,11 @@ func (w *rewriter) finish(response sse.Value, failed bool) {
 	if u == nil {
 		u = w.Run.Totals(given)
 	}
+	w.DoubtForced(u)
 	if !failed || response.Get("usage").IsObject() {
 		blocks.Publish(response, countKey, u, madeUsage)
 	}
 	w.mendResponse(response)
-}
-
-// readUnstreamed reads the items that only the final response has. Their ids do
-// not tell, as some servers parse the reply afresh for it.
-func (w *rewriter) readUnstreamed(output sse.Value) {
-	streamedText, streamedOpaque := w.hadText, w.opaque
-	for object := range output.Items() {
-		if itemKindOf(blocks.TypeOf(object)) != opaqueItem {
-			if !streamedText {
-				w.readItem(object)
-			}
-		} else if streamedOpaque--; streamedOpaque < 0 {
-			w.readItem(object)
-		}
-	}
 }
 
 func (w *rewriter) mendResponse(response sse.Value) {

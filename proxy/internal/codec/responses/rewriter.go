@@ -25,8 +25,8 @@ type rewriter struct {
 	byID       map[string]*item // its items
 	byIndex    map[int]*item    // those of them that are opaque
 	lastOpaque *item
-	opaque     int  // items read
-	hadText    bool // there has been a message or a reasoning item
+	streamed   streamed
+	called     bool // so the next item begins a generation
 	delta      blocks.Event
 
 	open     cursor  // the client's
@@ -47,10 +47,11 @@ type cursor struct {
 }
 
 type item struct {
-	kind   itemKind
-	id     string
-	object []byte // its latest JSON
-	parts  []*part
+	kind      itemKind
+	id        string
+	object    []byte // its latest JSON
+	parts     []*part
+	summaries int // of its parts
 
 	index         int
 	shown, closed bool
@@ -70,9 +71,6 @@ type part struct {
 	shown, closed          bool
 	added, deltaDone, done blocks.Held
 }
-
-// overhead is about what an item or a part takes in memory beyond its bytes.
-const overhead = 256
 
 func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, another func() *reply.Run, options codec.Options) codec.Rewriter {
 	w := &rewriter{
@@ -115,12 +113,17 @@ func (w *rewriter) Rewrite(e blocks.Event) bool {
 	return true
 }
 
+// IsEnding implements [blocks.Protocol].
+func (*rewriter) IsEnding(e blocks.Event) bool {
+	kind := blocks.TypeOf(e.Root)
+	return kind == responseCompleted || kind == responseIncomplete
+}
+
 // send numbers an event and writes it.
 func (w *rewriter) send(e blocks.Event, kind string, level *codec.Level) {
 	blocks.MendCount(e.Root, "sequence_number", w.sequence)
 	w.sequence++
-	level.Scrub(e.Root, w.Hiding)
-	w.Send(e, kind)
+	w.Send(e, kind, level)
 }
 
 // keep copies JSON that is needed until the response ends.

@@ -30,7 +30,7 @@ func (w *rewriter) place(kind *partKind) {
 	if it == nil || it.kind != kind.item || it.closed {
 		if it = w.open.item; it == nil || it.kind != kind.item {
 			it = &item{kind: kind.item}
-			w.Gather(overhead)
+			w.Gather(blocks.Overhead)
 		}
 	}
 	w.show(it)
@@ -42,7 +42,7 @@ func (w *rewriter) place(kind *partKind) {
 	case it == w.source.item && fits(w.source.part):
 		w.showPart(w.source.part)
 	case !fits(w.open.part):
-		w.Gather(overhead)
+		w.Gather(blocks.Overhead)
 		w.showPart(&part{kind: kind})
 	}
 }
@@ -107,10 +107,10 @@ func (w *rewriter) showPart(p *part) {
 	}
 	w.closePart()
 	it := w.open.item
-	for _, earlier := range it.parts {
-		if earlier.kind.list == p.kind.list {
-			p.index++
-		}
+	if p.kind == summaryText {
+		p.index, it.summaries = it.summaries, it.summaries+1
+	} else {
+		p.index = len(it.parts) - it.summaries
 	}
 	p.shown, it.parts, w.open.part = true, append(it.parts, p), p
 	w.sendPart(p.added, p.kind.added)
