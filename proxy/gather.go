@@ -27,7 +27,7 @@ func gather(src io.Reader, claimed, limit int) ([]byte, error) {
 		for len(block) < cap(block) {
 			n, err := src.Read(block[len(block):cap(block)])
 			block, total = block[:len(block)+n], total+n
-			switch ended := err == io.EOF; { //nolint:errorlint // a wrapped EOF is a body that was cut short
+			switch ended := err == io.EOF; { // a wrapped EOF is a body that was cut short
 			case total > limit:
 				return nil, errPastLimit
 			case ended && blocks == nil:

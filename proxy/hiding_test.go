@@ -218,7 +218,7 @@ func TestEnforceDoesNotTrustWhatItHasNotSeen(t *testing.T) {
 }
 
 func TestEnforceRefusesAForcedCallThatIsNotJSON(t *testing.T) {
-	for arguments, passes := range map[string]bool{"secret</think>": false, ` {"a":1}`: true} {
+	for arguments, passes := range map[string]bool{"secret</think>": false, `{"a":1}`: true} {
 		call := func(text string) string {
 			return delta(`"tool_calls":[{"index":0,"function":{"name":"f","arguments":` + quote(text) + `}}]`)
 		}

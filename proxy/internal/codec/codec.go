@@ -4,8 +4,6 @@
 package codec
 
 import (
-	"errors"
-
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -73,46 +71,6 @@ type Rewriter interface {
 
 	// Whole rewrites a reply that is not streamed.
 	Whole(dst, body []byte) ([]byte, error)
-}
-
-// The ways in which a reply can be unfit to pass on.
-var (
-	ErrUnfinished = errors.New("the backend's reply ended before it was finished")
-	ErrUnreadable = errors.New("the backend's reply could not be understood, and may hold hidden reasoning")
-	ErrTooLarge   = errors.New("the backend's reply is larger than limits.reply_body")
-)
-
-// A BackendError is an error that the backend sent in place of, or within, a
-// reply with status 200.
-type BackendError struct {
-	Status int    // that it names, or 502
-	Body   []byte // its JSON, fit for the client
-}
-
-func (*BackendError) Error() string { return "the backend reported an error" }
-
-// Withheld replaces a backend's error message under enforced hiding, as the
-// message can quote the generated text.
-const Withheld = "the backend reported an error, whose text is withheld because it could hold hidden reasoning"
-
-// A Failure is why a stream broke off, in words that the client may read.
-type Failure struct {
-	Status  int
-	Message string
-	Cause   error // for the operator
-}
-
-func (f *Failure) Error() string { return f.Message }
-func (f *Failure) Unwrap() error { return f.Cause }
-
-// AsFailure returns err as a Failure. Any other error of this package is the
-// backend's fault.
-func AsFailure(err error) *Failure {
-	var failure *Failure
-	if errors.As(err, &failure) {
-		return failure
-	}
-	return &Failure{Status: 502, Message: err.Error(), Cause: err}
 }
 
 // Comment is the heartbeat that SSE itself provides.

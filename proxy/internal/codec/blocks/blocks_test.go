@@ -79,7 +79,7 @@ type mute struct{ stages.Backend }
 func (mute) Format() (*format.Format, string)           { return format.Lookup("qwen3"), "template" }
 func (mute) Start(*format.Format, []int32) stages.Start { return stages.Start{From: "rendered"} }
 func (mute) Has(stages.Feature) (yes, known bool)       { return false, true }
-func (mute) Observe(stages.Feature)                     {}
+func (mute) SawParser()                                 {}
 func (mute) Vocabulary(string) ([]int32, bool)          { return nil, false }
 func (mute) Tokenize(string) ([]int32, bool)            { return nil, false }
 func (mute) Detokenize([]int32) (string, bool)          { return "", false }

@@ -1,9 +1,7 @@
 package blocks
 
 import (
-	"bytes"
 	"cmp"
-	"net/http"
 
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/sse"
@@ -12,18 +10,11 @@ import (
 
 func isError(root sse.Value) bool {
 	kind := TypeOf(root)
-	return kind == "error" || kind == "" && (!root.Get("error").IsNull() || string(root.Get("object").Raw()) == `"error"`)
+	return kind == "error" || kind == "" && codec.IsError(root)
 }
 
 func (r *Reply) backendError(root sse.Value) *codec.BackendError {
-	status := max(root.Get("error").Get("code").Count(), root.Get("code").Count())
-	if status < 400 || status > 599 {
-		status = http.StatusBadGateway
-	}
-	if r.Hiding == stages.Enforced {
-		return &codec.BackendError{Status: status, Body: r.errorBody(status, codec.Withheld)}
-	}
-	return &codec.BackendError{Status: status, Body: bytes.Clone(root.Raw())}
+	return codec.NewBackendError(root, r.Hiding == stages.Enforced, r.errorBody)
 }
 
 // passError ends the stream with the backend's error. One in the shape of a chat

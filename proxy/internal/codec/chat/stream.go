@@ -43,7 +43,7 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 	switch {
 	case err != nil && e.Unterminated:
 		return dst, nil // the stream was cut, which End reports
-	case err == nil && isError(root):
+	case err == nil && codec.IsError(root):
 		w.failed = w.backendError(root)
 		if dst = w.appendFlush(dst); w.withholdsErrors() {
 			return appendEvent(dst, w.failed.Body), nil
@@ -243,19 +243,8 @@ func (w *rewriter) appendEnding(dst []byte) []byte {
 	return dst
 }
 
-func isError(root sse.Value) bool {
-	return !root.Get("error").IsNull() || string(root.Get("object").Raw()) == `"error"`
-}
-
 func (w *rewriter) backendError(root sse.Value) *codec.BackendError {
-	status := max(root.Get("error").Get("code").Count(), root.Get("code").Count())
-	if status < 400 || status > 599 {
-		status = 502
-	}
-	if w.withholdsErrors() {
-		return &codec.BackendError{Status: status, Body: codec.OpenAIError(status, codec.Withheld)}
-	}
-	return &codec.BackendError{Status: status, Body: bytes.Clone(root.Raw())}
+	return codec.NewBackendError(root, w.withholdsErrors(), codec.OpenAIError)
 }
 
 // withholdsErrors reports whether a backend's error could give away what must

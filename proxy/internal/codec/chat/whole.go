@@ -13,7 +13,7 @@ func (w *rewriter) Whole(dst, body []byte) ([]byte, error) {
 	w.borrow()
 	defer w.giveBack()
 	root, err := w.doc.Load(body, w.options.Nesting)
-	if err == nil && isError(root) {
+	if err == nil && codec.IsError(root) {
 		return dst, w.backendError(root)
 	}
 	if err != nil || !w.understood(root, "message") {
