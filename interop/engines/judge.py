@@ -79,7 +79,8 @@ def proxy_faults(proxied: Outcome, own: Outcome, case: Case, parser: bool, same_
             yield f"finish_reason {choice.finish} for {theirs.finish}"
         if case.hidden:
             yield from leaks(reply, choice, truth)
-            if "logprobs" in case.fields and " answer" not in choice.logprobs:
+            # Tokens that cannot be placed are all withheld.
+            if "logprobs" in case.fields and not reply.estimated and " answer" not in choice.logprobs:
                 yield f"the answer's logprobs are lost: {choice.logprobs}"
         elif same_mode and not is_subsequence(theirs.logprobs, choice.logprobs) or len(choice.logprobs) > total:
             yield f"logprobs {choice.logprobs} for {theirs.logprobs}"
