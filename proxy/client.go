@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"thinkwire/proxy/internal/socket"
 )
 
 var errClientLeft = errors.New("the client left")
@@ -20,6 +22,9 @@ func (l *listener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		conn = socket.Wrap(tcp)
 	}
 	if l.tls != nil {
 		conn = tls.Server(conn, l.tls)

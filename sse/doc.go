@@ -1,37 +1,24 @@
 package sse
 
-import (
-	"bytes"
-	"errors"
-	"unsafe"
-
-	"github.com/tidwall/gjson"
-)
-
-// The reasons why JSON is refused.
-var (
-	ErrInvalid = errors.New("not valid JSON")
-	ErrTooDeep = errors.New("nested too deeply")
-)
+import "unsafe"
 
 // A Doc locates values in one JSON document and records edits to them. The
 // source is never changed or decoded: [Value.Append] writes its untouched
 // spans with the patches in between. The zero Doc is ready to use, and each
 // Load reuses its memory.
 type Doc struct {
-	src    []byte
-	view   string // what gjson reads: src, or masked if src has escapes
-	masked []byte
-	nodes  []node // nodes[0] stands for "absent"
-	arena  []byte // decoded strings and patches
+	src   []byte
+	nodes []node // nodes[0] stands for "absent"
+	arena []byte // decoded strings and patches
 }
 
-// A node is a located value. Containers get their children on first use.
+// A node is a located value. Deep containers get their children on first use.
 type node struct {
 	key                 string
 	from, start, end    int32 // in src: the key, the value and its end
 	patchStart, patchTo int32 // in arena
 	parent, child, next int32
+	first               byte // of the value
 	located             bool // child is set
 	edit                edit
 }
@@ -46,6 +33,9 @@ const (
 	removed
 )
 
+// usualDepth is how many levels are located at once: down to the text of a chunk.
+const usualDepth = 4
+
 // keptNodes bounds what a Doc holds on to after a large document.
 const keptNodes = 256
 
@@ -53,12 +43,13 @@ const keptNodes = 256
 // become invalid. src must stay unchanged while its values are in use.
 func (d *Doc) Load(src []byte, maxDepth int) (Value, error) {
 	d.Release()
-	if err := Check(src, maxDepth); err != nil {
+	s := scanner{src: src, doc: d, room: maxDepth}
+	start := s.skipSpace(0)
+	d.src, d.nodes = src, append(d.nodes, node{}, node{start: int32(start), first: s.at(start)})
+	end, err := s.document(1, usualDepth)
+	if d.nodes[1].end = int32(end); err != nil {
 		return Value{}, err
 	}
-	d.src = bytes.TrimSpace(src)
-	d.view = View(d.maskEscapes())
-	d.nodes = append(d.nodes, node{}, node{end: int32(len(d.src))})
 	return Value{d, 1}, nil
 }
 
@@ -68,44 +59,13 @@ func (d *Doc) Release() {
 	if cap(d.nodes) > keptNodes {
 		d.nodes = nil
 	}
-	*d = Doc{nodes: d.nodes[:0], masked: Reuse(d.masked), arena: Reuse(d.arena)}
+	*d = Doc{nodes: d.nodes[:0], arena: Reuse(d.arena)}
 }
 
-// maskEscapes returns the source with its escapes blanked out, which moves no
-// offset. gjson allocates a decoded copy of every escaped string that it passes.
-func (d *Doc) maskEscapes() []byte {
-	if bytes.IndexByte(d.src, '\\') < 0 {
-		return d.src
-	}
-	d.masked = append(d.masked, d.src...)
-	for rest := d.masked; ; {
-		i := bytes.IndexByte(rest, '\\')
-		if i < 0 {
-			return d.masked
-		}
-		rest[i], rest[i+1] = '_', '_'
-		rest = rest[i+2:]
-	}
-}
-
-// locate gives the container at index its children, in one gjson pass.
+// locate gives the container at index its children.
 func (d *Doc) locate(index int32) {
-	n := &d.nodes[index]
-	n.located = true
-	container := gjson.Result{Type: gjson.JSON, Raw: d.view[n.start:n.end], Index: int(n.start)}
-	previous := int32(0)
-	container.ForEach(func(key, value gjson.Result) bool {
-		child := node{key: key.Str, parent: index, start: int32(value.Index), end: int32(value.Index + len(value.Raw))}
-		child.from = child.start
-		if key.Type == gjson.String {
-			child.from = int32(key.Index)
-			if raw := View(d.src[key.Index:][:len(key.Raw)]); len(d.masked) > 0 && raw != key.Raw {
-				child.key = gjson.Parse(raw).Str
-			}
-		}
-		previous = d.link(previous, child)
-		return true
-	})
+	s := scanner{src: d.src, doc: d, room: len(d.src)}
+	s.value(int(d.nodes[index].start), index, 1)
 }
 
 // link adds child after its sibling previous, or as the first if that is 0.
@@ -118,39 +78,6 @@ func (d *Doc) link(previous int32, child node) int32 {
 		d.nodes[previous].next = index
 	}
 	return index
-}
-
-// Check reports whether src is valid JSON of at most maxDepth levels. The depth
-// comes first, because gjson's validator recurses.
-func Check(src []byte, maxDepth int) error {
-	if len(src) > maxDepth && tooDeep(src, maxDepth) {
-		return ErrTooDeep
-	}
-	if !gjson.ValidBytes(src) {
-		return ErrInvalid
-	}
-	return nil
-}
-
-func tooDeep(src []byte, maxDepth int) bool {
-	if bytes.Count(src, []byte("["))+bytes.Count(src, []byte("{")) <= maxDepth {
-		return false
-	}
-	depth, quoted := 0, false
-	for i := 0; i < len(src) && depth <= maxDepth; i++ {
-		switch c := src[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-		case c == ']' || c == '}':
-			depth--
-		}
-	}
-	return depth > maxDepth
 }
 
 // View returns b as a string without copying it. The string, and whatever

@@ -13,7 +13,7 @@ import (
 var ErrEventTooLarge = errors.New("event is too large")
 
 const (
-	initialBuffer = 1 << 10
+	initialBuffer = 512
 	// keptBuffer is the most that a stream holds on to between events, so
 	// that one huge event, such as a prompt's ids, does not stay in memory.
 	keptBuffer = 16 << 10

@@ -73,6 +73,9 @@ func unit(raw []byte) rune {
 	if len(raw) < 6 || raw[0] != '\\' || raw[1] != 'u' {
 		return -1
 	}
-	n, _ := strconv.ParseUint(View(raw[2:6]), 16, 16) // valid JSON has four hex digits here
+	n, err := strconv.ParseUint(View(raw[2:6]), 16, 16)
+	if err != nil {
+		return -1
+	}
 	return rune(n)
 }

@@ -20,7 +20,7 @@ func (v Value) first() byte {
 	if v.index == 0 {
 		return 0
 	}
-	return v.doc.src[v.node().start]
+	return v.node().first
 }
 
 // Exists reports whether the value is in the source, if only as null.
@@ -60,8 +60,9 @@ func (v Value) Get(key string) Value {
 	if !v.IsObject() {
 		return Value{}
 	}
-	for i := v.firstChild(); i != 0; i = v.doc.nodes[i].next {
-		if n := &v.doc.nodes[i]; n.key == key && n.end > 0 {
+	i := v.firstChild()
+	for nodes := v.doc.nodes; i != 0; i = nodes[i].next {
+		if n := &nodes[i]; n.key == key && n.end > 0 {
 			return Value{v.doc, i}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/alecthomas/kong"
 
@@ -28,6 +29,10 @@ type commands struct {
 type console struct{ out, err io.Writer }
 
 func main() {
+	// Streams make no garbage, so collecting sooner costs little and keeps them small.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	os.Exit(run(context.Background(), os.Args[1:], console{os.Stdout, os.Stderr}))
 }
 

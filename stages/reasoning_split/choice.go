@@ -31,10 +31,15 @@ type choice struct {
 	confirmed bool // the reply's markers bear out the start state
 	emptied   bool // the backend's parser is taken to have dropped an empty block
 	resumed   bool // the block was closed for a continuation
+	steady    bool // see steady.go
+	doubt     stages.Doubt
 	lookups   int
 }
 
 func (c *choice) filter(chunk *stages.Chunk) {
+	if c.steady && c.labelPlain(chunk) {
+		return
+	}
 	c.machine.recycle()
 	c.trimmer.trailing.Recycle()
 	c.queue.recycle()
@@ -68,6 +73,8 @@ func (c *choice) filter(chunk *stages.Chunk) {
 	case c.queue.guessed:
 		chunk.Doubt = stages.BoundaryUnplaced
 	}
+	c.doubt = chunk.Doubt
+	c.steady = chunk.Aligned && c.presplit == nil && c.isMidText()
 }
 
 // read runs a chunk's text through the machine.

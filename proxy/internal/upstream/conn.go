@@ -7,6 +7,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"thinkwire/proxy/internal/socket"
 )
 
 // A connection's buffer is small, as it is held for a whole stream. It grows to
@@ -15,6 +17,9 @@ const (
 	usualRoom  = 1 << 10
 	headerRoom = 64 << 10
 )
+
+// streamingReads is after how many reads a reply is taken for a stream whose first tokens are out.
+const streamingReads = 16
 
 // A conn is one connection to the backend. It sits beneath the bufio.Reader, so
 // it knows the moment at which a reader is about to wait.
@@ -25,7 +30,8 @@ type conn struct {
 
 	idleSince time.Time
 
-	answered bool          // a byte of the reply has come
+	answered bool // a byte of the reply has come
+	reads    int
 	deadline time.Time     // for the headers
 	stall    time.Duration // the longest silence after them; 0 before
 	armed    time.Time     // the socket's read deadline
@@ -33,8 +39,8 @@ type conn struct {
 	onWait   func() (wake time.Time, err error)
 }
 
-func newConn(socket *net.TCPConn) *conn {
-	c := &conn{socket: socket, stream: socket}
+func newConn(tcp *net.TCPConn) *conn {
+	c := &conn{socket: tcp, stream: socket.Wrap(tcp)}
 	c.reader = bufio.NewReaderSize(c, usualRoom)
 	return c
 }
@@ -44,7 +50,7 @@ func (c *conn) close() { _ = c.socket.Close() }
 
 // await starts an exchange, whose headers must come within timeout.
 func (c *conn) await(timeout time.Duration) {
-	c.answered, c.stall, c.onWait = false, 0, nil
+	c.answered, c.reads, c.stall, c.onWait = false, 0, 0, nil
 	c.deadline = time.Now().Add(timeout)
 	c.armed = c.deadline
 	_ = c.socket.SetDeadline(c.deadline) // fails only if closed, which the write will show
@@ -87,6 +93,9 @@ func (c *conn) Read(p []byte) (int, error) {
 		n, err := c.stream.Read(p)
 		if n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
 			c.answered = c.answered || n > 0
+			if c.reads++; c.reads == streamingReads {
+				socket.DelayAcks(c.socket)
+			}
 			return n, err
 		}
 	}

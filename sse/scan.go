@@ -1,0 +1,203 @@
+package sse
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+)
+
+// The reasons why JSON is refused.
+var (
+	ErrInvalid = errors.New("not valid JSON")
+	ErrTooDeep = errors.New("nested too deeply")
+)
+
+// Check reports whether src is valid JSON of at most maxDepth levels. gjson's
+// own validator recurses without a limit.
+func Check(src []byte, maxDepth int) error {
+	s := scanner{src: src, room: maxDepth}
+	_, err := s.document(0, 0)
+	return err
+}
+
+// A scanner validates JSON and locates its values in the same pass. gjson takes
+// a pass to validate and another for each level, and allocates for each escaped
+// string; docs/performance.md has what that costs.
+type scanner struct {
+	src  []byte
+	doc  *Doc // gets the nodes
+	room int  // levels that may still be opened
+	deep bool // there were too many
+}
+
+// failed is returned in place of an offset.
+const failed = -1
+
+func (s *scanner) document(root int32, levels int) (end int, err error) {
+	end = s.value(s.skipSpace(0), root, levels)
+	switch {
+	case s.deep:
+		return 0, ErrTooDeep
+	case end == failed || s.skipSpace(end) < len(s.src):
+		return 0, ErrInvalid
+	}
+	return end, nil
+}
+
+// value returns the end of the value at i. It gives the node index children for
+// that many levels.
+func (s *scanner) value(i int, index int32, levels int) int {
+	switch s.at(i) {
+	case '"':
+		end, _ := s.text(i)
+		return end
+	case '{':
+		return s.container(i, '}', index, levels)
+	case '[':
+		return s.container(i, ']', index, levels)
+	case 'n':
+		return s.word(i, "null")
+	case 't':
+		return s.word(i, "true")
+	case 'f':
+		return s.word(i, "false")
+	}
+	return s.number(i)
+}
+
+func (s *scanner) container(i int, closer byte, index int32, levels int) int {
+	if s.room--; s.room < 0 {
+		s.deep = true
+		return failed
+	}
+	i = s.skipSpace(i + 1)
+	// A list of ids can be huge, and is read without nodes.
+	if levels > 1 && closer == ']' && s.at(i) != '{' {
+		levels = 0
+	}
+	if levels > 0 {
+		s.doc.nodes[index].located = true
+	}
+	for previous := int32(0); s.at(i) != closer; {
+		child := node{parent: index, from: int32(i)}
+		if closer == '}' {
+			if child.key, i = s.key(i); i == failed {
+				return failed
+			}
+		}
+		if child.start, child.first = int32(i), s.at(i); levels > 0 {
+			previous = s.doc.link(previous, child)
+		}
+		if i = s.value(i, previous, levels-1); i == failed {
+			return failed
+		}
+		if levels > 0 {
+			s.doc.nodes[previous].end = int32(i)
+		}
+		if i = s.skipSpace(i); s.at(i) == closer {
+			break
+		}
+		if s.at(i) != ',' {
+			return failed
+		}
+		if i = s.skipSpace(i + 1); s.at(i) == closer {
+			return failed
+		}
+	}
+	s.room++
+	return i + 1
+}
+
+// key returns the name at i, and where its value begins.
+func (s *scanner) key(i int) (name string, next int) {
+	if s.at(i) != '"' {
+		return "", failed
+	}
+	end, escaped := s.text(i)
+	if end == failed {
+		return "", failed
+	}
+	raw := s.src[i+1 : end-1]
+	if escaped {
+		raw = appendUnescaped(nil, raw)
+	}
+	if end = s.skipSpace(end); s.at(end) != ':' {
+		return "", failed
+	}
+	return View(raw), s.skipSpace(end + 1)
+}
+
+func (s *scanner) text(i int) (end int, escaped bool) {
+	src := s.src
+	for i++; i < len(src); i++ {
+		switch c := src[i]; {
+		case c > '"' && c != '\\':
+		case c == '"':
+			return i + 1, escaped
+		case c < ' ':
+			return failed, false
+		case c != '\\':
+		case unit(src[i:]) >= 0:
+			i, escaped = i+5, true
+		case strings.IndexByte(escapeLetters, s.at(i+1)) >= 0:
+			i, escaped = i+1, true
+		default:
+			return failed, false
+		}
+	}
+	return failed, false
+}
+
+func (s *scanner) word(i int, word string) int {
+	if !bytes.HasPrefix(s.src[i:], []byte(word)) {
+		return failed
+	}
+	return i + len(word)
+}
+
+func (s *scanner) number(i int) int {
+	if s.at(i) == '-' {
+		i++
+	}
+	if s.at(i) == '0' {
+		i++
+	} else {
+		i = s.digits(i)
+	}
+	if s.at(i) == '.' {
+		i = s.digits(i + 1)
+	}
+	if s.at(i)|0x20 == 'e' {
+		if i++; s.at(i) == '+' || s.at(i) == '-' {
+			i++
+		}
+		i = s.digits(i)
+	}
+	return i
+}
+
+func (s *scanner) digits(i int) int {
+	start := i
+	for s.at(i)-'0' < 10 {
+		i++
+	}
+	if i == start {
+		return failed
+	}
+	return i
+}
+
+func (s *scanner) skipSpace(i int) int {
+	for c := s.at(i); c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t'); c = s.at(i) {
+		i++
+	}
+	return i
+}
+
+// at returns 0, which no rule accepts, outside the source.
+func (s *scanner) at(i int) byte {
+	if uint(i) < uint(len(s.src)) {
+		return s.src[i]
+	}
+	return 0
+}

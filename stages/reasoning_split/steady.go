@@ -1,0 +1,39 @@
+package reasoningsplit
+
+import "thinkwire/stages"
+
+// Nearly every chunk is one token of plain text in the middle of the reasoning
+// or of the answer. Labelling those in place leaves the machine, the trimmer and
+// the queue untouched, which a proxy with hundreds of streams has to fetch from
+// memory for each event.
+
+// isMidText reports whether plain text would now pass through as it is.
+func (c *choice) isMidText() bool {
+	m, t := &c.machine, &c.trimmer
+	trimmed := !c.trim || m.state == thinking && t.inBlock || m.state == answering && !t.inBlock && !t.afterCloser
+	return (m.state == thinking && c.trace.SplitBy != "" || m.state == answering) && m.isSpecial == nil && c.hadText && trimmed
+}
+
+// labelPlain labels a chunk that can change nothing, and reports whether it was one.
+func (c *choice) labelPlain(chunk *stages.Chunk) bool {
+	if len(chunk.Spans) != 1 || len(chunk.Tokens) != 1 || chunk.Finish != stages.Open {
+		return false
+	}
+	span, token, s := &chunk.Spans[0], &chunk.Tokens[0], &c.grammar.states[c.machine.state]
+	if span.Kind != stages.Answer || len(span.Text) == 0 || token.Dropped || c.vocabulary.markerOf(token) != "" {
+		return false
+	}
+	for _, b := range span.Text {
+		if s.first[b] {
+			return false
+		}
+	}
+	if last := span.Text[len(span.Text)-1]; s.kind == stages.Reasoning && (last == '\n' || last == '\r') {
+		return false
+	}
+	span.Kind, token.Kind, token.Guess = s.kind, s.kind, false
+	chunk.Aligned, chunk.Doubt = true, c.doubt
+	c.seen++
+	c.queue.answered = s.kind == stages.Answer
+	return true
+}
