@@ -160,7 +160,7 @@ func TestSoak(t *testing.T) {
 	backend.start(t)
 	t.Cleanup(func() { _ = backend.server.Close() })
 	settings := func(round int) string {
-		return fmt.Sprintf("upstream: {stall_timeout: 1s, connect_timeout: %ds}", 5+round/2)
+		return fmt.Sprintf("upstream: {stall_timeout: 1s, read_timeout: 3s, connect_timeout: %ds}", 5+round/2)
 	}
 	p := proxytest.Start(t, "http://"+backend.address, settings(0))
 	complete := make([]bool, requests)
@@ -195,6 +195,7 @@ func TestSoak(t *testing.T) {
 	if p.Client.CloseIdleConnections(); os.Getenv("THINKWIRE_SOAK") == "" {
 		return
 	}
+	p.ForgetLogs()
 	var after footprint
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Second) {
 		// The server starts two goroutines of its own with its first connection.
