@@ -3,6 +3,7 @@ package answerstop
 import (
 	"bytes"
 
+	"thinkwire/internal/perchoice"
 	"thinkwire/stages"
 )
 
@@ -24,10 +25,7 @@ func (w *watcher) filter(chunk *stages.Chunk) {
 	if chunk.Choice == stages.Totals {
 		return
 	}
-	for len(w.choices) <= chunk.Choice {
-		w.choices = append(w.choices, choice{})
-	}
-	c := &w.choices[chunk.Choice]
+	c := perchoice.At(&w.choices, chunk.Choice)
 	clear(w.spans)
 	w.spans = w.spans[:0]
 	for _, s := range chunk.Spans {

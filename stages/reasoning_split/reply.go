@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"thinkwire/internal/perchoice"
 	"thinkwire/stages"
 	"thinkwire/stages/format"
 )
@@ -43,13 +44,11 @@ func (r *reply) filter(chunk *stages.Chunk) {
 		r.start, r.findStart = r.findStart(chunk.PromptTail), nil
 		r.trace.Start = r.start
 	}
-	for len(r.choices) <= chunk.Choice {
-		r.choices = append(r.choices, nil)
+	c := perchoice.At(&r.choices, chunk.Choice)
+	if *c == nil {
+		*c = r.newChoice()
 	}
-	if r.choices[chunk.Choice] == nil {
-		r.choices[chunk.Choice] = r.newChoice()
-	}
-	r.choices[chunk.Choice].filter(chunk)
+	(*c).filter(chunk)
 }
 
 func (r *reply) newChoice() *choice {

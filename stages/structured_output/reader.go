@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"thinkwire/internal/perchoice"
 	"thinkwire/stages"
 )
 
@@ -60,10 +61,7 @@ func (r *callReader) filter(chunk *stages.Chunk) {
 	if chunk.Choice == stages.Totals {
 		return
 	}
-	for len(r.choices) <= chunk.Choice {
-		r.choices = append(r.choices, list{})
-	}
-	l := &r.choices[chunk.Choice]
+	l := perchoice.At(&r.choices, chunk.Choice)
 	clear(r.spans)
 	r.spans = r.spans[:0]
 	for _, s := range chunk.Spans {

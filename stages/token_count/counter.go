@@ -3,6 +3,7 @@ package tokencount
 import (
 	"cmp"
 
+	"thinkwire/internal/perchoice"
 	"thinkwire/stages"
 )
 
@@ -35,10 +36,7 @@ func (c *counter) filter(chunk *stages.Chunk) {
 		c.settle(chunk.Usage)
 		return
 	}
-	for len(c.choices) <= chunk.Choice {
-		c.choices = append(c.choices, tally{})
-	}
-	t := &c.choices[chunk.Choice]
+	t := perchoice.At(&c.choices, chunk.Choice)
 	t.add(chunk)
 	if c.keepsText(t) {
 		t.keepText(chunk, c.source == auto)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"thinkwire/internal/perchoice"
 	"thinkwire/stages"
 )
 
@@ -73,10 +74,7 @@ func New(filter stages.Filter, choices int) *Run {
 // Filter runs d through the filters. The chunk is valid until the next call. It
 // is nil if the choice has ended by a stage's decision.
 func (r *Run) Filter(d *Delta) *stages.Chunk {
-	for len(r.choices) <= d.Choice {
-		r.choices = append(r.choices, choice{})
-	}
-	state := &r.choices[d.Choice]
+	state := perchoice.At(&r.choices, d.Choice)
 	if state.ended && r.halted || r.paused {
 		return nil
 	}

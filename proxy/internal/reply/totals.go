@@ -25,12 +25,12 @@ func (r *Run) Totals(u stages.Usage) *stages.Usage {
 	switch {
 	case r.resumed && u.Completion != stages.Unknown && tracked && !r.halted:
 		u.Completion += base
-	case r.resumed, r.halted, u.Completion == stages.Unknown:
+	case r.Steered(), u.Completion == stages.Unknown:
 		if u.Completion = seen; !tracked {
 			u.Completion = stages.Unknown
 		}
 	}
-	if r.resumed || r.halted {
+	if r.Steered() {
 		u.Reasoning = stages.Unknown
 	}
 	if r.resumed || u.Prompt == stages.Unknown {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"thinkwire/internal/perchoice"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -128,13 +129,11 @@ func (f *folder) fold() {
 		}
 		for choice := range root.Get("choices").Items() {
 			index := min(max(choice.Get("index").Count(), 0), reply.MaxChoices)
-			for len(f.choices) <= index {
-				f.choices = append(f.choices, nil)
+			folded := perchoice.At(&f.choices, index)
+			if *folded == nil {
+				*folded = newFoldedChoice(index)
 			}
-			if f.choices[index] == nil {
-				f.choices[index] = newFoldedChoice(index)
-			}
-			f.size += f.choices[index].add(choice)
+			f.size += (*folded).add(choice)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package chat
 import (
 	"sync"
 
+	"thinkwire/internal/perchoice"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
@@ -86,10 +87,7 @@ func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, _ func() *reply.R
 }
 
 func (w *rewriter) choice(index int) *choiceState {
-	for len(w.choices) <= index {
-		w.choices = append(w.choices, choiceState{})
-	}
-	return &w.choices[index]
+	return perchoice.At(&w.choices, index)
 }
 
 // A located is one choice of an event or a whole reply.
