@@ -1,4 +1,5 @@
-// Package bench is the command line of thinkwire-bench.
+// Package bench is the command line of thinkwire-bench. Its interface is the
+// flags and reports in docs/benchmark.md, so all that does the work is internal.
 package bench
 
 import (
@@ -8,7 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"thinkwire/bench/mock"
+	"thinkwire/bench/internal/mock"
 )
 
 // Exit statuses.

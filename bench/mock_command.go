@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"thinkwire/bench/mock"
+	"thinkwire/bench/internal/mock"
 )
 
 type mockCommand struct {

@@ -12,9 +12,9 @@ import (
 	"go.uber.org/goleak"
 
 	"thinkwire/bench/internal/load"
+	"thinkwire/bench/internal/mock"
 	"thinkwire/bench/internal/process"
 	"thinkwire/bench/internal/reply"
-	"thinkwire/bench/mock"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -12,8 +12,8 @@ import (
 
 	"thinkwire/bench/internal/compare"
 	"thinkwire/bench/internal/load"
+	"thinkwire/bench/internal/mock"
 	"thinkwire/bench/internal/reply"
-	"thinkwire/bench/mock"
 )
 
 const (

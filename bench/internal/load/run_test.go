@@ -15,8 +15,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"thinkwire/bench/internal/mock"
 	"thinkwire/bench/internal/reply"
-	"thinkwire/bench/mock"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.uber.org/goleak"
 
-	"thinkwire/bench/mock"
+	"thinkwire/bench/internal/mock"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -138,6 +138,14 @@ func appendIndex(dst []byte, choice int) []byte {
 
 func appendInt(dst []byte, n int) []byte { return strconv.AppendInt(dst, int64(n), 10) }
 
+func appendInts(dst []byte, values []int) []byte {
+	dst = append(dst, '[')
+	for i, value := range values {
+		dst = appendInt(appendComma(dst, i > 0), value)
+	}
+	return append(dst, ']')
+}
+
 func appendComma(dst []byte, needed bool) []byte {
 	if needed {
 		return append(dst, ',')

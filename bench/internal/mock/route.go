@@ -56,14 +56,3 @@ func quote(text string) []byte {
 	quoted, _ := json.Marshal(text) // a string always has an encoding
 	return quoted
 }
-
-func appendInts(dst []byte, values []int) []byte {
-	dst = append(dst, '[')
-	for i, value := range values {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = strconv.AppendInt(dst, int64(value), 10)
-	}
-	return append(dst, ']')
-}
