@@ -1,7 +1,7 @@
 package config_test
 
 import (
-	"fmt"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,7 +9,10 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"go.yaml.in/yaml/v4"
+
 	"thinkwire/config"
+	"thinkwire/stages"
 	"thinkwire/stages/all"
 )
 
@@ -49,6 +52,8 @@ func TestErrorsNameThePlaceAndTheRemedy(t *testing.T) {
 		upstream + "limits: {nesting: 0}":               "proxy.yaml:2: limits.nesting: must be between",
 		upstream + "tls: {cert_file: a}":                "proxy.yaml:2: tls: needs both",
 		upstream + "usage_log_headers: [Authorization]": "must not name a header that holds a key",
+		upstream + "limits: &a {<<: *a}":                "proxy.yaml:2: limits.<<: merges itself",
+		"hello":                                         "proxy.yaml:1: the file: needs keys and values",
 		upstream + "---\nlisten: :1":                    "proxy.yaml:3: a second YAML document",
 
 		upstream + "stages:\n  reasonig_split:":                       `proxy.yaml:3: unknown stage "reasonig_split"; did you mean "reasoning_split"?`,
@@ -95,12 +100,41 @@ models:
   - {match: "org/*-r1", stages: {reasoning_split: {start: outside}, token_count: true}}
   - {match: "*", stages: {reasoning_split: false}}`)
 	pipeline := c.PipelineFor([]string{"alias", "ORG/x/Model-R1"})
-	options := fmt.Sprint(reflect.ValueOf(pipeline[0].Stage).Elem().FieldByName("Field"), reflect.ValueOf(pipeline[0].Stage).Elem().FieldByName("Start"))
-	if !slices.Equal(pipeline.Names(), []string{"reasoning_split", "token_count"}) || options != "both outside" {
-		t.Errorf("got %v with %s", pipeline.Names(), options)
+	if !slices.Equal(pipeline.Names(), []string{"reasoning_split", "token_count"}) {
+		t.Fatalf("got %v", pipeline.Names())
 	}
+	wantOptions(t, pipeline[0], "{field: both, start: outside}")
 	if other := c.PipelineFor([]string{"a/b"}); len(other) != 0 {
 		t.Errorf("got %v", other.Names())
+	}
+}
+
+func TestMergesFollowYAML(t *testing.T) {
+	c := mustParse(t, upstream+`
+models:
+  - {match: a, stages: {reasoning_split: &a {field: both, markers: {open: "[", close: "]"}}}}
+  - {match: b, stages: {reasoning_split: &b {<<: *a, start: inside}}}
+  - {match: c, stages: {reasoning_split: {<<: [{field: reasoning}, *b], markers: {}}}}`)
+	for model, want := range map[string]string{
+		"b": `{format: auto, start: inside, field: both, whitespace: trim, markers: {open: '[', close: ']'}}`,
+		"c": `{format: auto, start: inside, field: reasoning, whitespace: trim, markers: {open: '', close: ''}}`,
+	} {
+		wantOptions(t, c.PipelineFor([]string{model})[0], want)
+	}
+}
+
+// wantOptions fails unless a stage has the options in want, which is YAML.
+func wantOptions(t *testing.T, step stages.Step, want string) {
+	t.Helper()
+	var got, wanted map[string]any
+	encoded, err := yaml.Marshal(step.Stage)
+	if err := errors.Join(err, yaml.Unmarshal(encoded, &got), yaml.Unmarshal([]byte(want), &wanted)); err != nil {
+		t.Fatal(err)
+	}
+	for key, value := range wanted {
+		if !reflect.DeepEqual(got[key], value) {
+			t.Errorf("%s.%s is %v, want %v", step.Name, key, got[key], value)
+		}
 	}
 }
 

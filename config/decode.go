@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -19,7 +21,7 @@ import (
 type decoder struct {
 	file    string
 	lines   map[string]int // by dotted key
-	overlay bool           // decoding under models
+	overlay bool           // decoding under models, where global options are refused
 }
 
 // fromFlag stands for the line of a setting that a flag gave.
@@ -57,10 +59,12 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path string) error
 			fields[key] = field
 		}
 	}
+	keys := slices.Sorted(maps.Keys(fields))
 	members, err := d.members(n, path)
-	if err != nil && n.Kind != yaml.MappingNode && len(fields) > 0 {
-		return fmt.Errorf("%w (its keys: %s)", err, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
-	} else if err != nil {
+	if err != nil {
+		if n.Kind != yaml.MappingNode && len(keys) > 0 {
+			return fmt.Errorf("%w (its keys: %s)", err, strings.Join(keys, ", "))
+		}
 		return err
 	}
 	for _, m := range members {
@@ -68,7 +72,7 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path string) error
 		field, known := fields[m.key.Value]
 		switch {
 		case !known:
-			return d.errorAt(m.key.Line, "unknown key %q%s", key, suggest(m.key.Value, slices.Sorted(maps.Keys(fields))))
+			return d.errorAt(m.key.Line, "unknown key %q%s", key, suggest(m.key.Value, keys))
 		case d.overlay && field.Tag.Get("scope") == "global":
 			return d.errorAt(m.key.Line, "%s holds for all models, so it cannot be set under models", key)
 		}
@@ -95,31 +99,50 @@ func (d *decoder) decodeList(n *yaml.Node, v reflect.Value, path string) error {
 	return nil
 }
 
+const mergeKey = "<<"
+
 type member struct{ key, value *yaml.Node }
 
-// members returns a mapping's members, after those that it merges in with <<.
-func (d *decoder) members(n *yaml.Node, path string) ([]member, error) {
-	if isEmpty(n) {
+// members returns a mapping's members, and those that it merges in with << and
+// does not set itself. within lists the mappings whose merges led to n.
+func (d *decoder) members(n *yaml.Node, path string, within ...*yaml.Node) ([]member, error) {
+	switch {
+	case isEmpty(n):
 		return nil, nil
+	case n.Kind != yaml.MappingNode:
+		return nil, d.errorAt(n.Line, "%s: needs keys and values, such as `key: value`", cmp.Or(path, "the file"))
+	case slices.Contains(within, n):
+		return nil, d.errorAt(n.Line, "%s: merges itself", join(path, mergeKey))
 	}
-	if n.Kind != yaml.MappingNode {
-		return nil, d.errorAt(n.Line, "%s", strings.TrimPrefix(path+": needs keys and values, such as `key: value`", ": "))
+	var all []member
+	index := func(key string) int {
+		return slices.IndexFunc(all, func(m member) bool { return m.key.Value == key })
 	}
-	var merged, own []member
 	for pair := range slices.Chunk(n.Content, 2) {
-		m := member{pair[0], resolve(pair[1])}
-		if i := slices.IndexFunc(own, func(o member) bool { return o.key.Value == m.key.Value }); i >= 0 {
-			return nil, d.errorAt(m.key.Line, "%s is already set on line %d", join(path, m.key.Value), own[i].key.Line)
+		key := pair[0]
+		if i := index(key.Value); i >= 0 {
+			return nil, d.errorAt(key.Line, "%s is already set on line %d", join(path, key.Value), all[i].key.Line)
 		}
-		if m.key.Value != "<<" || m.value.Kind != yaml.MappingNode {
-			own = append(own, m)
-			continue
-		}
-		for inner := range slices.Chunk(m.value.Content, 2) {
-			merged = append(merged, member{inner[0], resolve(inner[1])})
-		}
+		all = append(all, member{key, resolve(pair[1])})
 	}
-	return append(merged, own...), nil
+
+	merge := index(mergeKey)
+	if merge < 0 {
+		return all, nil
+	}
+	sources := []*yaml.Node{all[merge].value}
+	if sources[0].Kind == yaml.SequenceNode {
+		sources = sources[0].Content
+	}
+	all = slices.Delete(all, merge, merge+1)
+	for _, source := range sources {
+		merged, err := d.members(resolve(source), path, append(within, n)...)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, slices.DeleteFunc(merged, func(m member) bool { return index(m.key.Value) >= 0 })...)
+	}
+	return all, nil
 }
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)
@@ -127,7 +150,7 @@ var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 // scalar returns a node's text, with each ${NAME} read from the environment.
 func scalar(n *yaml.Node) (text string, err error) {
 	if n.Kind != yaml.ScalarNode {
-		return "", fmt.Errorf("needs a single value; quote it if it begins with [ or {")
+		return "", errors.New("needs a single value; quote it if it begins with [ or {")
 	}
 	if isEmpty(n) {
 		return "", nil

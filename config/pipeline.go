@@ -62,14 +62,15 @@ func (d *decoder) settings(specs []stages.Spec, block *yaml.Node) (map[string]se
 	for i, spec := range specs {
 		names[i] = spec.Name
 	}
-	settings, spellings := map[string]setting{}, map[string]string{}
+	settings := map[string]setting{}
 	for _, m := range members {
 		name, s := canonical(m.key.Value), setting{on: true, line: m.key.Line}
-		switch earlier, seen := spellings[name]; {
+		earlier, seen := settings[name]
+		switch {
 		case !slices.Contains(names, name):
 			return nil, d.errorAt(s.line, "unknown stage %q%s", m.key.Value, suggest(name, names))
-		case seen && earlier != m.key.Value:
-			return nil, d.errorAt(s.line, "stages.%s is already set on line %d", name, settings[name].line)
+		case seen: // under another spelling
+			return nil, d.errorAt(s.line, "stages.%s is already set on line %d", name, earlier.line)
 		case m.value.Kind != yaml.ScalarNode || isEmpty(m.value):
 			s.options = m.value
 		case m.value.Value != "":
@@ -77,7 +78,7 @@ func (d *decoder) settings(specs []stages.Spec, block *yaml.Node) (map[string]se
 				return nil, err
 			}
 		}
-		settings[name], spellings[name] = s, m.key.Value
+		settings[name] = s
 	}
 	return settings, nil
 }
