@@ -56,8 +56,8 @@ type Upstream struct {
 
 // Heartbeat says how a silent stream is kept alive.
 type Heartbeat struct {
-	Interval time.Duration `yaml:"interval"`
-	Style    string        `yaml:"style"`
+	Interval time.Duration `yaml:"interval"` // 0 for no heartbeats
+	Style    string        `yaml:"style"`    // comment or chunk
 }
 
 // Limits bound what a client or the backend can make the proxy hold.

@@ -24,8 +24,11 @@ type decoder struct {
 	overlay bool           // decoding under models, where global options are refused
 }
 
-// fromFlag stands for the line of a setting that a flag gave.
-const fromFlag = -1
+// Stand-ins for a line number.
+const (
+	notInFile = 0  // the setting has its default
+	fromFlag  = -1 // a flag gave it
+)
 
 func (d *decoder) decodeInto(n *yaml.Node, target any, path string) error {
 	return d.decode(n, reflect.ValueOf(target).Elem(), path)
@@ -176,11 +179,13 @@ func setScalar(v reflect.Value, text string) (err error) {
 	case *Size:
 		*target, err = parseSize(word)
 	case *time.Duration:
-		if *target, err = time.ParseDuration(strings.ReplaceAll(word, " ", "")); err != nil || *target < 0 {
+		*target, err = time.ParseDuration(strings.ReplaceAll(word, " ", ""))
+		if err != nil || *target < 0 {
 			err = fmt.Errorf("%q is not a duration with a unit, such as 30s or 5m", text)
 		}
 	case *int:
-		if *target, err = strconv.Atoi(strings.ReplaceAll(word, "_", "")); err != nil || *target < 0 {
+		*target, err = strconv.Atoi(strings.ReplaceAll(word, "_", ""))
+		if err != nil || *target < 0 {
 			err = fmt.Errorf("%q is not a whole number of 0 or more", text)
 		}
 	default:

@@ -17,7 +17,7 @@ func (d *decoder) errorAt(line int, format string, args ...any) error {
 	switch {
 	case line == fromFlag || d.file == "":
 		return errors.New(message)
-	case line == 0:
+	case line == notInFile:
 		return fmt.Errorf("%s: %s", d.file, message)
 	}
 	return fmt.Errorf("%s:%d: %s", d.file, line, message)
@@ -26,8 +26,8 @@ func (d *decoder) errorAt(line int, format string, args ...any) error {
 // explain gives an error about an option under path its place in the file, or
 // the line fallback if the option is not there.
 func (d *decoder) explain(path string, err error, fallback int) error {
-	var bad *stages.OptionError
-	if !errors.As(err, &bad) {
+	bad, ok := errors.AsType[*stages.OptionError](err)
+	if !ok {
 		return d.errorAt(fallback, "%s: %v", path, err)
 	}
 	key := join(path, bad.Key)
@@ -44,7 +44,8 @@ func suggest(given string, valid []string) string {
 	if len(valid) == 0 {
 		return "; there are no options here"
 	}
-	given = canonical(given[:min(len(given), 64)])
+	const longest, few = 64, 12
+	given = canonical(given[:min(len(given), longest)])
 	distance := func(name string) int {
 		if strings.HasPrefix(name, given+"_") {
 			return 1 // it was only cut short
@@ -53,7 +54,7 @@ func suggest(given string, valid []string) string {
 	}
 	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
 	hint := fmt.Sprintf("; did you mean %q?", nearest)
-	if len(valid) > 1 && len(valid) <= 12 {
+	if len(valid) > 1 && len(valid) <= few {
 		hint += " (valid: " + strings.Join(valid, ", ") + ")"
 	}
 	return hint

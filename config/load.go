@@ -15,10 +15,13 @@ import (
 )
 
 // Flags are the settings from the command line, which override the file's.
-type Flags struct{ Upstream, Listen string }
+type Flags struct {
+	Upstream string // for upstream.url, unless empty
+	Listen   string // for listen, unless empty
+}
 
-// Parse reads the content of the file called name, which may be empty. specs
-// lists the stages in the order in which they run.
+// Parse validates content, which may be empty, and loads the files that it names.
+// Errors call it by name. specs lists the stages in the order in which they run.
 func Parse(name string, content []byte, flags Flags, specs []stages.Spec) (*Config, error) {
 	d := &decoder{file: name, lines: map[string]int{}}
 	root, err := d.document(content)
@@ -42,7 +45,7 @@ func Parse(name string, content []byte, flags Flags, specs []stages.Spec) (*Conf
 		return nil, err
 	}
 	if err := validate(c); err != nil {
-		return nil, d.explain("", err, 0)
+		return nil, d.explain("", err, notInFile)
 	}
 	return c, nil
 }
@@ -57,31 +60,34 @@ func (d *decoder) override(setting *string, key, flag string) {
 // document returns the file's one document, or nil if it has none.
 func (d *decoder) document(content []byte) (*yaml.Node, error) {
 	loader, err := yaml.NewLoader(bytes.NewReader(content))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.file, err)
+	}
 	var root *yaml.Node
-	for err == nil {
+	for {
 		var document yaml.Node
-		if err = loader.Load(&document); err != nil || isEmpty(document.Content[0]) {
+		err := loader.Load(&document)
+		switch syntax, invalid := errors.AsType[*yaml.LoadError](err); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case invalid:
+			return nil, d.errorAt(syntax.Mark.Line, "not valid YAML: %s%s", syntax.Message, likelyCause(content))
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", d.file, err)
+		case isEmpty(document.Content[0]):
 			continue
-		}
-		if root != nil {
+		case root != nil:
 			return nil, d.errorAt(document.Content[0].Line, "a second YAML document begins here; the file can have only one")
 		}
 		root = document.Content[0]
 	}
-	var syntax *yaml.LoadError
-	switch {
-	case errors.Is(err, io.EOF):
-		return root, nil
-	case errors.As(err, &syntax):
-		return nil, d.errorAt(syntax.Mark.Line, "not valid YAML: %s%s", syntax.Message, likelyCause(content))
-	}
-	return nil, fmt.Errorf("%s: %w", d.file, err)
 }
 
 // likelyCause points at common slips that YAML's own errors do not name.
 func likelyCause(content []byte) string {
 	for i, line := range strings.Split(string(content), "\n") {
-		switch line, _, _ = strings.Cut(line, "#"); {
+		line, _, _ = strings.Cut(line, "#")
+		switch {
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs spaces", i+1)
 		case strings.Contains(line, "\u00a0"):

@@ -84,42 +84,61 @@ func (d *decoder) settings(specs []stages.Spec, block *yaml.Node) (map[string]se
 }
 
 // build makes the pipeline for common with overlay laid over it. Stages that the
-// overlay leaves alone are shared with base, as one may hold a whole tokenizer.
+// overlay gives no options are shared with base, as one may hold a whole tokenizer.
 func (d *decoder) build(specs []stages.Spec, common, overlay map[string]setting, base stages.Pipeline) (stages.Pipeline, error) {
 	var pipeline stages.Pipeline
 	for _, spec := range specs {
 		path, under := "stages."+spec.Name, common[spec.Name]
 		over, overlaid := overlay[spec.Name]
-		line := cmp.Or(over.line, under.line)
-		shared := slices.IndexFunc(base, func(s stages.Step) bool { return s.Name == spec.Name })
-		if overlaid && !over.on && shared >= 0 && base[shared:shared+1].Guards() {
-			return nil, d.errorAt(line, "%s is enforced for all models, so it cannot be turned off", path)
+		if !overlaid {
+			over = setting{on: under.on, line: under.line}
 		}
-		if overlaid && !over.on || !overlaid && !under.on {
+		shared := find(base, spec.Name)
+		if !over.on {
+			if guard, ok := shared.(stages.Guard); ok && guard.Guards() {
+				return nil, d.errorAt(over.line, "%s is enforced for all models, so it cannot be turned off", path)
+			}
 			continue
 		}
 		for _, need := range spec.Needs {
-			if !slices.Contains(pipeline.Names(), need) {
-				return nil, d.errorAt(cmp.Or(overlay[need].line, line), "%s needs the stage %s, which is not enabled", spec.Name, need)
+			if find(pipeline, need) == nil {
+				line := cmp.Or(overlay[need].line, over.line)
+				return nil, d.errorAt(line, "%s needs the stage %s, which is not enabled", spec.Name, need)
 			}
 		}
 
+		// A shared stage is decoded too, so that an error from Init finds its line.
 		stage := spec.New()
-		err := d.decodeInto(under.options, stage, path)
-		if over.options != nil && err == nil {
-			d.overlay = true
-			err = d.decodeInto(over.options, stage, path)
-			d.overlay = false
-		} else if shared >= 0 {
-			stage = base[shared].Stage
-		}
-		if err != nil {
+		if err := d.decodeOptions(stage, path, under.options, over.options); err != nil {
 			return nil, err
 		}
+		if shared != nil && isEmpty(over.options) {
+			stage = shared
+		}
 		if err := stage.Init(pipeline); err != nil {
-			return nil, d.explain(path, err, line)
+			return nil, d.explain(path, err, over.line)
 		}
 		pipeline = append(pipeline, stages.Step{Name: spec.Name, Stage: stage})
 	}
 	return pipeline, nil
+}
+
+// decodeOptions sets a stage's common options, and then a model's own.
+func (d *decoder) decodeOptions(stage stages.Stage, path string, common, own *yaml.Node) error {
+	if err := d.decodeInto(common, stage, path); err != nil {
+		return err
+	}
+	forModel := *d
+	forModel.overlay = true
+	return forModel.decodeInto(own, stage, path)
+}
+
+// find returns nil if the pipeline has no stage of that name.
+func find(pipeline stages.Pipeline, name string) stages.Stage {
+	for _, step := range pipeline {
+		if step.Name == name {
+			return step.Stage
+		}
+	}
+	return nil
 }

@@ -23,15 +23,17 @@ func parseSize(text string) (Size, error) {
 	if err != nil || !known {
 		return 0, fmt.Errorf("%q is not a size, such as 512KiB or 64MiB", text)
 	}
-	if size := number * scale; size < 1 || size > maxSize {
+	size := number * scale
+	if size < 1 || size > maxSize {
 		return 0, fmt.Errorf("%s is not between 1 byte and %v", text, Size(maxSize))
 	}
-	return Size(number * scale), nil
+	return Size(size), nil
 }
 
+// String gives s in the largest binary unit that divides it.
 func (s Size) String() string {
-	for i, unit := range []string{"GiB", "MiB", "KiB"} {
-		if scale := Size(1) << (30 - 10*i); s%scale == 0 {
+	for _, unit := range []string{"GiB", "MiB", "KiB"} {
+		if scale := Size(units[strings.ToLower(unit)]); s%scale == 0 {
 			return fmt.Sprintf("%d%s", s/scale, unit)
 		}
 	}
