@@ -1,8 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,6 +24,14 @@ func (k *checkCommand) Run(c console) error {
 	if err != nil {
 		return err
 	}
+	if err := refuseLoop(cfg, cfg.Listen); err != nil {
+		return err
+	}
+	// This is only a warning, as the machine that serves may be another one.
+	if err := checkLogPath(cfg.UsageLog); err != nil {
+		_, _ = fmt.Fprintf(c.err, "thinkwire: warning: usage_log: %v; the proxy would not start on this machine\n", err)
+	}
+
 	var report strings.Builder
 	fmt.Fprintf(&report, "listen    %s\nupstream  %s (dialect %s)\n\nstages:\n", cfg.Listen, cfg.Upstream.URL, cfg.Upstream.Dialect)
 	describe(&report, cfg.Pipeline)
@@ -33,6 +45,25 @@ func (k *checkCommand) Run(c console) error {
 	fmt.Fprintf(&report, "\nenforced hiding: %s\n", hidingOf(cfg))
 	_, err = io.WriteString(c.out, report.String())
 	return err
+}
+
+// checkLogPath fails if there is no place for the usage log. It creates nothing.
+func checkLogPath(path string) error {
+	if path == "" || path == "-" {
+		return nil
+	}
+	file, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			return fmt.Errorf("there is no folder %s", filepath.Dir(path))
+		}
+	case err != nil:
+		return err
+	case file.IsDir():
+		return fmt.Errorf("%s is a folder, not a file", path)
+	}
+	return nil
 }
 
 // coreStagesOff names what a stages block has left out, perhaps by mistake.

@@ -47,6 +47,7 @@ func TestCommands(t *testing.T) {
 		{"formats", 0, `<|channel>thought\n`},
 		{"check --config ../../proxy.yaml", 0, "3. usage_injection    {always: false}\n"},
 		{"check --config " + bad, 1, `bad.yaml:2: unknown key "lisen"; did you mean "listen"?`},
+		{"check --upstream http://127.0.0.1:8080", 1, "the proxy's own address"},
 		{"--config /nonexistent.yaml", 1, "/nonexistent.yaml"},
 		{"", 1, "pass --upstream"},
 		{"--upstrem x", 1, "--upstream"},
@@ -54,6 +55,27 @@ func TestCommands(t *testing.T) {
 		if status, out, said := command(strings.Fields(tc.args)...); status != tc.status || !strings.Contains(out+said, tc.says) {
 			t.Errorf("%q: status %d, %s%s", tc.args, status, out, said)
 		}
+	}
+}
+
+func TestCheckWarnsOfAUsageLogThatHasNoPlace(t *testing.T) {
+	dir := t.TempDir()
+	path, fresh := filepath.Join(dir, "proxy.yaml"), filepath.Join(dir, "usage.jsonl")
+	for log, want := range map[string]string{
+		"-":   "",
+		fresh: "",
+		path:  "",
+		dir:   "is a folder",
+		filepath.Join(dir, "absent", "usage.jsonl"): "there is no folder " + filepath.Join(dir, "absent") + ";",
+		filepath.Join(path, "usage.jsonl"):          "not a directory",
+	} {
+		status, _, said := command("check", "--upstream", "http://127.0.0.1:1", "--config", write(t, path, "usage_log: '"+log+"'"))
+		if status != 0 || (said == "") != (want == "") || !strings.Contains(said, want) {
+			t.Errorf("%s: status %d and %q, want %q", log, status, said, want)
+		}
+	}
+	if _, err := os.Stat(fresh); err == nil {
+		t.Error("the check created the log")
 	}
 }
 
@@ -109,7 +131,11 @@ func serving(t *testing.T, urls int, args ...string) []string {
 
 func fetch(t *testing.T, client *http.Client, url, body string) proxytest.Response {
 	t.Helper()
-	request, _ := http.NewRequest(map[bool]string{true: http.MethodGet, false: http.MethodPost}[body == ""], url, strings.NewReader(body))
+	method := http.MethodPost
+	if body == "" {
+		method = http.MethodGet
+	}
+	request, _ := http.NewRequest(method, url, strings.NewReader(body))
 	request.Close = true
 	response, err := client.Do(request)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -73,9 +74,9 @@ func listen(p *proxy.Proxy, cfg *config.Config, log *slog.Logger) (<-chan error,
 	if err != nil {
 		return nil, fmt.Errorf("listen: %w", err)
 	}
-	if own := cfg.Upstream.Base.Host; own == clients.Addr().String() || own == cfg.Listen {
+	if err := refuseLoop(cfg, cfg.Listen, clients.Addr().String()); err != nil {
 		_ = clients.Close()
-		return nil, fmt.Errorf("upstream.url is the proxy's own address, %s; give it the backend's", own)
+		return nil, err
 	}
 	failed := make(chan error, 2)
 	if cfg.AdminListen != "" {
@@ -98,6 +99,14 @@ func listen(p *proxy.Proxy, cfg *config.Config, log *slog.Logger) (<-chan error,
 	}
 	go func() { failed <- p.Serve(clients) }()
 	return failed, nil
+}
+
+// refuseLoop fails if the upstream is one of the proxy's own addresses.
+func refuseLoop(cfg *config.Config, own ...string) error {
+	if host := cfg.Upstream.Base.Host; slices.Contains(own, host) {
+		return fmt.Errorf("upstream.url is the proxy's own address, %s; give it the backend's", host)
+	}
+	return nil
 }
 
 // introduce asks the backend what it is, which the proxy then logs.
