@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"thinkwire/bench/internal/script"
 )
@@ -46,6 +47,9 @@ func ParsePrompts(name string, data []byte) ([]Prompt, error) {
 }
 
 func parsePrompt(line []byte) (Prompt, error) {
+	if !utf8.Valid(line) {
+		return Prompt{}, errors.New("the line is not UTF-8; save the file in that encoding")
+	}
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(line, &fields); err != nil {
 		if _, broken := errors.AsType[*json.SyntaxError](err); broken {

@@ -21,6 +21,8 @@ func TestParsePromptsErrors(t *testing.T) {
 	tests := []struct{ file, want string }{
 		{"\n\n", "f: the file has no prompts"},
 		{`{"prompt":"a"}` + "\r\n\r\n{", "f:3: invalid JSON"},
+		{"{\"prompt\":\"caf\xe9\"}", "f:1: the line is not UTF-8"},
+		{"\xff\xfe{\x00}\x00", "f:1: the line is not UTF-8"},
 		{`"a"`, "f:1: the line is not a JSON object"},
 		{`{"text":"a"}`, `f:1: a line needs either`},
 		{`{"prompt":"a","messages":[]}`, `f:1: a line needs either`},
