@@ -113,6 +113,19 @@ func TestFlagsReachTheServer(t *testing.T) {
 	}
 }
 
+func TestAKeyThatTheServerQuotesStaysOutOfReports(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, "refused "+r.Header.Get("Authorization"), http.StatusUnauthorized)
+	}))
+	defer server.Close()
+	results := filepath.Join(t.TempDir(), "r.json")
+	listing := invoke(t.Context(), t, exitFailed, "run", "--url", server.URL, "--key=s3cret")
+	loading := invoke(t.Context(), t, exitFailed, "run", "--url", server.URL, "--key=s3cret", "--model=m", "--requests=1", "--json", results)
+	for _, report := range []string{listing, loading, read(t, results)} {
+		wantAll(t, report, "refused Bearer [key]")
+	}
+}
+
 func TestCompare(t *testing.T) {
 	url := startMock(t)
 	hop := "hop=" + url

@@ -161,11 +161,20 @@ func (c *Client) open(ctx context.Context, method, path string, body []byte) (io
 	}
 	if response.StatusCode != http.StatusOK {
 		defer discard(response.Body)
-		message, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // the status is the fault
-		kind := reply.Kind(fmt.Sprint("http_", response.StatusCode))
-		return nil, reply.Faultf(kind, "%s", reply.Excerpt(string(bytes.TrimSpace(message))))
+		return nil, c.refusal(response)
 	}
 	return response.Body, nil
+}
+
+// refusal describes a reply whose status is not 200.
+func (c *Client) refusal(response *http.Response) *reply.Fault {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // the status is the fault
+	message := strings.TrimSpace(string(body))
+	if c.endpoint.Key != "" {
+		// Some servers quote the key that they refuse, and reports get shared.
+		message = strings.ReplaceAll(message, c.endpoint.Key, "[key]")
+	}
+	return reply.Faultf(reply.Kind(fmt.Sprint("http_", response.StatusCode)), "%s", reply.Excerpt(message))
 }
 
 // discard closes a body whose reading has already decided the outcome.
