@@ -1,7 +1,10 @@
 package config_test
 
 import (
+	"cmp"
 	"errors"
+	"net/url"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -167,6 +170,49 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%q: got %+v", text, c)
 		}
 	}
+}
+
+func TestAFileOfVersion1KeepsItsMeaning(t *testing.T) {
+	t.Setenv("THINKWIRE_TEST_KEY", "k")
+	stored, err := os.ReadFile("testdata/v1.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := mustParse(t, string(stored))
+	want := &config.Config{
+		Listen: ":9000", AdminListen: "127.0.0.1:9001",
+		Upstream: config.Upstream{
+			URL: "https://backend:8443/team/v1", Base: url.URL{Scheme: "https", Host: "backend:8443", Path: "/team"},
+			Dialect: "sglang", APIKey: "k", AlwaysStream: true,
+			ConnectTimeout: 2 * time.Second, ReadTimeout: 30 * time.Minute, StallTimeout: time.Minute,
+		},
+		Heartbeat: config.Heartbeat{Interval: 20 * time.Second, Style: "chunk"},
+		UsageLog:  "-", UsageLogHeaders: []string{"X-Customer"},
+		DrainTimeout: 90 * time.Second,
+		Limits:       config.Limits{RequestBody: 1e6, ReplyBody: 1 << 30, Event: 512 << 10, Nesting: 64, Requests: 100},
+		Pipeline:     c.Pipeline, Models: c.Models,
+	}
+	if !reflect.DeepEqual(c, want) {
+		t.Errorf("got  %+v\nwant %+v", c, want)
+	}
+
+	options := map[string]string{
+		"reasoning_split":   "{format: qwen3, start: inside, field: both, whitespace: keep}",
+		"structured_output": "{reasoning_boundary: structural_tag}",
+		"thinking_budget":   "{max_tokens: 4096, answer_reserve: 256, message: Time is up.}",
+		"token_count":       "{source: usage}",
+		"usage_injection":   "{always: true}",
+		"reasoning_preview": "{max_bytes: 80}",
+		"include_reasoning": "{default: false, enforce: true}",
+	}
+	for _, step := range c.Pipeline {
+		wantOptions(t, step, cmp.Or(options[step.Name], "{}"))
+	}
+	own := c.PipelineFor([]string{"own-7b"})
+	if len(c.Pipeline) != 9 || len(own) != 8 {
+		t.Fatalf("got %v, and for the model %v", c.Pipeline.Names(), own.Names())
+	}
+	wantOptions(t, own[0], "{field: both, markers: {open: <a>, close: </a>}}")
 }
 
 func FuzzParse(f *testing.F) {
