@@ -53,10 +53,10 @@ func checkWritable(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := file.Close(); err != nil || !errors.Is(statErr, os.ErrNotExist) {
-		return err
+	if errors.Is(statErr, os.ErrNotExist) {
+		return errors.Join(file.Close(), os.Remove(path))
 	}
-	return os.Remove(path)
+	return file.Close()
 }
 
 func save(path string, write func(io.Writer) error) error {

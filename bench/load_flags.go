@@ -41,6 +41,9 @@ type loadFlags struct {
 // plan returns a plan of one round, with no targets yet.
 func (f *loadFlags) plan() (compare.Plan, error) {
 	prompts, err := f.prompts()
+	if err != nil {
+		return compare.Plan{}, err
+	}
 	return compare.Plan{
 		Rounds:   1,
 		Warmup:   f.Warmup,
@@ -53,7 +56,7 @@ func (f *loadFlags) plan() (compare.Plan, error) {
 			PromptBytes: f.PromptBytes,
 		},
 		Endpoint: load.Endpoint{Key: f.Key, Model: f.Model, Timeout: f.Timeout, Expect: f.Expect, Timestamps: f.Timestamps},
-	}, err
+	}, nil
 }
 
 func (f *loadFlags) schedule() load.Schedule {

@@ -24,7 +24,8 @@ func (k *probeCommand) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
-	report, err := proxy.Probe(ctx, cfg, k.Model, slog.New(slog.NewTextHandler(c.err, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	log := slog.New(slog.NewTextHandler(c.err, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	report, err := proxy.Probe(ctx, cfg, k.Model, log)
 	if err != nil {
 		return err
 	}
@@ -34,7 +35,8 @@ func (k *probeCommand) Run(ctx context.Context, c console) error {
 	if _, err := io.WriteString(c.out, out.String()); err != nil {
 		return err
 	}
-	if k.Config != "" && slices.ContainsFunc(report.Models, func(m proxy.ModelReport) bool { return len(m.Problems) > 0 }) {
+	hasProblems := func(m proxy.ModelReport) bool { return len(m.Problems) > 0 }
+	if k.Config != "" && slices.ContainsFunc(report.Models, hasProblems) {
 		return errors.New("with this config, not every model is split and counted exactly")
 	}
 	return nil

@@ -29,10 +29,9 @@ type watcher struct {
 
 // watch returns when it is time to shut down.
 func (w *watcher) watch(ctx context.Context, signals <-chan os.Signal, failed <-chan error) error {
-	polls := time.NewTicker(pollInterval)
-	defer polls.Stop()
-	if w.Config == "" {
-		polls.Stop()
+	var polls <-chan time.Time
+	if w.Config != "" {
+		polls = time.Tick(pollInterval)
 	}
 	for {
 		select {
@@ -40,7 +39,7 @@ func (w *watcher) watch(ctx context.Context, signals <-chan os.Signal, failed <-
 			return nil
 		case err := <-failed:
 			return err
-		case <-polls.C:
+		case <-polls:
 			w.poll()
 		case received := <-signals:
 			if received != syscall.SIGHUP {
@@ -57,7 +56,8 @@ func (w *watcher) poll() {
 		return // it may be being replaced
 	}
 	settled := bytes.Equal(content, w.seen)
-	if w.seen = content; settled && !bytes.Equal(content, w.loaded) {
+	w.seen = content
+	if settled && !bytes.Equal(content, w.loaded) {
 		w.reload(content, nil)
 	}
 }
@@ -72,6 +72,7 @@ func (w *watcher) hangUp() {
 	}
 }
 
+// reload takes the outcome of reading the file, so that a failure shows in the metrics.
 func (w *watcher) reload(content []byte, err error) (ok bool) {
 	var cfg *config.Config
 	if err == nil {

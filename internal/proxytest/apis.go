@@ -77,7 +77,8 @@ func (e *Engine) play(request, last gjson.Result, limit int64, thinkingOff bool)
 	steps, prompt := e.generate(asChat, 0), e.render(asChat)
 	all := merge(steps)
 	p := played{prompt: e.tokenize(prompt), raw: all.content, truncated: all.finish == "length"}
-	if p.calls = request.Get("tools").Exists() && !p.truncated; p.calls {
+	p.calls = request.Get("tools").Exists() && !p.truncated
+	if p.calls {
 		all.tokens = slices.Insert(all.tokens, len(all.tokens)-1, "<tool_call>", callArguments, "</tool_call>")
 		p.raw += "<tool_call>" + callArguments + "</tool_call>"
 	}

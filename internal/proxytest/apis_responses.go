@@ -43,7 +43,8 @@ func (e *Engine) responses(request gjson.Result) (object, []object) {
 		"input_tokens": len(p.prompt), "input_tokens_details": object{"cached_tokens": 1, "cache_write_tokens": 0},
 		"output_tokens": len(p.ids), "total_tokens": len(p.prompt) + len(p.ids),
 	}
-	if final["usage"] = usage; w.dialect != "llamacpp" {
+	final["usage"] = usage
+	if w.dialect != "llamacpp" {
 		usage["output_tokens_details"] = object{"reasoning_tokens": 0}
 	}
 	if status == "incomplete" {
@@ -55,7 +56,8 @@ func (e *Engine) responses(request gjson.Result) (object, []object) {
 	}
 	events := append(append(w.events, w.late...), object{"type": "response." + status, "response": final})
 	for i, event := range events {
-		if event["sequence_number"] = i; w.dialect == "llamacpp" {
+		event["sequence_number"] = i
+		if w.dialect == "llamacpp" {
 			maps.DeleteFunc(event, func(key string, _ any) bool { return key == "sequence_number" || strings.HasSuffix(key, "_index") })
 		}
 	}

@@ -89,13 +89,15 @@ func (b *Blocks) expect(holds bool, format string, args ...any) bool {
 func (b *Blocks) readEvents() {
 	for rest := []byte(b.Body); len(rest) > 0; {
 		var e sse.Event
-		if e, rest = sse.Cut(rest); e.Data == nil || string(e.Data) == "[DONE]" || !b.expect(gjson.ValidBytes(e.Data), "invalid JSON") {
+		e, rest = sse.Cut(rest)
+		if e.Data == nil || string(e.Data) == "[DONE]" || !b.expect(gjson.ValidBytes(e.Data), "invalid JSON") {
 			continue
 		}
 		event := gjson.ParseBytes(e.Data)
 		b.expect(event.Get("type").Str == string(e.Name), "an event of type %s is named %q", event.Get("type"), e.Name)
 		b.expect(!b.Error.Exists(), "an event after an error")
-		if b.Events = append(b.Events, event); string(e.Name) == "error" {
+		b.Events = append(b.Events, event)
+		if string(e.Name) == "error" {
 			b.Error = event
 		}
 	}
@@ -202,7 +204,8 @@ func (b *Blocks) accumulateResponse() {
 		b.expect(event.Get("sequence_number").Raw == fmt.Sprint(i), "event %d has the number %s", i, event.Get("sequence_number").Raw)
 		switch response := event.Get("response"); {
 		case response.Exists():
-			if b.Ended = !slices.Contains([]string{"created", "in_progress", "queued"}, kind); b.Ended {
+			b.Ended = !slices.Contains([]string{"created", "in_progress", "queued"}, kind)
+			if b.Ended {
 				b.Final = response
 			}
 			output := response.Get("output")

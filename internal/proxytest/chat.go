@@ -72,7 +72,8 @@ func ParseChat(response Response) Chat {
 	} else {
 		for rest := []byte(response.Body); len(rest) > 0; {
 			var e sse.Event
-			switch e, rest = sse.Cut(rest); {
+			e, rest = sse.Cut(rest)
+			switch {
 			case e.Data == nil:
 			case c.Done:
 				c.fault("an event after [DONE]")
@@ -130,7 +131,8 @@ func (c *Chat) addChoice(to *Choice, choice gjson.Result, key string) {
 	case to.Finish != "" && reasoning+content+choice.Get("finish_reason").Str != "":
 		c.fault("text or a second finish after the finish")
 	case message.Get("role").Type == gjson.String:
-		if to.roles++; to.roles > 1 || to.Reasoning+to.Content != "" {
+		to.roles++
+		if to.roles > 1 || to.Reasoning+to.Content != "" {
 			c.fault("a role that is not first")
 		}
 	}

@@ -66,7 +66,8 @@ func (e *Engine) generate(request gjson.Result, choice int) []step {
 			s.content, sent = string(ready[sent:]), len(ready)
 		}
 		s.total = total
-		if steps = append(steps, s); s.finish != "" {
+		steps = append(steps, s)
+		if s.finish != "" {
 			return steps
 		}
 	}
@@ -88,7 +89,8 @@ func (e *Engine) parse(request gjson.Result, steps []step) {
 		if rest, found := strings.CutPrefix(s.content, opener); found && first {
 			s.content, inside = rest, true
 		}
-		if first = false; inside {
+		first = false
+		if inside {
 			var closed bool
 			s.reasoning, s.content, closed = strings.Cut(s.content, closer)
 			inside = !closed
@@ -130,9 +132,12 @@ func (e *Engine) refuses(request gjson.Result, stream bool) bool {
 	standard := []string{"model", "messages", "stream", "stream_options", "n", "stop", "max_tokens", "logprobs", "tools", "reasoning_effort"}
 	for key := range request.Keys() {
 		strict := e.dialect() == "openai" || e.dialect() == "dynamo" && key.Str != "nvext"
-		if strict && !slices.Contains(standard, key.Str) || e.dialect() == "sglang" && stream && key.Str == "return_token_ids" {
+		if strict && !slices.Contains(standard, key.Str) {
 			return true
 		}
+	}
+	if e.dialect() == "sglang" && stream {
+		return request.Get("return_token_ids").Exists()
 	}
 	return !stream && request.Get("stream_options").IsObject()
 }

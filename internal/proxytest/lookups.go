@@ -53,7 +53,8 @@ func (e *Engine) ID(token string) int {
 // tokenize takes the longest known token each time, or else one byte.
 func (e *Engine) tokenize(text string) []int {
 	ids := []int{}
-	for e.id(eos); text != ""; {
+	e.id(eos) // begins the vocabulary
+	for text != "" {
 		best := text[:1]
 		for _, piece := range e.pieces {
 			if len(piece) > len(best) && strings.HasPrefix(text, piece) {

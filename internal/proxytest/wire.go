@@ -81,11 +81,13 @@ func (w *wire) events(index int, steps []step) []any {
 	role := w.choice(index, "delta", step{})
 	role["delta"] = object{"role": "assistant", "content": ""}
 	events := []any{w.event(role, step{}, true)}
+	// The parsers of an old vLLM drop a step that is only a marker, id and all.
+	dropsMarkers := w.is("vllm") && w.engine.Version == "0.10.2" && w.engine.Parser
 	for _, s := range steps {
 		silent := s.reasoning+s.content == ""
+		onlyMarker := len(s.tokens) == 1 && slices.Contains(w.engine.markers(), s.tokens[0])
 		switch {
-		case w.is("vllm") && w.engine.Version == "0.10.2" && w.engine.Parser && len(s.tokens) == 1 && slices.Contains(w.engine.markers(), s.tokens[0]):
-			// Its parsers drop a step that is only a marker, id and all.
+		case dropsMarkers && onlyMarker:
 			if s.finish != "" {
 				events = append(events, w.event(w.choice(index, "delta", s), s, false))
 			}
@@ -94,7 +96,8 @@ func (w *wire) events(index int, steps []step) []any {
 		default:
 			// The others send nothing for a step without text, and the finish by itself.
 			finish := step{finish: s.finish, stop: s.stop, total: -1}
-			if s.finish = ""; !silent || w.is("dynamo") {
+			s.finish = ""
+			if !silent || w.is("dynamo") {
 				events = append(events, w.event(w.choice(index, "delta", s), s, false))
 			}
 			if finish.finish != "" {

@@ -144,7 +144,8 @@ func measure(outcomes []Outcome, baseline int) []Measure {
 func (q quantity) values(outcome Outcome) []float64 {
 	values := make([]float64, len(outcome.Rounds))
 	for i, round := range outcome.Rounds {
-		if values[i] = q.value(round); math.IsInf(values[i], 0) {
+		values[i] = q.value(round)
+		if math.IsInf(values[i], 0) {
 			values[i] = math.NaN() // or a ratio to it would be a finite 0
 		}
 	}

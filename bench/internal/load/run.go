@@ -26,9 +26,9 @@ type run struct {
 	tally *Tally
 }
 
-// Run keeps a valid schedule, or keeps it until ctx ends; requests that are
-// under way by then are dropped from the tally. It calls progress often, from
-// one goroutine, with the share of the schedule that is over.
+// Run sends requests on a schedule that has been validated. If ctx ends first,
+// those under way are left out of the tally. It calls progress often, from one
+// goroutine, with the share of the schedule that is over.
 func Run(ctx context.Context, client *Client, workload *Workload, schedule Schedule, progress func(share float64)) *Tally {
 	r := &run{client: client, workload: workload, schedule: schedule, tally: NewTally()}
 	r.start = time.Now()
@@ -95,6 +95,7 @@ func (r *run) openLoop(ctx context.Context) {
 		})
 		offset += time.Duration(arrivals.ExpFloat64() / r.schedule.Rate * float64(time.Second))
 	}
+	// Rates are taken over the whole duration, also if no request is due near its end.
 	sleep(ctx, min(offset, r.schedule.Duration)-time.Since(r.start))
 }
 
@@ -108,7 +109,7 @@ func (r *run) send(ctx context.Context, i int, due time.Time) *reply.Fault {
 	got, fault := r.client.exchange(ctx, body, req.Stream, &r.open)
 	total := time.Since(due)
 	if fault != nil && ctx.Err() != nil {
-		return nil
+		return nil // the interruption is to blame, not the target
 	}
 	var verdict reply.Verdict
 	if fault == nil {

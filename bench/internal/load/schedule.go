@@ -9,7 +9,7 @@ import (
 // those under way are awaited.
 type Schedule struct {
 	// Concurrency is the number of requests kept under way. With a Rate it is
-	// the most there may be; one that finds no room waits, on the clock.
+	// the most there may be; the wait for room counts in a request's times.
 	Concurrency int `json:"concurrency"`
 	// Rate makes the loop open: requests come due at random, this many a
 	// second on average, however slow the replies are.
@@ -24,12 +24,14 @@ type Schedule struct {
 
 // Validate returns an error for a schedule that cannot be kept or has no end.
 func (s Schedule) Validate() error {
+	rateInRange := s.Rate >= 0.001 && s.Rate <= 1e6 // false for NaN too
+	endless := s.Duration == 0 && s.Requests == 0
 	switch {
 	case s.Concurrency < 1:
 		return errors.New("--concurrency must be at least 1")
-	case s.Rate != 0 && !(s.Rate >= 0.001 && s.Rate <= 1e6):
+	case s.Rate != 0 && !rateInRange:
 		return errors.New("--rate must be from 0.001 to 1000000")
-	case s.Duration < 0 || s.Requests < 0 || s.Duration == 0 && s.Requests == 0:
+	case s.Duration < 0 || s.Requests < 0 || endless:
 		return errors.New("--duration or --requests must be above 0, and neither below")
 	case s.Ramp < 0 || s.Duration > 0 && s.Ramp > s.Duration:
 		return errors.New("--ramp must be from 0 to the duration")

@@ -76,7 +76,7 @@ func describeRates(r load.Result) string {
 	rates := fmt.Sprintf("%s requests/s, %s tokens/s, up to %d open at once",
 		digits(r.RequestsPerSecond), digits(r.TokensPerSecond), r.PeakOpen)
 	if r.ReasoningShare != nil {
-		rates += fmt.Sprintf(", %.1f%% of tokens are reasoning", 100**r.ReasoningShare)
+		rates += fmt.Sprintf(", %.1f%% of tokens are reasoning", *r.ReasoningShare*100)
 	}
 	return rates
 }

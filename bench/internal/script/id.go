@@ -32,6 +32,7 @@ func ParseID(id string) (Shape, bool) {
 	if !tagged || len(id) != idLength {
 		return Shape{}, false
 	}
+	// The shape takes 1, 6, 6 and 3 digits, of four bits each.
 	n, err := strconv.ParseUint(digits[:16], 16, 64)
 	shape := Shape{
 		Start:     Start(n >> 60),

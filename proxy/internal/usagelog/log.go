@@ -89,7 +89,7 @@ func (l *Log) Close() {
 	case <-time.After(closePatience):
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.warned = time.Time{}
+		l.warned = time.Time{} // there is no later chance to say it
 		l.drop(l.inFlight+countLines(l.pending), "the usage log did not take its last lines")
 	}
 }
@@ -101,6 +101,7 @@ func (l *Log) signal() {
 	}
 }
 
+// drop counts lost lines, and says so at most once a minute. The caller holds mu.
 func (l *Log) drop(lines int, why any) {
 	l.dropped.Add(lines)
 	if time.Since(l.warned) > time.Minute {
@@ -129,7 +130,8 @@ func (l *Log) run() {
 		}
 		lost, err := out.write(batch)
 		l.mu.Lock()
-		if l.inFlight = 0; lost > 0 {
+		l.inFlight = 0
+		if lost > 0 {
 			l.drop(lost, err)
 		}
 		l.mu.Unlock()
