@@ -68,7 +68,7 @@ def proxied_mock(programs: Path, *flags: str) -> Iterator[str]:
 
 def run_load(programs: Path, proxy: str, *flags: str) -> None:
     """Send requests, and fail unless every reply is split and has the exact count."""
-    command = programs / "thinkwire-bench", "run", "--url", f"http://{proxy}", "--expect=complete", "--requests=50"
+    command = programs / "thinkwire-bench", "run", "--url", f"http://{proxy}", "--expect=split", "--requests=50"
     result = subprocess.run([*command, *flags], stdout=subprocess.PIPE, text=True)
     if result.returncode:
         raise RuntimeError(f"the load failed:\n{result.stdout}")
