@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the scripts that test the built proxy.
+# Sourced by each suite: a scratch folder, and the proxy to test.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "${BASH_SOURCE[0]}")/servers/common.sh"
 interop=$(dirname "$here")

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Sourced by run and live: installs the SDKs, and builds the proxy into $work.
+# Sourced by run and live: installs the SDKs, and builds the proxy.
 # shellcheck source-path=SCRIPTDIR
-source "$(dirname "${BASH_SOURCE[0]}")/../servers/common.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 cd "$here/../.." || exit
 
 sdks() {
@@ -12,7 +12,5 @@ sdks() {
 
 provide api-sdks sdks
 
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-go build -o "$work/thinkwire" ./cmd/thinkwire
-export THINKWIRE_BINARY=$work/thinkwire NODE_PATH=$cache/api-sdks/node/node_modules PATH=$cache/api-sdks/bin:$PATH
+build_proxy
+export NODE_PATH=$cache/api-sdks/node/node_modules PATH=$cache/api-sdks/bin:$PATH
