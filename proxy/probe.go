@@ -13,6 +13,7 @@ import (
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/upstream"
 	"thinkwire/stages"
+	"thinkwire/stages/format"
 )
 
 // A Report says what a backend's clients will get. Making one generates no tokens.
@@ -66,7 +67,7 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 	m := ModelReport{Name: name, Format: "none", FormatFrom: "config", Start: "outside", StartFrom: "config"}
 	session := server.Begin().Patiently()
 	pipeline := cfg.PipelineFor(session.Bind(name, backend.Prompt{}))
-	r := &stages.Request{Choices: 1, Backend: session, Trace: new(stages.Trace), Asked: stages.Params{Budget: stages.Unknown}}
+	r := &stages.Request{Choices: 1, Backend: session, Trace: new(stages.Trace)}
 	r.Send = r.Asked
 	if err := pipeline.Prepare(r); err != nil {
 		m.Problems = append(m.Problems, "requests are refused: "+err.Error())
@@ -83,7 +84,7 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 	switch {
 	case !r.Format.Splits():
 		m.Problems = append(m.Problems, "nothing is split; enable reasoning_split with a format that has markers")
-	case m.FormatFrom == "default":
+	case m.FormatFrom == format.FromDefault:
 		m.Problems = append(m.Problems, "no format was recognised, so only a leading <think> block is split; set reasoning_split.format")
 	}
 	if start.Guessed() {

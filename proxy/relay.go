@@ -48,7 +48,7 @@ func (x *exchange) relay() *body {
 		return x.relayError(&request.Request)
 	}
 	x.answered = true
-	if request.Spent != nil {
+	if request.Expects(stages.Pause) {
 		x.request = request
 	}
 
@@ -98,7 +98,7 @@ func (x *exchange) prepare() (*codec.Request, []byte, *codec.Failure) {
 }
 
 // encode has the stages edit the request, which continues from prefill if that is set.
-func (x *exchange) encode(request *codec.Request, prefill []byte) ([]byte, error) {
+func (x *exchange) encode(request *codec.Request, prefill *stages.Prefill) ([]byte, error) {
 	r := &request.Request
 	r.Send = r.Asked
 	r.Send.Hiding, r.Send.Prefill = stages.Undecided, prefill

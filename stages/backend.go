@@ -3,30 +3,40 @@ package stages
 import "thinkwire/stages/format"
 
 // A Backend answers questions about the server and the model behind one
-// request. Its methods may wait for a look-up, but only briefly: one that fails
-// or is slow answers that it does not know.
+// request. Except for Has, a method may wait for a look-up, but only briefly:
+// one that fails or is slow answers that it does not know.
+//
+// Only the proxy implements Backend, and methods may be added to it. A fake in a
+// test embeds the interface.
 type Backend interface {
+	// Has reports whether this kind of server has a feature.
+	Has(Feature) bool
+
 	// Format detects the model's format; see [format.Detect].
 	Format() (f *format.Format, from string)
-
 	// Start finds out whether the request's prompt opened a block of format f.
 	Start(f *format.Format, promptTail []int32) Start
-
 	// Opening says whether a prompt that opened no block lets the model open one.
 	Opening(f *format.Format) Opening
-
 	// CanResume reports whether the backend continues from a closed block.
 	CanResume(f *format.Format) bool
-
 	// HistoryField returns the name under which the template reads an earlier
 	// turn's reasoning. It is empty if that must be a block in the content.
 	HistoryField(f *format.Format) Field
 
-	// Has reports whether the backend has a feature, and whether that is known.
-	Has(Feature) (yes, known bool)
-
-	// SawParser records that a reply has shown the feature Parser.
+	// HasParser reports whether the server is known to split reasoning itself,
+	// because it says so, or a reply or TryGate has shown it.
+	HasParser() bool
+	// SawParser records that a reply came split.
 	SawParser()
+	// HasGate reports whether the engine is known to hold a constraint back until
+	// the reasoning has ended.
+	HasGate() bool
+	// TryGate is HasGate, but has the backend generate a few tokens if nothing
+	// else tells.
+	TryGate() (gated, known bool)
+	// CanKeepBudget reports whether the engine is known to take a [Budget].
+	CanKeepBudget() bool
 
 	// Vocabulary tokenizes a marker or another short text. Answers are cached.
 	Vocabulary(text string) (ids []int32, ok bool)
@@ -39,47 +49,38 @@ type Backend interface {
 	Notice(message string)
 }
 
+// A Feature is a fact about a kind of server, whatever flags it was started with.
+type Feature uint32
+
+// The features.
+const (
+	CompleteIDs     Feature = 1 << iota // a stream can have the id of every token, whatever parsers run
+	TextLags                            // with stop strings set, streamed text trails its tokens
+	EOSWithFinish                       // the end-of-sequence token comes in the finishing chunk
+	ExactCount                          // its own reasoning count leaves the markers out
+	Tokenizer                           // it tokenizes text on request
+	Withholds                           // it may count reasoning that it does not show
+	GateReadsPrompt                     // it holds no constraint back after a prompt that has closed the block
+	StructuralTags                      // a constraint can be a structural tag in xgrammar's format
+	IdleTools                           // tools stay in the prompt when the tool choice is none
+)
+
+// A Start says where a reply begins, and how that is known.
+type Start struct {
+	Inside bool // the prompt has opened a block of reasoning
+	// From is "config", "prompt_ids", "rendered", "message", "format" or "guess".
+	From string
+}
+
+// Guessed reports whether neither the operator nor the backend vouches for s.
+func (s Start) Guessed() bool { return s.From == "guess" }
+
 // An Opening is what a prompt says about a block that it has not opened.
 type Opening uint8
 
 // The openings.
 const (
-	Free        Opening = iota // the model decides
+	MayOpen     Opening = iota // the model decides
 	SwitchedOff                // the request turns thinking off, which the model may not heed
-	Closed                     // the prompt has closed a block, or is past the place for one
-)
-
-// A Feature is something that only some backends do.
-type Feature uint16
-
-// The features.
-const (
-	// Parser: the server splits reasoning itself. Asking costs no look-up: it is
-	// known once a reply, or the look-up for a gate, has shown it.
-	Parser Feature = 1 << iota
-	// CompleteIDs: a stream can have the id of every token, whatever parsers run.
-	CompleteIDs
-	// TextLags: with stop strings set, streamed text trails its tokens.
-	TextLags
-	// EOSWithFinish: the end-of-sequence token comes in the finishing chunk.
-	EOSWithFinish
-	// ExactCount: the server's own reasoning count leaves the markers out.
-	ExactCount
-	// Tokenizer: the server tokenizes text on request.
-	Tokenizer
-	// Withholds: the server may count reasoning that it does not show.
-	Withholds
-	// Gate: the engine holds a constraint back until the reasoning has ended.
-	Gate
-	// TriedGate is Gate, for which the backend may be made to generate a few
-	// tokens if nothing else tells.
-	TriedGate
-	// GateReadsPrompt: a prompt that has closed the block opens the gate.
-	GateReadsPrompt
-	// OwnBudget: the engine can end the reasoning after a number of tokens.
-	OwnBudget
-	// StructuralTags: a constraint can be a structural tag in xgrammar's format.
-	StructuralTags
-	// IdleTools: tools stay in the prompt when the tool choice is none.
-	IdleTools
+	CannotOpen                 // the prompt has closed a block, or is past the place for one
 )

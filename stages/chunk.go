@@ -28,8 +28,9 @@ type Chunk struct {
 	// Doubt is why the labels of this choice's tokens may be wrong.
 	Doubt Doubt
 
-	// Note and Prefill belong to a pause; see [Pause].
-	Note, Prefill []byte
+	// Note and Prefill belong to a [Pause].
+	Note    []byte
+	Prefill *Prefill
 }
 
 // A Kind labels text and tokens.
@@ -71,7 +72,8 @@ type Token struct {
 // A Finish says why a choice ended.
 type Finish uint8
 
-// The ways to end. A stage ends a choice early by setting [Halt] or [Pause].
+// The ways to end. A stage ends a choice early by setting [Halt] or [Pause],
+// for which its Prepare calls [Request.Expect].
 const (
 	Open       Finish = iota // it has not
 	Stop                     // by an end-of-sequence or stop token, or a stop string that the backend does not name
@@ -83,11 +85,10 @@ const (
 	// dropped, and the backend is stopped once no choice is open.
 	Halt
 
-	// Pause stops the backend to have it continue after a closed block. The
-	// stage sets it, with Note, on a chunk of a request whose Spent it
-	// has set. The filters then get an empty chunk with Pause and that Note:
-	// the splitter ends the reasoning with the note, and the stage sets Prefill
-	// to all that the continuation starts from.
+	// Pause stops the backend to have it continue after a closed block. The stage
+	// sets it with Note, the text to end the reasoning with. The filters then get
+	// an empty chunk with Pause and that Note: the splitter closes the block, and
+	// the stage sets Prefill, which it must not change afterwards.
 	Pause
 )
 

@@ -4,6 +4,11 @@
 // asked of the backend, and it makes a [Filter] that edits the reply one [Chunk]
 // at a time. It never sees HTTP, SSE or a JSON path, so the same stage serves
 // streamed and whole replies on every API.
+//
+// A stage's package exports a [Spec], which makes the [Stage]. Its Prepare gets a
+// [Request], may ask the [Backend] questions, and edits the [Params] to send. Its
+// filter then relabels or hides each [Span] of text and each [Token], and may
+// settle the [Usage]. The proxy runs the stages as a [Pipeline].
 package stages
 
 import (
@@ -46,8 +51,9 @@ type Filter func(*Chunk)
 // A Splitter is a stage that may separate reasoning from the answer.
 type Splitter interface{ Splits() bool }
 
-// A Guard is a stage that sets Send.Hiding. It may promise that no client sees
-// reasoning. While one does, the proxy serves no route on which it could not keep that promise.
+// A Guard is a stage that sets Send.Hiding. Guards reports whether it promises
+// that no client sees reasoning. The proxy then serves no route on which that
+// promise could not be kept.
 type Guard interface{ Guards() bool }
 
 // A Step is a stage that is ready to run.
@@ -86,12 +92,16 @@ func (p Pipeline) Guards() bool {
 
 // Prepare runs each stage's Prepare.
 func (p Pipeline) Prepare(r *Request) error {
-	r.HidingDecided = slices.ContainsFunc(p, func(step Step) bool { _, ok := step.Stage.(Guard); return ok })
+	r.guarded = slices.ContainsFunc(p, func(step Step) bool {
+		_, ok := step.Stage.(Guard)
+		return ok
+	})
 	for _, step := range p {
 		if err := step.Stage.Prepare(r); err != nil {
 			return fmt.Errorf("%s: %w", step.Name, err)
 		}
 	}
+	r.Previous = r.Send
 	return nil
 }
 

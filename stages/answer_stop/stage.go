@@ -38,7 +38,7 @@ func (*stage) Prepare(r *stages.Request) error {
 		return stages.Refuse("the stop strings have %d bytes in all, and may have at most %d", size, maxStopBytes)
 	}
 	r.Send.Stop = left
-	r.MayInterrupt()
+	r.Expect(stages.Halt)
 	return nil
 }
 

@@ -56,27 +56,33 @@ type Evidence struct {
 	Names    []string          // as served, then those of its base model
 }
 
-// Detect picks a model's format and says what gave it away: "template",
-// "tokenizer", "name", or "default" for the one that splits a leading <think>
-// block and nothing else.
+// What gave a format away. The first two are the backend's word for it.
+const (
+	FromTemplate  = "template"
+	FromTokenizer = "tokenizer"
+	FromName      = "name"
+	FromDefault   = "default" // nothing did, so a leading <think> block is split and nothing else
+)
+
+// Detect picks a model's format and says what gave it away.
 func Detect(e Evidence) (f *Format, from string) {
 	named := byName(e.Names)
 	if f := bySignature(named, func(s string) bool { return strings.Contains(e.Template, s) }); f != nil {
-		return f, "template"
+		return f, FromTemplate
 	}
 	if e.IsToken != nil {
 		// Trying the name's own opener first spares a look-up for each family.
 		if named != nil && e.IsToken(named.Open[0]) {
-			return named, "tokenizer"
+			return named, FromTokenizer
 		}
 		if f := bySignature(named, e.IsToken); f != nil {
-			return f, "tokenizer"
+			return f, FromTokenizer
 		}
 	}
 	if named != nil {
-		return named, "name"
+		return named, FromName
 	}
-	return Lookup("think"), "default"
+	return Lookup("think"), FromDefault
 }
 
 // bySignature finds the family. Within it, the name knows the member.

@@ -33,13 +33,29 @@ type Format struct {
 	// special tokens.
 	Special bool
 
+	// These are for a start that has to be guessed; see [Format.StartsInside].
 	Start  Default
 	Switch []string // the template arguments that turn thinking on and off
 	Off    []string // values that mean off, beyond the usual ones
 }
 
-// Splits reports whether the format has reasoning to separate.
+// Splits reports whether the format has reasoning to separate. A nil one has none.
 func (f *Format) Splits() bool { return f != nil && len(f.Open) > 0 }
+
+// Paired reports whether reasoning is a block between an opener and a closer,
+// rather than one of a series of [Messages].
+func (f *Format) Paired() bool { return f.Splits() && f.Messages == nil }
+
+// Frame returns what goes around reasoning to make it a block in a prompt.
+// Templates put plain-text markers on lines of their own, but not special ones.
+// The format must split.
+func (f *Format) Frame() (before, after string) {
+	before, after = f.Open[0]+f.Label, f.Close[0]
+	if f.Special {
+		return before, after
+	}
+	return strings.TrimSuffix(before, "\n") + "\n", "\n" + after + "\n\n"
+}
 
 // All returns every format, in the order of the docs.
 func All() []*Format { return slices.Clone(table) }

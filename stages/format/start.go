@@ -14,7 +14,7 @@ type Default uint8
 const (
 	Outside Default = iota
 	Inside
-	InsideUnlessOff
+	InsideUnlessOff // by one of the format's switches
 	InsideIfOn
 )
 

@@ -56,7 +56,7 @@ func (c *conversation) edit(turn *stages.Turn) {
 	case c.templateField() != 0:
 		*turn = stages.Turn{Content: answer, Reasoning: reasoning, Field: c.field}
 	default:
-		before, after := stages.Frame(f)
+		before, after := f.Frame()
 		*turn = stages.Turn{Content: before + strings.Trim(reasoning, lineBreaks) + after + answer}
 	}
 }
@@ -81,7 +81,7 @@ const lineBreaks = "\r\n"
 // reply that was never split has only its closer. Elsewhere, and after an opener
 // in mid-text, a closer is being quoted.
 func cutBlock(f *format.Format, content string, promptOpens func() bool) (reasoning, answer string) {
-	if !f.Splits() || f.Messages != nil {
+	if !f.Paired() {
 		return "", content
 	}
 	text := strings.TrimLeftFunc(content, unicode.IsSpace)

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"thinkwire/stages"
 	"thinkwire/stages/format"
 )
 
@@ -37,10 +36,10 @@ func FuzzCutBlockUndoesFrame(f *testing.F) {
 	f.Fuzz(func(t *testing.T, reasoning, answer string, pick uint8) {
 		formats := format.All()
 		markers := formats[int(pick)%len(formats)]
-		if _, _, closes := cutFirst(reasoning, markers.Close); closes || !markers.Splits() || markers.Messages != nil {
+		if _, _, closes := cutFirst(reasoning, markers.Close); closes || !markers.Paired() {
 			t.Skip("there is no such block")
 		}
-		before, after := stages.Frame(markers)
+		before, after := markers.Frame()
 		gotReasoning, gotAnswer := cutBlock(markers, before+reasoning+after+answer, func() bool { return false })
 		if gotReasoning != strings.Trim(reasoning, lineBreaks) || gotAnswer != strings.TrimLeft(answer, lineBreaks) {
 			t.Errorf("%s: got %q and %q", markers.Name, gotReasoning, gotAnswer)

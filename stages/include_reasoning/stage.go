@@ -2,7 +2,10 @@
 // from clients that do not want it or may not have it.
 package includereasoning
 
-import "thinkwire/stages"
+import (
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+)
 
 // Spec describes the stage.
 var Spec = stages.Spec{
@@ -48,7 +51,7 @@ func admit(r *stages.Request) error {
 	switch from := r.Trace.FormatFrom; {
 	case r.MovesStart != "":
 		return stages.Refuse("%s is not allowed on this server, which keeps reasoning hidden", r.MovesStart)
-	case from == "name" || from == "default":
+	case from == format.FromName || from == format.FromDefault:
 		return &stages.Refusal{Unavailable: true, Message: "the model's format " + remedy}
 	case r.Start(nil).Guessed():
 		return &stages.Refusal{Unavailable: true, Message: "the reply's start state " + remedy}

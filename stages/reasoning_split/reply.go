@@ -64,7 +64,7 @@ func (r *reply) newChoice() *choice {
 
 // lagOf returns how far a stream's text can trail its tokens.
 func lagOf(r *stages.Request) (characters int) {
-	if lags, _ := r.Backend.Has(stages.TextLags); !lags || r.Send.KeepStop || !r.Send.Extras.Has(stages.Stream) {
+	if !r.Backend.Has(stages.TextLags) || r.Send.KeepStop || !r.Send.Extras.Has(stages.Stream) {
 		return 0
 	}
 	for _, stop := range r.Send.Stop {

@@ -66,7 +66,7 @@ func (s *stage) initMarkers() error {
 		return nil
 	case strings.TrimSpace(opener) == "" || strings.TrimSpace(closer) == "":
 		return &stages.OptionError{Key: "markers", Problem: "needs both open and close, each more than whitespace"}
-	case !base.Splits() || base.Messages != nil:
+	case !base.Paired():
 		return &stages.OptionError{Key: "markers", Problem: fmt.Sprintf("format %s has no pair of markers to replace", base.Name)}
 	}
 	s.fixed = base.WithMarkers(opener, closer)
@@ -93,7 +93,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 	}
 	// A parser that drops the padding with the closer hides where the block
 	// ended. It is still needed to find calls and to hold a grammar back.
-	if f.Splits() && from != "default" && !f.Special && len(r.Tools) == 0 && r.Send.Constraint.Kind == stages.Unconstrained {
+	if f.Splits() && from != format.FromDefault && !f.Special && len(r.Tools) == 0 && r.Send.Constraint.Kind == stages.Unconstrained {
 		r.Send.Extras |= stages.Unsplit
 	}
 	return nil
@@ -102,7 +102,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 func (s *stage) startFinder(f *format.Format, backend stages.Backend) func([]int32) stages.Start {
 	return func(promptTail []int32) stages.Start {
 		switch {
-		case !f.Splits() || f.Messages != nil:
+		case !f.Paired():
 			return stages.Start{From: "format"}
 		case s.Start != "auto":
 			return stages.Start{Inside: s.Start == "inside", From: "config"}
@@ -116,7 +116,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 	if !markers.Splits() {
 		markers, _ = r.Backend.Format() // to count what the backend splits
 	}
-	parser, _ := r.Backend.Has(stages.Parser)
+	parser := r.Backend.HasParser()
 	raw := r.Send.Extras.Has(stages.Unsplit)
 	forced := forcedBytes(r.Send.Constraint)
 	if parser && raw {
@@ -124,7 +124,6 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 	}
 	// A backend that is left to hide the reasoning keeps the ids too, if it has a parser.
 	parser = parser || r.LeavesHidingToBackend() && r.Send.Extras.Has(stages.IDs)
-	eosWithFinish, _ := r.Backend.Has(stages.EOSWithFinish)
 	state := &reply{
 		grammar:       s.grammar(r.Format),
 		markers:       markers,
@@ -141,7 +140,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		parser:        parser && !raw && !r.Send.Hiding.Hides(),
 		stripped:      r.Format.Special && !r.Send.Extras.Has(stages.Special),
 		hiding:        r.Send.Hiding.Hides(),
-		eosWithFinish: eosWithFinish,
+		eosWithFinish: r.Backend.Has(stages.EOSWithFinish),
 	}
 	return state.filter
 }

@@ -4,6 +4,7 @@ package structuredoutput
 
 import (
 	"thinkwire/stages"
+	"thinkwire/stages/format"
 )
 
 // Spec describes the stage.
@@ -35,21 +36,20 @@ func (s *stage) Prepare(r *stages.Request) error {
 	}
 	if r.Send.Prefill != nil {
 		// The block is closed, so the constraint needs no prefix.
-		if r.Unforced {
+		if unforces(r, &r.Previous) {
 			constrain(r, callsTo(r))
 		}
 		return nil
 	}
 
 	open := r.Start(nil).Inside
-	if !open && (r.Trace.FormatFrom == "default" || r.Backend.Opening(r.Format) != stages.Free) {
+	if !open && (r.Trace.FormatFrom == format.FromDefault || r.Backend.Opening(r.Format) != stages.MayOpen) {
 		return nil
 	}
 	answer := answerOf(r, open)
 	if answer == nil || !s.placesBoundary(r) {
 		return nil
 	}
-	r.Unforced = r.Asked.ToolChoice.Required
 	constrain(r, afterReasoning(r.Format, open, len(r.Tools) > 0, answer))
 	return nil
 }
@@ -70,20 +70,20 @@ func answerOf(r *stages.Request, open bool) *element {
 // placesBoundary reports whether the boundary is the tag's to model. If the
 // engine waited for a closer as well, the model would have to write two.
 func (s *stage) placesBoundary(r *stages.Request) bool {
-	if gated, _ := r.Backend.Has(stages.Gate); gated {
+	if r.Backend.HasGate() {
 		return false
 	}
-	if tags, _ := r.Backend.Has(stages.StructuralTags); !tags || r.Format.Messages != nil {
+	if !r.Backend.Has(stages.StructuralTags) || r.Format.Messages != nil {
 		r.Backend.Notice("structured_output: the backend takes no structural tag for this model, so constraints go to it unchanged; " +
 			"if the model does not think under one, turn on the backend's own reasoning parser")
 		return false
 	}
-	if idleTools, _ := r.Backend.Has(stages.IdleTools); r.Asked.ToolChoice.Required && !idleTools {
+	if r.Asked.ToolChoice.Required && !r.Backend.Has(stages.IdleTools) {
 		r.Backend.Notice("structured_output: the backend takes tools out of the prompt unless they may be called, " +
 			"so a forced tool choice goes to it unchanged")
 		return false
 	}
-	gated, known := r.Backend.Has(stages.TriedGate)
+	gated, known := r.Backend.TryGate()
 	if !known && s.Boundary == auto {
 		r.Backend.Notice("structured_output: the backend did not tell whether it holds constraints back during reasoning, " +
 			"so they go to it unchanged; if it has no reasoning parser, set reasoning_boundary: structural_tag")
@@ -92,16 +92,21 @@ func (s *stage) placesBoundary(r *stages.Request) bool {
 	return !gated
 }
 
-func constrain(r *stages.Request, format *element) {
-	r.Send.Constraint = stages.Constraint{Kind: stages.StructuralTag, Value: format.tag()}
-	if r.Unforced {
+func constrain(r *stages.Request, output *element) {
+	r.Send.Constraint = stages.Constraint{Kind: stages.StructuralTag, Value: output.tag()}
+	if r.Asked.ToolChoice.Required {
 		// The backend would put a constraint of its own in the tag's place.
 		r.Send.ToolChoice = stages.ToolChoice{None: true}
 	}
 }
 
+// unforces reports whether sent has the calls that r forces written as the answer.
+func unforces(r *stages.Request, sent *stages.Params) bool {
+	return r.Asked.ToolChoice.Required && sent.ToolChoice.None
+}
+
 func (*stage) Filter(r *stages.Request) stages.Filter {
-	if !r.Unforced {
+	if !unforces(r, &r.Send) {
 		return nil
 	}
 	return newCallReader(callable(r)).filter

@@ -15,7 +15,7 @@ type meter struct {
 	message []byte
 
 	budget, limit int
-	spent         *int // tokens of any kind
+	spent         int  // tokens of any kind
 	thought       int  // tokens of reasoning
 	tracked       bool // the backend shows its tokens
 
@@ -40,11 +40,11 @@ func (m *meter) filter(chunk *stages.Chunk) {
 	}
 	switch {
 	case m.paused:
-		chunk.Prefill = m.prefill()
+		chunk.Prefill = &stages.Prefill{Text: m.prefill(), Tokens: m.spent}
 		m.over, m.text = true, nil
 	case m.over:
 		m.text = nil
-	case *m.spent == 0 && chunk.Usage == nil && len(chunk.PromptTail) == 0:
+	case m.spent == 0 && chunk.Usage == nil && len(chunk.PromptTail) == 0:
 		// The size of the prompt comes with the first token, and no other reply has it.
 	case chunk.Finish == stages.Open && m.isUsedUp():
 		chunk.Finish, chunk.Note, m.paused = stages.Pause, m.message, true
@@ -59,13 +59,13 @@ func (m *meter) count(chunk *stages.Chunk) {
 		}
 		m.tracked, m.closing = true, !thinks && m.thought > 0
 	}
-	*m.spent += len(chunk.Tokens)
+	m.spent += len(chunk.Tokens)
 
 	// Without tokens to go by, a chunk is taken for one.
 	isReasoning := func(s stages.Span) bool { return s.Kind == stages.Reasoning }
 	if !m.tracked && !m.paused && slices.ContainsFunc(chunk.Spans, isReasoning) {
 		m.thought++
-		*m.spent++
+		m.spent++
 	}
 }
 
@@ -93,12 +93,12 @@ func (m *meter) opens(marker []byte) bool {
 // isUsedUp reports whether to pause now. With no token left for an answer, the
 // backend is about to end the reply itself.
 func (m *meter) isUsedUp() bool {
-	return m.inside && !m.closing && m.thought >= m.budget && (m.limit == 0 || *m.spent < m.limit)
+	return m.inside && !m.closing && m.thought >= m.budget && (m.limit == 0 || m.spent < m.limit)
 }
 
 // prefill returns the text so far with its block closed.
 func (m *meter) prefill() []byte {
-	before, after := stages.Frame(m.format)
+	before, after := m.format.Frame()
 	text := m.text
 	if strings.HasPrefix(after, "\n") {
 		text = bytes.TrimRight(text, "\n")

@@ -1,6 +1,7 @@
 package thinkingbudget
 
 import (
+	"cmp"
 	"testing"
 
 	"thinkwire/stages"
@@ -33,22 +34,23 @@ func TestWhereTheMeterPauses(t *testing.T) {
 		}, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			m := &meter{format: format.Lookup(tc.format), budget: 2, spent: new(int)}
+			m := &meter{format: format.Lookup(tc.format), budget: 2}
 			for i, chunk := range tc.chunks {
 				if m.filter(chunk); (chunk.Finish == stages.Pause) != (tc.prefill != "" && i == len(tc.chunks)-1) {
 					t.Fatalf("chunk %d finishes with %d", i, chunk.Finish)
 				}
 			}
 			last := &stages.Chunk{Finish: stages.Pause}
-			if m.filter(last); string(last.Prefill) != tc.prefill {
-				t.Errorf("got %q, want %q", last.Prefill, tc.prefill)
+			m.filter(last)
+			if got := cmp.Or(last.Prefill, new(stages.Prefill)).Text; string(got) != tc.prefill {
+				t.Errorf("got %q, want %q", got, tc.prefill)
 			}
 		})
 	}
 }
 
 func TestTheMeterAllocatesNothingPerChunk(t *testing.T) {
-	m := &meter{format: format.Lookup("qwen3"), budget: 1 << 20, spent: new(int)}
+	m := &meter{format: format.Lookup("qwen3"), budget: 1 << 20}
 	chunk := chunkOf(stages.Reasoning, " word")
 	if n := testing.AllocsPerRun(1000, func() { m.filter(chunk) }); n != 0 {
 		t.Errorf("%v allocations", n)

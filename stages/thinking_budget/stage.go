@@ -3,6 +3,8 @@
 package thinkingbudget
 
 import (
+	"slices"
+
 	"thinkwire/stages"
 )
 
@@ -29,46 +31,47 @@ func (s *stage) Init(stages.Pipeline) error {
 	return nil
 }
 
-// budget returns the smallest of the budgets that apply, or [stages.Unknown].
-func (s *stage) budget(asked *stages.Params) int {
-	budget := asked.Budget
-	lower := func(to int) {
-		if budget == stages.Unknown || to < budget {
-			budget = to
-		}
+// budget returns the smallest of the budgets that apply, if any does.
+func (s *stage) budget(asked *stages.Params) (tokens int, ok bool) {
+	var budgets []int
+	if asked.Budget.Kind != stages.Unlimited {
+		budgets = append(budgets, asked.Budget.Tokens)
 	}
 	if s.MaxTokens > 0 {
-		lower(s.MaxTokens)
+		budgets = append(budgets, s.MaxTokens)
 	}
 	if s.AnswerReserve > 0 && asked.MaxTokens > 0 {
-		lower(max(asked.MaxTokens-s.AnswerReserve, 0))
+		budgets = append(budgets, max(asked.MaxTokens-s.AnswerReserve, 0))
 	}
-	return budget
+	if len(budgets) == 0 {
+		return 0, false
+	}
+	return slices.Min(budgets), true
 }
 
 func (s *stage) Prepare(r *stages.Request) error {
-	budget, limit := s.budget(&r.Asked), r.Asked.MaxTokens
-	if !r.Steerable || budget == stages.Unknown {
+	budget, ok := s.budget(&r.Asked)
+	if !ok || !r.Steerable {
 		return nil
 	}
-	r.Send.Budgeted, r.Send.Budget = true, stages.Unknown
-	switch {
+	r.Send.Budget = stages.Budget{}
+	switch limit := r.Asked.MaxTokens; {
 	case r.Send.Prefill != nil:
 		if limit > 0 {
-			r.Send.MaxTokens = max(limit-*r.Spent, 1)
+			r.Send.MaxTokens = max(limit-r.Send.Prefill.Tokens, 1)
 		}
-		r.MayInterrupt()
+		r.Expect(stages.Pause) // so that it is a stream like the first
 		return nil
 	case limit > 0 && budget >= limit: // the limit comes first
 		return nil
 	}
 	opening := openingOf(r)
-	if opening == stages.Closed {
+	if opening == stages.CannotOpen {
 		return nil
 	}
 	// Where thinking is switched off, the budget only guards against a model
 	// that thinks anyway, which is no reason to turn a request away.
-	if obstacle := s.arrange(r, budget); obstacle != "" && opening == stages.Free {
+	if obstacle := s.arrange(r, budget); obstacle != "" && opening == stages.MayOpen {
 		return stages.Refuse("the reasoning cannot be kept within its budget of %d tokens, because %s", budget, obstacle)
 	}
 	return nil
@@ -77,10 +80,10 @@ func (s *stage) Prepare(r *stages.Request) error {
 // openingOf says whether the reply can have reasoning at all.
 func openingOf(r *stages.Request) stages.Opening {
 	if !r.Format.Splits() || r.Start(nil).Inside {
-		return stages.Free
+		return stages.MayOpen
 	}
 	opening := r.Backend.Opening(r.Format)
-	if opening == stages.Closed && r.Format.Repeats {
+	if opening == stages.CannotOpen && r.Format.Repeats {
 		return stages.SwitchedOff
 	}
 	return opening
@@ -92,24 +95,20 @@ func (s *stage) arrange(r *stages.Request, budget int) (obstacle string) {
 		return "the backend would apply the request's regex, grammar or structural tag to the reasoning too"
 	}
 	// No backend takes a message with a request, so one is a reason to do it here.
-	if s.Message == "" && useOwnBudget(r, budget) {
-		return ""
+	if s.Message != "" || !r.Backend.CanKeepBudget() {
+		obstacle = obstacleToPausing(r)
+		if obstacle == "" {
+			r.Send.Budget = stages.Budget{Kind: stages.ProxyBudget, Tokens: budget}
+			r.Expect(stages.Pause)
+			return ""
+		}
 	}
-	if obstacle = obstacleToPausing(r); obstacle == "" {
-		r.Spent = new(int)
-		r.MayInterrupt()
-	} else if useOwnBudget(r, budget) {
-		return ""
+	// Looking for an obstacle may have shown a parser, so this is asked again.
+	if !r.Backend.CanKeepBudget() {
+		return obstacle
 	}
-	return obstacle
-}
-
-func useOwnBudget(r *stages.Request, budget int) bool {
-	own, _ := r.Backend.Has(stages.OwnBudget)
-	if own {
-		r.Send.Budget = budget
-	}
-	return own
+	r.Send.Budget = stages.Budget{Kind: stages.BackendBudget, Tokens: budget}
+	return ""
 }
 
 // constrainsReasoning reports whether the request has a constraint that may spell
@@ -127,7 +126,7 @@ func constrainsReasoning(r *stages.Request) bool {
 
 // hasParser may cost a trial generation, so it is asked only where a refusal depends on it.
 func hasParser(backend stages.Backend) bool {
-	gated, _ := backend.Has(stages.TriedGate)
+	gated, _ := backend.TryGate()
 	return gated
 }
 
@@ -152,20 +151,16 @@ func obstacleToPausing(r *stages.Request) string {
 }
 
 func waitsForCloser(backend stages.Backend) bool {
-	if reads, _ := backend.Has(stages.GateReadsPrompt); reads {
-		return false
-	}
-	gated, _ := backend.Has(stages.Gate)
-	return gated
+	return !backend.Has(stages.GateReadsPrompt) && backend.HasGate()
 }
 
 func (s *stage) Filter(r *stages.Request) stages.Filter {
-	if r.Spent == nil {
+	if r.Send.Budget.Kind != stages.ProxyBudget {
 		return nil
 	}
 	m := &meter{
 		format: r.Format, message: []byte(s.Message),
-		budget: s.budget(&r.Asked), limit: r.Asked.MaxTokens, spent: r.Spent,
+		budget: r.Send.Budget.Tokens, limit: r.Asked.MaxTokens,
 		inside: r.Start(nil).Inside,
 	}
 	return m.filter

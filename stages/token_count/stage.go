@@ -44,7 +44,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 	r.Send.Extras |= stages.FinalUsage
 	r.Trace.Source = s.Source
 	// A reply that a stage interrupts has no usage from the backend.
-	if s.Source == auto || s.Source == fromIDs || r.Interruptible {
+	if s.Source == auto || s.Source == fromIDs || r.Expects(stages.Halt) || r.Expects(stages.Pause) {
 		r.AskForTokens()
 		return nil
 	}
@@ -57,16 +57,20 @@ func (s *stage) Prepare(r *stages.Request) error {
 }
 
 func (s *stage) Filter(r *stages.Request) stages.Filter {
-	c := &counter{source: s.Source, trace: r.Trace, streamed: r.Send.Extras.Has(stages.Stream), stops: len(r.Send.Stop) > 0}
-	c.backendExact, _ = r.Backend.Has(stages.ExactCount)
-	c.withholds, _ = r.Backend.Has(stages.Withholds)
-	c.withholds = c.withholds || r.LeavesHidingToBackend()
+	c := &counter{
+		source:       s.Source,
+		trace:        r.Trace,
+		streamed:     r.Send.Extras.Has(stages.Stream),
+		stops:        len(r.Send.Stop) > 0,
+		backendExact: r.Backend.Has(stages.ExactCount),
+		withholds:    r.Backend.Has(stages.Withholds) || r.LeavesHidingToBackend(),
+	}
 	if s.Source != auto && s.Source != fromTokenizer {
 		return c.filter
 	}
 	if s.local != nil {
 		c.tokenize = func(text string) ([]int32, bool) { return s.local.Encode(text), true }
-	} else if remote, _ := r.Backend.Has(stages.Tokenizer); remote {
+	} else if r.Backend.Has(stages.Tokenizer) {
 		c.tokenize = r.Backend.Tokenize
 	}
 	if s.Source == auto && r.Format.Splits() {

@@ -9,9 +9,10 @@ import (
 
 // A Dialect says what to ask one kind of server for, and where its answer is.
 type Dialect struct {
-	Name     string
-	Release  int // of vLLM: 1000 × major + minor, or 0 if that is not known
-	Features stages.Feature
+	Name      string
+	Release   int // of vLLM: 1000 × major + minor, or 0 if that is not known
+	Features  stages.Feature
+	HasParser bool // the server has said that it runs a reasoning parser
 
 	// Asks turn extras on in a chat request. An extra that has none is never
 	// sent: unknown fields are an error on some servers.
@@ -35,6 +36,8 @@ type Dialect struct {
 	parser route
 	trial  trialKind
 }
+
+func (d *Dialect) has(feature stages.Feature) bool { return d.Features&feature == feature }
 
 // A PrefillForm is a last assistant message from which a server continues.
 type PrefillForm struct {

@@ -49,7 +49,7 @@ func (d *Dialect) Responses() Habits {
 			Arguments: d.honouredFrom(12), Effort: d.honouredFrom(12),
 			HonoursSchema: true, DropsSpecial: true, ContinuesIncomplete: true,
 		}
-		if d.Features&stages.CompleteIDs != 0 { // older releases give ids for gpt-oss alone
+		if d.has(stages.CompleteIDs) { // older releases give ids for gpt-oss alone
 			h.Asks = append(h.Asks, Ask{stages.IDs, "enable_response_messages", "true", Both})
 			h.DropsSpecial = false
 		}
@@ -98,7 +98,7 @@ func (s *Session) Reshape(p Prompt) { s.prompt = p }
 // Echo returns the markers and padding that the request's prompt ends with.
 // llama.cpp repeats them in a whole reply, although they were not generated.
 func (s *Session) Echo(f *format.Format) string {
-	if !f.Splits() || f.Messages != nil || s.prompt.Continues {
+	if !f.Paired() || s.prompt.Continues {
 		return ""
 	}
 	rendered, _ := s.rendered()

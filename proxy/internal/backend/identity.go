@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-
-	"thinkwire/stages"
 )
 
 // An Identity is what a server says about itself.
@@ -89,7 +87,7 @@ func (s *Server) announce(id *Identity, unlisted bool) {
 	s.log.Info("found the backend", "upstream", s.settings.URL, "dialect", dialect, "models", models)
 }
 
-// withParser adds the feature Parser for a server that says that it runs one.
+// withParser sets HasParser for a server that says that it runs one.
 func (s *Server) withParser(ctx context.Context, d *Dialect) *Dialect {
 	if d.parser.path == "" {
 		return d
@@ -98,7 +96,7 @@ func (s *Server) withParser(ctx context.Context, d *Dialect) *Dialect {
 		return d
 	}
 	parsing := *d
-	parsing.Features |= stages.Parser
+	parsing.HasParser = true
 	return &parsing
 }
 

@@ -3,12 +3,12 @@ package backend
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"thinkwire/sse"
-	"thinkwire/stages"
 )
 
 // A trialKind says how a reasoning parser shows in a trial generation.
@@ -28,33 +28,47 @@ const (
 		`"stream_options":{"include_usage":true},"chat_template_kwargs":{"enable_thinking":true,"thinking":true}}`
 )
 
-// hasGate finds out whether a reasoning parser runs, on the servers where that
-// is what holds a constraint back.
-func (s *Session) hasGate(mayTry bool) (yes, known bool) {
-	server, d, name := s.server, s.Dialect(), s.name
-	if d.parser.path == "" && d.trial == noTrial {
-		return false, false
-	}
-	if seen, _ := s.Has(stages.Parser); seen {
-		return true, true
-	}
-	if d.trial != noTrial && !mayTry {
-		return false, false
-	}
-	yes, err := s.known().parser.get(s, "", s.sinceRestart(), func() (bool, error) { return server.runsParser(d, name) })
-	if yes {
-		s.SawParser()
-	}
-	return yes, s.note(err)
+// HasParser implements [stages.Backend].
+func (s *Session) HasParser() bool {
+	seen := s.known().parserSeen.Load()
+	// A restart may have taken the parser away.
+	return s.Dialect().HasParser || seen != nil && !seen.Before(s.sinceRestart().since)
 }
 
-// hasOwnBudget is not worth a trial, as the proxy can keep a budget itself. vLLM
-// refuses one unless it has a reasoning parser.
-func (s *Session) hasOwnBudget() (yes, known bool) {
-	if d := s.Dialect(); d.BudgetField == "" || d.trial == noTrial {
-		return d.BudgetField != "", true
+// SawParser implements [stages.Backend].
+func (s *Session) SawParser() { s.known().parserSeen.Store(new(time.Now())) }
+
+// HasGate implements [stages.Backend].
+func (s *Session) HasGate() bool {
+	if s.Dialect().trial != noTrial {
+		return s.HasParser()
 	}
-	return s.Has(stages.Parser)
+	gated, _ := s.TryGate() // which generates nothing on such a server
+	return gated
+}
+
+// TryGate implements [stages.Backend]. It finds out whether a reasoning parser
+// runs, on the servers where that is what holds a constraint back.
+func (s *Session) TryGate() (gated, known bool) {
+	server, d, name := s.server, s.Dialect(), s.name
+	switch {
+	case d.parser.path == "" && d.trial == noTrial:
+		return false, false
+	case s.HasParser():
+		return true, true
+	}
+	gated, err := s.known().parser.get(s, "", s.sinceRestart(), func() (bool, error) { return server.runsParser(d, name) })
+	if gated {
+		s.SawParser()
+	}
+	return gated, s.note(err)
+}
+
+// CanKeepBudget implements [stages.Backend]. vLLM refuses a budget unless it has a
+// reasoning parser. That is not worth a trial, as the proxy can keep one itself.
+func (s *Session) CanKeepBudget() bool {
+	d := s.Dialect()
+	return d.BudgetField != "" && (d.trial == noTrial || s.HasParser())
 }
 
 func (s *Server) runsParser(d *Dialect, model string) (bool, error) {

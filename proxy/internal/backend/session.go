@@ -148,23 +148,7 @@ func (s *Session) Format() (*format.Format, string) {
 }
 
 // Has implements [stages.Backend].
-func (s *Session) Has(feature stages.Feature) (yes, known bool) {
-	switch feature {
-	case stages.Parser:
-		// A restart may have taken the parser away.
-		seen := s.known().parserSeen.Load()
-		yes = s.Dialect().Features&feature != 0 || seen != nil && !seen.Before(s.sinceRestart().since)
-		return yes, yes
-	case stages.Gate, stages.TriedGate:
-		return s.hasGate(feature == stages.TriedGate)
-	case stages.OwnBudget:
-		return s.hasOwnBudget()
-	}
-	return s.Dialect().Features&feature != 0, true
-}
-
-// SawParser implements [stages.Backend].
-func (s *Session) SawParser() { s.known().parserSeen.Store(new(time.Now())) }
+func (s *Session) Has(feature stages.Feature) bool { return s.Dialect().has(feature) }
 
 // Vocabulary implements [stages.Backend].
 func (s *Session) Vocabulary(text string) ([]int32, bool) {

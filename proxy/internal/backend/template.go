@@ -20,18 +20,18 @@ const sampleThought = "Zebras tally quinces."
 // Opening implements [stages.Backend].
 func (s *Session) Opening(f *format.Format) stages.Opening {
 	if strings.TrimSpace(s.prompt.Continued) != "" {
-		return stages.Closed
+		return stages.CannotOpen
 	}
 	rendered, _ := s.rendered()
 	prompt := strings.TrimRightFunc(rendered.text, unicode.IsSpace)
 	endsPrompt := func(marker string) bool { return strings.HasSuffix(prompt, strings.TrimSpace(marker)) }
 	switch {
 	case slices.ContainsFunc(slices.Concat(f.Close, f.WrapOpen), endsPrompt):
-		return stages.Closed
+		return stages.CannotOpen
 	case s.prompt.switchedOff(f):
 		return stages.SwitchedOff
 	}
-	return stages.Free
+	return stages.MayOpen
 }
 
 // switchedOff reads the format's own switches and the ones that most templates have.
@@ -63,14 +63,14 @@ func (s *Session) CanResume(f *format.Format) bool {
 // many templates keep the reasoning of no other.
 func (s *Session) HistoryField(f *format.Format) stages.Field {
 	field, key := s.Dialect().HistoryField, "reasoning"
-	if !f.Splits() || f.Messages != nil {
+	if !f.Paired() {
 		if field == 0 {
 			return stages.FieldReasoningContent
 		}
 		return field
 	}
 	// Only a server with a tokenizer route renders a chat request as it would serve it.
-	if field == 0 || s.Dialect().Features&stages.Tokenizer == 0 {
+	if field == 0 || !s.Has(stages.Tokenizer) {
 		return field
 	}
 	if field == stages.FieldReasoningContent {
@@ -88,7 +88,7 @@ func (s *Session) HistoryField(f *format.Format) stages.Field {
 }
 
 func sampleBlock(f *format.Format) string {
-	before, after := stages.Frame(f)
+	before, after := f.Frame()
 	return before + sampleThought + after
 }
 

@@ -39,7 +39,6 @@ var startMovers = []string{
 // ReadCommon fills in what the APIs share.
 func ReadCommon(body Object, r *Request) {
 	r.Model, r.Choices = strings.Clone(body.String("model")), 1
-	r.Asked.Budget = stages.Unknown
 	if body.Bool("stream", false) {
 		r.Asked.Extras |= stages.Stream
 	}

@@ -3,6 +3,7 @@
 package reply
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -30,7 +31,7 @@ type Run struct {
 	halted  bool // one that the backend was still generating
 	paused  bool
 	note    []byte
-	prefill []byte
+	prefill *stages.Prefill
 	resumed bool
 
 	prompt, cached int
@@ -140,7 +141,7 @@ func (r *Run) Flush() iter.Seq[*stages.Chunk] {
 				}
 				r.run(state)
 				if r.chunk.Finish == stages.Pause {
-					r.prefill = append([]byte{}, r.chunk.Prefill...)
+					r.prefill = cmp.Or(r.chunk.Prefill, new(stages.Prefill))
 				}
 				if !yield(&r.chunk) {
 					return
@@ -162,9 +163,9 @@ func (r *Run) Stopped() bool { return r.halted && r.ended >= r.expected }
 // codec answers with Flush.
 func (r *Run) Paused() bool { return r.paused }
 
-// Resume returns the text from which the backend is to continue, and expects
+// Resume returns what the backend is to continue from, and expects
 // that second reply from here on.
-func (r *Run) Resume() (prefill []byte) {
+func (r *Run) Resume() (prefill *stages.Prefill) {
 	prefill = r.prefill
 	r.paused, r.resumed, r.note, r.prefill = false, true, nil, nil
 	for i := range r.choices {

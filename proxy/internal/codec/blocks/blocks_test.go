@@ -78,7 +78,8 @@ type mute struct{ stages.Backend }
 
 func (mute) Format() (*format.Format, string)           { return format.Lookup("qwen3"), "template" }
 func (mute) Start(*format.Format, []int32) stages.Start { return stages.Start{From: "rendered"} }
-func (mute) Has(stages.Feature) (yes, known bool)       { return false, true }
+func (mute) Has(stages.Feature) bool                    { return false }
+func (mute) HasParser() bool                            { return false }
 func (mute) SawParser()                                 {}
 func (mute) Vocabulary(string) ([]int32, bool)          { return nil, false }
 func (mute) Tokenize(string) ([]int32, bool)            { return nil, false }

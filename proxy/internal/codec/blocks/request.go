@@ -87,7 +87,7 @@ func admit(r *stages.Request, habits backend.Habits) error {
 	if r.Send.Hiding != stages.Enforced {
 		return nil
 	}
-	if parser, _ := r.Backend.Has(stages.Parser); !parser && habits.DropsSpecial && r.Send.Extras.Has(stages.Special) {
+	if habits.DropsSpecial && r.Send.Extras.Has(stages.Special) && !r.Backend.HasParser() {
 		return &stages.Refusal{Unavailable: true, Message: "on this route the backend removes the model's reasoning markers, " +
 			"so hidden reasoning could show; use /v1/chat/completions"}
 	}

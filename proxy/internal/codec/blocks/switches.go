@@ -66,8 +66,7 @@ func (s *Switches) Settle(body codec.Body, r *stages.Request) (codec.Body, error
 		inside = r.Start(nil).Inside
 	}
 	if s.unprovenConstraint && inside {
-		parser, _ := r.Backend.Has(stages.Parser)
-		doubtful = doubtful || !parser
+		doubtful = doubtful || !r.Backend.HasParser()
 		if r.Send.Hiding.Hides() {
 			r.Send.Constraint = stages.Constraint{} // reasoning can begin as JSON does
 		}

@@ -42,7 +42,7 @@ func writeLimits(body codec.Body, r *stages.Request) codec.Body {
 // writeBudget replaces the client's budgets, which the backend might refuse or
 // ignore, by the one that a stage has left for the backend.
 func (e *exchange) writeBudget(body codec.Body, r *stages.Request) codec.Body {
-	if !r.Send.Budgeted {
+	if r.Send.Budget == r.Asked.Budget {
 		return body
 	}
 	for _, path := range budgetPaths {
@@ -54,8 +54,8 @@ func (e *exchange) writeBudget(body codec.Body, r *stages.Request) codec.Body {
 			body = body.Delete(parent)
 		}
 	}
-	if r.Send.Budget == stages.Unknown {
+	if r.Send.Budget.Kind != stages.BackendBudget {
 		return body
 	}
-	return body.Set(e.dialect.BudgetField, strconv.Itoa(max(r.Send.Budget, e.dialect.LeastBudget)))
+	return body.Set(e.dialect.BudgetField, strconv.Itoa(max(r.Send.Budget.Tokens, e.dialect.LeastBudget)))
 }

@@ -14,8 +14,8 @@ import (
 
 // writePrefill turns the request into one that continues from Send.Prefill.
 func (e *exchange) writePrefill(body codec.Body, r *stages.Request) (codec.Body, error) {
-	form, text := e.dialect.Prefill, r.Send.Prefill
-	opener, _ := stages.Frame(r.Format)
+	form, text := e.dialect.Prefill, r.Send.Prefill.Text
+	opener, _ := r.Format.Frame()
 	afterOpener, leads := bytes.CutPrefix(text, []byte(opener))
 	message := codec.Body(`{"role":"assistant","content":""}`)
 	switch inField := form.Field != "content"; {
@@ -31,7 +31,7 @@ func (e *exchange) writePrefill(body codec.Body, r *stages.Request) (codec.Body,
 	}
 
 	if least := gjson.Get(sse.View(body), "min_tokens"); least.Type != gjson.Null {
-		body = body.Set("min_tokens", strconv.Itoa(max(int(least.Int())-*r.Spent, 0)))
+		body = body.Set("min_tokens", strconv.Itoa(max(int(least.Int())-r.Send.Prefill.Tokens, 0)))
 	}
 	// The first generation may still be filed under the client's id.
 	return body.Delete("request_id").Delete("rid"), nil

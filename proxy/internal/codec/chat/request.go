@@ -117,8 +117,8 @@ func readLimits(body codec.Object, p *stages.Params) {
 		body.Within("reasoning", body.Get("reasoning"), "max_tokens").Int("max_tokens", stages.Unknown),
 		body.Within("thinking", body.Get("thinking"), "budget_tokens").Int("budget_tokens", stages.Unknown),
 	} {
-		if budget >= 0 && (p.Budget == stages.Unknown || budget < p.Budget) {
-			p.Budget = budget
+		if budget >= 0 && (p.Budget.Kind == stages.Unlimited || budget < p.Budget.Tokens) {
+			p.Budget = stages.Budget{Kind: stages.ClientBudget, Tokens: budget}
 		}
 	}
 }

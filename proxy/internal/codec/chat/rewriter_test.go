@@ -27,8 +27,8 @@ func (opened) Format() (*format.Format, string) { return format.Lookup("think"),
 func (opened) Start(*format.Format, []int32) stages.Start {
 	return stages.Start{Inside: true, From: "rendered"}
 }
-func (opened) Has(f stages.Feature) (yes, known bool) {
-	return f&(stages.EOSWithFinish|stages.TextLags|stages.Tokenizer) != 0, true
+func (opened) Has(f stages.Feature) bool {
+	return f&(stages.EOSWithFinish|stages.TextLags|stages.Tokenizer) != 0
 }
 func (opened) Vocabulary(text string) ([]int32, bool) {
 	id := slices.Index([]string{"<think>", "</think>"}, text)
@@ -36,6 +36,7 @@ func (opened) Vocabulary(text string) ([]int32, bool) {
 }
 func (opened) Tokenize(string) ([]int32, bool)   { return nil, false }
 func (opened) Detokenize([]int32) (string, bool) { return "", false }
+func (opened) HasParser() bool                   { return false }
 func (opened) SawParser()                        {}
 func (opened) Notice(string)                     {}
 

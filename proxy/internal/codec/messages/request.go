@@ -30,7 +30,7 @@ type exchange struct {
 
 func parse(raw codec.Body, dialect *backend.Dialect) (*codec.Request, error) {
 	body := raw.Read(keys...)
-	e := &exchange{body: raw, habits: dialect.Messages(), parser: dialect.Features&stages.Parser != 0}
+	e := &exchange{body: raw, habits: dialect.Messages(), parser: dialect.HasParser}
 	r := &codec.Request{Codec: e}
 	e.switches = blocks.ReadCommon(body, r, e.habits)
 
@@ -124,9 +124,5 @@ func (e *exchange) wouldBeRefused(server stages.Backend) bool {
 	if e.habits.ThinkingNeedsParser {
 		return !e.parser && e.thinking != ""
 	}
-	if e.habits.BudgetNeedsParser && e.thinking == "enabled" {
-		parser, _ := server.Has(stages.Parser)
-		return !parser
-	}
-	return false
+	return e.habits.BudgetNeedsParser && e.thinking == "enabled" && !server.HasParser()
 }

@@ -113,7 +113,7 @@ func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
 	case r.Send.Extras.Has(stages.Unsplit) && (r.MovesStart != "" || r.Start(nil).Guessed()):
 		r.Send.Extras &^= stages.Unsplit // the backend's parser knows the start better
 	}
-	if e.habits.RefusesReasoning && r.Format.Splits() && r.Format.Messages == nil {
+	if e.habits.RefusesReasoning && r.Format.Paired() {
 		body = withoutReasoning(body)
 	}
 	return blocks.Ask(body, r, e.habits)
