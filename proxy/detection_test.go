@@ -57,6 +57,17 @@ func TestAGuessedStartIsConfirmedByMarkers(t *testing.T) {
 	want{"ab", "4", 2}.check(t, p.Chat(ask("a|b|</think>|4", proxytest.Streamed)))
 }
 
+func TestABackendsZeroDoesNotConfirmAGuessedStart(t *testing.T) {
+	usage := `"usage":{"prompt_tokens":1,"completion_tokens":2,"completion_tokens_details":{"reasoning_tokens":0}}`
+	cutOff := proxytest.Events(content("Let me", `"finish_reason":"length"`), `{"choices":[],`+usage+`}`, "[DONE]")
+	for dialect, estimated := range map[string]bool{"dynamo": true, "openai": false} {
+		p := serve(t, &engine{Handlers: proxytest.OnChat(cutOff), Dialect: dialect}, "")
+		if got := p.Chat(ask("", proxytest.Streamed)); got.Count != 0 || got.Estimated != estimated {
+			t.Errorf("%s: got %s", dialect, got.Body)
+		}
+	}
+}
+
 func TestLookUpsAreMadeOnceAndCarryNothingOfTheClients(t *testing.T) {
 	e := &engine{Dialect: "sglang", Opened: true, Script: script("a|</think>|4"), Key: "own"}
 	p := serve(t, e, "upstream: {api_key: own}")

@@ -17,6 +17,7 @@ type counter struct {
 	idsSuffice      bool // ids place every boundary that the text could
 	backendExact    bool
 	withholds       bool
+	parser          bool // the backend is known to split
 
 	choices []tally
 	// While a reply is settled: its choices added up, and their end tokens.

@@ -33,12 +33,17 @@ func (c *counter) byLabels(u *stages.Usage) (count, bool) {
 func (c *counter) byBackend(u *stages.Usage) (count, bool) {
 	all := &c.all
 	found, shown := count{reasoning: u.Reasoning, source: fromBackend}, all.thought.bytes > 0
-	if !c.allows(fromBackend) || u.Reasoning == stages.Unknown || shown && u.Reasoning == 0 || !shown && u.Reasoning > 0 && !c.withholds {
+	contradicted := shown && u.Reasoning == 0 || !shown && u.Reasoning > 0 && !c.withholds
+	if !c.allows(fromBackend) || u.Reasoning == stages.Unknown || contradicted {
 		return found, false
 	}
 	// In a stream vLLM counts with the text, and misses tokens that gave none.
-	if shown && (!c.backendExact || c.streamed && (c.stops || all.wide)) {
+	mayMiss := c.streamed && (c.stops || all.wide)
+	switch {
+	case shown && (!c.backendExact || mayMiss):
 		found.doubt = stages.BackendInexact
+	case !shown && all.doubt.SpoilsText() && !c.parser && !c.withholds:
+		found.doubt = all.doubt // without a parser it says 0 whatever was generated
 	}
 	return found, true
 }

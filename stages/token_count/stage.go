@@ -62,6 +62,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		trace:        r.Trace,
 		streamed:     r.Send.Extras.Has(stages.Stream),
 		stops:        len(r.Send.Stop) > 0,
+		parser:       r.Backend.HasParser(),
 		backendExact: r.Backend.Has(stages.ExactCount),
 		withholds:    r.Backend.Has(stages.Withholds) || r.LeavesHidingToBackend(),
 	}
