@@ -80,7 +80,7 @@ func (x *exchange) prepare() (*codec.Request, []byte, *codec.Failure) {
 		return nil, nil, refusal(err)
 	}
 	session := x.backend.Begin()
-	request, err := x.api.Parse(checked, session.Dialect())
+	request, err := x.api.Parse(checked, session)
 	if x.model = clip(request.Model); err != nil {
 		return nil, nil, refusal(err)
 	}

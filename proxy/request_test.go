@@ -26,6 +26,8 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 		ask("", `"stream":"yes"`):                      "stream must be true or false",
 		ask("", `"n":1.5`):                             "n must be a whole number",
 		ask("", `"n":1e9`):                             "n must be at most",
+		ask("", `"thinking_token_budget":-2`):          "thinking_token_budget must be 0 or more, or -1",
+		ask("", `"reasoning":{"max_tokens":-2}`):       "reasoning.max_tokens must be 0 or more, or -1",
 		ask("", `"stop":[1]`):                          "stop must be a string",
 		ask("", `"stream_options":{"include_usage":true,"include_usage":false}`): "stream_options.include_usage appears more than once",
 		ask(strings.Repeat("x", 70_000)):                                         "limits.request_body",

@@ -89,6 +89,9 @@ type Constraint struct {
 	// Value is JSON: the schema, the array of choices, the string that holds a
 	// regex or grammar, or the whole structural tag. JSONObject has none.
 	Value string
+	// Unproven is set if the backend may ignore the constraint, so that a reply
+	// which seems to obey it says nothing about where it began.
+	Unproven bool
 }
 
 // A ConstraintKind is the language of a [Constraint].

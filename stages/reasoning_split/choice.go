@@ -123,7 +123,7 @@ func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages
 		return
 	}
 	if strings.IndexByte(c.forced, word[0]) >= 0 {
-		c.machine.state, c.confirmed = startOutside, true
+		c.machine.state, c.confirmed = startOutside, c.proven
 		return
 	}
 	// A parser that found the block empty sends only the answer. Ids would show its

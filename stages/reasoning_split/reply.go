@@ -28,6 +28,7 @@ type reply struct {
 	stops         bool   // the request has stop strings
 	lag           int    // the most characters by which text can trail its tokens
 	forced        string // the bytes that constrained output can begin with
+	proven        bool   // the backend is known to apply the constraint
 	parser        bool   // the backend splits, and is trusted to have found an empty block
 	hiding        bool
 	stripped      bool // the backend may have removed the markers unseen

@@ -137,6 +137,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		stops:         len(r.Send.Stop) > 0,
 		lag:           lagOf(r),
 		forced:        forced,
+		proven:        !r.Send.Constraint.Unproven,
 		parser:        parser && !raw && !r.Send.Hiding.Hides(),
 		stripped:      r.Format.Special && !r.Send.Extras.Has(stages.Special),
 		hiding:        r.Send.Hiding.Hides(),

@@ -22,9 +22,8 @@ type Prompt struct {
 	// Altered is set if something was left out that could change the prompt's end.
 	Altered bool
 
-	// System and User hold the switches that those messages have; see [Switches].
-	System, User string
-	HasSystem    bool
+	system, user string // the phrases that switch thinking in those messages
+	hasSystem    bool
 	Tools        bool
 	AfterTool    bool // the last message is a tool's result
 
@@ -77,9 +76,31 @@ func (p *Prompt) Set(key, raw string) {
 	p.Arguments[key] = raw
 }
 
-// Switches returns the phrases in a message that some templates look for to turn
+// SetEffort takes a request's reasoning effort, unless that is absent.
+func (p *Prompt) SetEffort(effort gjson.Result) {
+	const longest = 16 // it goes into a cache key
+	switch {
+	case effort.Type == gjson.String && len(effort.Str) <= longest:
+		p.Effort = strings.Clone(effort.Str)
+	case effort.Type != gjson.Null:
+		p.Altered = true
+	}
+}
+
+// AddSystem notes a system message. The first that has a switch counts.
+func (p *Prompt) AddSystem(message string) {
+	p.hasSystem = true
+	if p.system == "" {
+		p.system = switchPhrases(message)
+	}
+}
+
+// SetUser notes the user's last message.
+func (p *Prompt) SetUser(message string) { p.user = switchPhrases(message) }
+
+// switchPhrases returns the phrases in a message that some templates look for to turn
 // thinking on or off.
-func Switches(message string) (found string) {
+func switchPhrases(message string) (found string) {
 	if !strings.Contains(message, "think") {
 		return ""
 	}
@@ -115,10 +136,10 @@ func (p *Prompt) request(r route) string {
 	set := func(path string, value any) { body, _ = sjson.Set(body, path, value) } // fails only on a bad path
 	say := func(role, content string) { set("messages.-1", object{"role": role, "content": content}) }
 
-	if p.HasSystem {
-		say("system", strings.TrimSpace("Be brief."+p.System))
+	if p.hasSystem {
+		say("system", strings.TrimSpace("Be brief."+p.system))
 	}
-	say("user", "Hi"+p.User)
+	say("user", "Hi"+p.user)
 	if p.AfterTool {
 		call := object{"id": "call00001", "type": "function", "function": object{"name": "f", "arguments": "{}"}}
 		set("messages.-1", object{"role": "assistant", "content": "", "tool_calls": []object{call}})

@@ -53,6 +53,18 @@ func (b Body) Delete(path string) Body {
 	return edited
 }
 
+// Prune is [Body.Delete], but also deletes a top-level object that it leaves empty.
+func (b Body) Prune(path string) Body {
+	if !gjson.Get(sse.View(b), path).Exists() {
+		return b
+	}
+	b = b.Delete(path)
+	if parent, _, nested := strings.Cut(path, "."); nested && len(gjson.Get(sse.View(b), parent).Map()) == 0 {
+		return b.Delete(parent)
+	}
+	return b
+}
+
 // An Object holds the members of a JSON object that the proxy relies on. Its
 // getters check each value's type, take null for absent, and keep the first
 // error for [Object.Err]. Strings borrow from the body.

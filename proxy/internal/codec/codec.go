@@ -8,6 +8,7 @@ import (
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 	"thinkwire/stages"
+	"thinkwire/stages/format"
 )
 
 // An API is one route that the stages act on.
@@ -16,10 +17,18 @@ type API struct {
 	Aliases []string // other paths under which some servers have it
 
 	// Parse reads a request. Its error is the client's to read, with status 400.
-	Parse func(body Body, dialect *backend.Dialect) (*Request, error)
+	Parse func(body Body, server Server) (*Request, error)
 
 	// Error returns the body for one of the proxy's own errors.
 	Error func(status int, message string) []byte
+}
+
+// A Server is what a codec needs of a [backend.Session]. Only Dialect may be
+// called before Parse has returned.
+type Server interface {
+	Dialect() *backend.Dialect
+	Echo(*format.Format) string
+	Reshape(backend.Prompt)
 }
 
 // A Request is a parsed request. It borrows from the body, so the relay lets go
@@ -72,6 +81,3 @@ type Rewriter interface {
 	// Whole rewrites a reply that is not streamed.
 	Whole(dst, body []byte) ([]byte, error)
 }
-
-// Comment is the heartbeat that SSE itself provides.
-const Comment = ": keep-alive\n\n"

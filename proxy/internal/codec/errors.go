@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"net/http"
 
 	"thinkwire/sse"
@@ -64,4 +65,15 @@ func AsFailure(err error) *Failure {
 		return failure
 	}
 	return &Failure{Status: http.StatusBadGateway, Message: err.Error(), Cause: err}
+}
+
+// OpenAIError returns an error body in the shape of OpenAI's APIs.
+func OpenAIError(status int, message string) []byte {
+	kind := "server_error"
+	if status == http.StatusForbidden {
+		kind = "permission_error"
+	} else if status < http.StatusInternalServerError {
+		kind = "invalid_request_error"
+	}
+	return fmt.Appendf(nil, `{"error":{"message":%s,"type":%q,"param":null,"code":%d}}`, sse.AppendString(nil, message), kind, status)
 }

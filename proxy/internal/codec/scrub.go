@@ -21,7 +21,7 @@ func (l *Level) Scrub(object sse.Value, hiding stages.Hiding) {
 	for member := range object.Items() {
 		key, holdsText := member.Key(), member.IsString() || member.IsObject() || member.IsArray()
 		if slices.Contains(l.Known, key) {
-			if object.Get(key) != member {
+			if isRepeat(object, member) {
 				member.Remove()
 			}
 		} else if holdsText && (hiding == stages.Enforced || slices.Contains(l.Revealing, key)) {
@@ -29,6 +29,23 @@ func (l *Level) Scrub(object sse.Value, hiding stages.Hiding) {
 		}
 	}
 }
+
+// RepeatsKey reports whether an object has a key twice, or too many to tell. It
+// is for a codec that would rather refuse such an event than have Scrub drop
+// text that it has not read.
+func RepeatsKey(object sse.Value) bool {
+	const most = 64 // members; the search is quadratic
+	n := 0
+	for member := range object.Items() {
+		n++
+		if n > most || isRepeat(object, member) {
+			return true
+		}
+	}
+	return false
+}
+
+func isRepeat(object, member sse.Value) bool { return object.Get(member.Key()) != member }
 
 // Separate appends a comma, unless dst ends where a list or an object begins.
 func Separate(dst []byte) []byte {

@@ -47,8 +47,20 @@ type Result struct {
 	Usage                   stages.Usage
 	FirstToken, FirstAnswer time.Time // zero if there was none
 
-	// The codec sets these.
-	ID, FinishReason string
+	ID, FinishReason string // in the API's words
+}
+
+// SetID records the reply's id, if it has one. Like the reason for its finish it
+// goes into the usage log, so its size is bounded.
+func (r *Result) SetID(id []byte) {
+	if len(id) > 0 {
+		r.ID = string(id[:min(len(id), 256)])
+	}
+}
+
+// SetFinishReason records why the reply ended.
+func (r *Result) SetFinishReason(reason []byte) {
+	r.FinishReason = string(reason[:min(len(reason), 32)])
 }
 
 type choice struct {
@@ -182,6 +194,10 @@ func (r *Run) Lost() { r.doubt = stages.EventUnreadable }
 
 // HasLost reports whether Lost has been called.
 func (r *Run) HasLost() bool { return r.doubt != "" }
+
+// MayHaveLostCloser reports whether an event was lost and no answer has come, so
+// that what passed for reasoning may have been the answer.
+func (r *Run) MayHaveLostCloser() bool { return r.HasLost() && r.Result.FirstAnswer.IsZero() }
 
 // Begun reports whether any text or token has come.
 func (r *Run) Begun() bool { return !r.Result.FirstToken.IsZero() }

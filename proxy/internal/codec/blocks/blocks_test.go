@@ -86,6 +86,13 @@ func (mute) Tokenize(string) ([]int32, bool)            { return nil, false }
 func (mute) Detokenize([]int32) (string, bool)          { return "", false }
 func (mute) Notice(string)                              {}
 
+// named is a server of which only the dialect's name is known.
+type named string
+
+func (n named) Dialect() *backend.Dialect { return &backend.Dialect{Name: string(n)} }
+func (named) Echo(*format.Format) string  { return "" }
+func (named) Reshape(backend.Prompt)      {}
+
 func pipeline(t testing.TB, enforce bool) stages.Pipeline {
 	settings := fmt.Sprintf("stages: {reasoning_split: , token_count: , usage_injection: , include_reasoning: {default: %t, enforce: %t}}", !enforce, enforce)
 	cfg, err := config.Parse("test.yaml", []byte(settings), config.Flags{Upstream: "http://127.0.0.1:1"}, all.Specs())
@@ -101,7 +108,7 @@ func (a api) rewriter(t testing.TB, p stages.Pipeline, dialect, request string) 
 	if err != nil {
 		return nil
 	}
-	parsed, err := a.Parse(body, &backend.Dialect{Name: dialect})
+	parsed, err := a.Parse(body, named(dialect))
 	if err != nil {
 		return nil
 	}

@@ -57,18 +57,6 @@ func (r *Reply) Send(e Event, kind string, level *codec.Level) {
 	}
 }
 
-// SetID records the reply's id for the usage log.
-func (r *Reply) SetID(id sse.Value) {
-	if text := id.Text(); len(text) > 0 {
-		r.Run.Result.ID = string(text[:min(len(text), 256)])
-	}
-}
-
-// SetFinishReason records why the reply ended, in the API's words, for the usage log.
-func (r *Reply) SetFinishReason(reason []byte) {
-	r.Run.Result.FinishReason = string(reason[:min(len(reason), 32)])
-}
-
 // Stamp returns hex digits that stand for the reply's nth block. They depend on
 // nothing else, so the way in which the text was cut cannot change them.
 func (r *Reply) Stamp(n int) string {

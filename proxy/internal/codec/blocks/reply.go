@@ -5,10 +5,8 @@
 package blocks
 
 import (
-	"bytes"
 	"cmp"
 
-	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -54,17 +52,14 @@ type Reply struct {
 	out       []byte
 	whole     bool
 	gathered  int
-
-	guessedForced bool // the request has a constraint, and the start is a guess
 }
 
 // NewReply returns the rewriter for the reply to r.
-func NewReply(p Protocol, errorBody func(int, string) []byte, r *stages.Request, habits backend.Habits, run *reply.Run, options codec.Options) *Reply {
+func (e *Exchange) NewReply(p Protocol, errorBody func(int, string) []byte, r *stages.Request, run *reply.Run, options codec.Options) *Reply {
 	w := &Reply{Run: run, Options: options, Hiding: r.Send.Hiding, protocol: p, errorBody: errorBody}
 	w.Prompt, w.Cached = stages.Unknown, stages.Unknown
-	w.guessedForced = r.Send.Constraint.Kind != stages.Unconstrained && r.Format.Splits() && r.Start(nil).Guessed()
-	if session, ok := r.Backend.(*backend.Session); ok && habits.Echoes && !r.Send.Extras.Has(stages.Stream) {
-		w.echo = []byte(session.Echo(r.Format))
+	if e.Habits.Echoes && !r.Send.Extras.Has(stages.Stream) {
+		w.echo = []byte(e.server.Echo(r.Format))
 	}
 	return w
 }
@@ -88,16 +83,14 @@ func (r *Reply) takeOutput() (out []byte) {
 func (r *Reply) rewrite(e sse.Event) error {
 	over := r.Ended || r.Failed != nil
 	switch {
-	case string(bytes.TrimSpace(e.Data)) == "[DONE]":
+	case codec.IsDone(&e):
 		// Neither API has it, but some servers send it. It must not end a stream that is cut.
 		if over {
-			r.out = append(r.out, "data: [DONE]\n\n"...)
+			r.out = append(r.out, codec.Done...)
 		}
 		return nil
 	case len(e.Data) == 0:
-		if !e.Unterminated && (!r.Hiding.Hides() || r.Hiding != stages.Enforced && e.IsComment()) {
-			r.out = e.Append(r.out)
-		}
+		r.out = codec.AppendDataless(r.out, e, r.Hiding)
 		return nil
 	case over:
 		return nil // the client has been told that nothing follows
@@ -110,7 +103,7 @@ func (r *Reply) rewrite(e sse.Event) error {
 	case err == nil && (isError(root) || string(e.Name) == "error"):
 		r.passError(Event{e, root})
 		return nil
-	case err == nil && r.mayHaveHiddenAnswer() && r.protocol.IsEnding(Event{e, root}):
+	case err == nil && r.Hiding.Hides() && r.Run.MayHaveLostCloser() && r.protocol.IsEnding(Event{e, root}):
 		return codec.ErrUnreadable
 	case err == nil && r.protocol.Rewrite(Event{e, root}):
 		return nil
@@ -124,11 +117,6 @@ func (r *Reply) rewrite(e sse.Event) error {
 		return codec.ErrUnreadable // it may have held the opener
 	}
 	return nil
-}
-
-// mayHaveHiddenAnswer reports whether the closer could have been in an event that was dropped.
-func (r *Reply) mayHaveHiddenAnswer() bool {
-	return r.Hiding.Hides() && r.Run.HasLost() && r.Run.Result.FirstAnswer.IsZero()
 }
 
 // Heartbeat implements [codec.Rewriter].

@@ -13,8 +13,6 @@ type Switches struct {
 	plain    backend.Prompt // with none of them
 	list     []promptSwitch // a later one overrides an earlier
 	unproven uint           // a bit for each in list
-
-	unprovenConstraint bool
 }
 
 type promptSwitch struct {
@@ -50,22 +48,23 @@ func (s *Switches) without(ignored uint) backend.Prompt {
 	return p
 }
 
-// Settle makes the start a guess if it depends on an unproven switch or
-// constraint. Under hiding, no such guess lets reasoning pass as answer.
-func (s *Switches) Settle(body codec.Body, r *stages.Request) (codec.Body, error) {
-	session, ok := r.Backend.(*backend.Session)
-	if !ok || s.unproven == 0 && !s.unprovenConstraint || !r.Format.Splits() {
+// Settle begins the body for the backend. It makes the start a guess if that
+// depends on an unproven switch or constraint. Under hiding, no such guess lets
+// reasoning pass as answer.
+func (e *Exchange) Settle(r *stages.Request) (codec.Body, error) {
+	s, body := &e.Switches, codec.WithoutHiding(e.body, r)
+	if s.unproven == 0 && !r.Asked.Constraint.Unproven || !r.Format.Splits() {
 		return body, nil
 	}
 	prompt, inside := s.without(0), r.Start(nil).Inside
-	doubtful := s.canMove(session, r, inside)
+	doubtful := s.canMove(e.server, r, inside)
 	if doubtful && !inside && r.Send.Hiding == stages.Hidden {
 		// Either guess could be costly: one shows reasoning, the other hides the answer.
 		body, prompt, doubtful = s.strip(body), s.without(s.unproven), false
-		session.Reshape(prompt)
+		e.server.Reshape(prompt)
 		inside = r.Start(nil).Inside
 	}
-	if s.unprovenConstraint && inside {
+	if r.Asked.Constraint.Unproven && inside {
 		doubtful = doubtful || !r.Backend.HasParser()
 		if r.Send.Hiding.Hides() {
 			r.Send.Constraint = stages.Constraint{} // reasoning can begin as JSON does
@@ -76,15 +75,15 @@ func (s *Switches) Settle(body codec.Body, r *stages.Request) (codec.Body, error
 			"or output format, so hidden reasoning could show; leave it out, or use /v1/chat/completions"}
 	}
 	prompt.Altered = prompt.Altered || doubtful
-	session.Reshape(prompt)
+	e.server.Reshape(prompt)
 	return body, nil
 }
 
 // canMove reports whether ignoring some of the unproven switches changes the
-// start. It leaves the session with any of those prompts.
-func (s *Switches) canMove(session *backend.Session, r *stages.Request, inside bool) bool {
+// start. It leaves the server with any of those prompts.
+func (s *Switches) canMove(server codec.Server, r *stages.Request, inside bool) bool {
 	for ignored := s.unproven; ignored != 0; ignored = (ignored - 1) & s.unproven { // each subset
-		session.Reshape(s.without(ignored))
+		server.Reshape(s.without(ignored))
 		if start := r.Start(nil); start.Inside != inside || start.Guessed() && r.Send.Hiding == stages.Enforced {
 			return true
 		}

@@ -12,14 +12,6 @@ const Details = "output_tokens_details"
 
 const estimated = "reasoning_tokens_estimated"
 
-// DoubtForced marks a count of 0 that rests on an unproven constraint. The filters
-// take a reply that begins as JSON does for proof of its start.
-func (r *Reply) DoubtForced(u *stages.Usage) {
-	if r.guessedForced && u.Reasoning == 0 && u.Doubt == "" {
-		u.Doubt = stages.StartGuessed
-	}
-}
-
 // Publish writes the reasoning count under key into the usage of holder, if a
 // stage asks for that. If there is no usage it makes one, of the members in made.
 func Publish(holder sse.Value, key string, u *stages.Usage, made func(*stages.Usage) string) {

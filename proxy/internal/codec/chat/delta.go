@@ -31,7 +31,7 @@ func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (s
 		}
 		role.Remove()
 		own := tokensOf(spans[:n], tokens)
-		w.leading = append(w.appendChoice(w.leading, c.Choice, leadingRole, spans[:n], tokens[:own]), '\n')
+		w.lead(c.Choice, leadingRole, spans[:n], tokens[:own])
 		spans, tokens = spans[n:], tokens[own:]
 	}
 	if !firstRole && w.run.Resumed() {
@@ -41,7 +41,7 @@ func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (s
 	reasoning, answer := w.join(spans, isReasoning), w.join(spans, isAnswer)
 	if !at.message.IsObject() && len(reasoning)+len(answer) > 0 {
 		// There is no delta to put the text into.
-		w.leading = append(w.appendChoice(w.leading, c.Choice, nil, spans, nil), '\n')
+		w.lead(c.Choice, nil, spans, nil)
 	}
 	w.writeText(at, d, reasoning, answer)
 	if len(reasoning) > 0 && len(d.Answer) > 0 {
@@ -56,13 +56,19 @@ func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (s
 	w.scrubChoice(at, c, "delta")
 
 	finished := c.Finish != stages.Open && c.Finish != stages.Pause
-	if firstRole || finished || carries || d.Call || calls != nil || len(reasoning)+len(answer) > 0 {
-		return true
-	}
-	if len(at.message.Get("refusal").Text()) > 0 {
+	generated := carries || d.Call || calls != nil || len(reasoning)+len(answer) > 0
+	if generated || firstRole || finished || len(at.message.Get("refusal").Text()) > 0 {
 		return true
 	}
 	return !w.hiding.Hides() && (hasOthers(&messageLevel, at.message) || hasOthers(&choiceLevel, at.choice))
+}
+
+// endOfChoice ends each choice in workspace.leading. No JSON holds it.
+const endOfChoice = "\x00"
+
+// lead queues a choice to go ahead of the current event, in one of its own.
+func (w *rewriter) lead(index int, role []byte, spans []stages.Span, tokens []stages.Token) {
+	w.leading = append(w.appendChoice(w.leading, index, role, spans, tokens), endOfChoice...)
 }
 
 // firstRun returns the number of spans before the visible text changes between
@@ -118,9 +124,7 @@ func (w *rewriter) appendChoice(dst []byte, index int, role []byte, spans []stag
 	}
 	dst = append(dst, `},"logprobs":`...)
 	if entries := w.appendLogprobs(tokens); len(entries) > len("[]") {
-		from := len(dst)
 		dst = append(dst, w.wrapLogprobs(entries)...)
-		blankLineBreaks(dst[from:])
 	} else {
 		dst = append(dst, "null"...)
 	}
@@ -128,15 +132,6 @@ func (w *rewriter) appendChoice(dst []byte, index int, role []byte, spans []stag
 		dst = append(append(dst, `,"token_ids":`...), ids...)
 	}
 	return append(dst, `,"finish_reason":null}]`...)
-}
-
-// blankLineBreaks keeps JSON from an event of several lines on one.
-func blankLineBreaks(json []byte) {
-	for i, c := range json {
-		if c == '\n' {
-			json[i] = ' '
-		}
-	}
 }
 
 // appendFlush appends events for whatever the filters still hold.

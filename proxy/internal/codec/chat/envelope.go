@@ -8,7 +8,7 @@ import (
 // keepEnvelope remembers what identifies the stream, for the events that the
 // proxy makes itself.
 func (w *rewriter) keepEnvelope(root sse.Value) {
-	w.run.Result.ID = responseID(root)
+	w.run.Result.SetID(root.Get("id").Text())
 	envelope := append(make([]byte, 0, 192), '{')
 	for _, key := range [...]string{"id", "object", "created", "model"} {
 		if value := root.Get(key); value.Exists() {
@@ -16,11 +16,6 @@ func (w *rewriter) keepEnvelope(root sse.Value) {
 		}
 	}
 	w.envelope = append(codec.Separate(envelope), `"choices":[]}`...)
-}
-
-func responseID(root sse.Value) string {
-	id := root.Get("id").Text()
-	return string(id[:min(len(id), 256)])
 }
 
 func (w *rewriter) loadEnvelope() sse.Value {

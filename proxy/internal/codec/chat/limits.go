@@ -3,7 +3,6 @@ package chat
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -12,8 +11,16 @@ import (
 	"thinkwire/stages"
 )
 
-// budgetPaths are where a client can put a thinking budget.
-var budgetPaths = []string{"thinking_token_budget", "thinking_budget_tokens", "reasoning.max_tokens", "thinking.budget_tokens"}
+func readLimits(body codec.Object, p *stages.Params) {
+	for _, stop := range body.Get("stop").Array() {
+		if stop.Type != gjson.String {
+			body.Fail("stop", "must be a string or a list of strings")
+		}
+		p.Stop = append(p.Stop, stop.Str)
+	}
+	p.KeepStop = body.Bool("include_stop_str_in_output", false)
+	p.MaxTokens = max(body.Int("max_completion_tokens", body.Int("max_tokens", 0)), 0)
+}
 
 // writeLimits writes the stop strings and the token limit, if a stage has changed them.
 func writeLimits(body codec.Body, r *stages.Request) codec.Body {
@@ -37,25 +44,4 @@ func writeLimits(body codec.Body, r *stages.Request) codec.Body {
 		}
 	}
 	return body
-}
-
-// writeBudget replaces the client's budgets, which the backend might refuse or
-// ignore, by the one that a stage has left for the backend.
-func (e *exchange) writeBudget(body codec.Body, r *stages.Request) codec.Body {
-	if r.Send.Budget == r.Asked.Budget {
-		return body
-	}
-	for _, path := range budgetPaths {
-		if !gjson.Get(sse.View(body), path).Exists() {
-			continue
-		}
-		body = body.Delete(path)
-		if parent, _, nested := strings.Cut(path, "."); nested && len(gjson.Get(sse.View(body), parent).Map()) == 0 {
-			body = body.Delete(parent)
-		}
-	}
-	if r.Send.Budget.Kind != stages.BackendBudget {
-		return body
-	}
-	return body.Set(e.dialect.BudgetField, strconv.Itoa(max(r.Send.Budget.Tokens, e.dialect.LeastBudget)))
 }

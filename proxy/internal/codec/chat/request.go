@@ -21,35 +21,45 @@ var API = codec.API{
 	Error:   codec.OpenAIError,
 }
 
-var keys = slices.Concat(codec.CommonKeys, extraKeys, constraintKeys, []string{
+var keys = slices.Concat(codec.CommonKeys, extraKeys, constraintKeys, budgetKeys(), []string{
 	"messages", "n", "tools", "functions", "tool_choice", "parallel_tool_calls", "stop", "include_stop_str_in_output",
-	"max_tokens", "max_completion_tokens", "thinking_token_budget", "thinking_budget_tokens", "thinking",
+	"max_tokens", "max_completion_tokens",
 })
 
 // An exchange is one chat request.
 type exchange struct {
 	body      codec.Body
+	server    codec.Server
 	dialect   *backend.Dialect
 	continues bool     // the last message is the assistant's, and is continued
 	added     []string // the paths of the extras that the proxy alone asked for
 }
 
-func parse(raw codec.Body, dialect *backend.Dialect) (*codec.Request, error) {
-	body := raw.Read(keys...)
-	e := &exchange{body: raw, dialect: dialect}
+func parse(raw codec.Body, server codec.Server) (*codec.Request, error) {
+	body, dialect := raw.Read(keys...), server.Dialect()
+	e := &exchange{body: raw, server: server, dialect: dialect}
 	r := &codec.Request{Codec: e}
 	codec.ReadCommon(body, r)
 	r.Steerable = true
 	if r.Choices = max(body.Int("n", 1), 1); r.Choices > reply.MaxChoices {
 		body.Fail("n", "must be at most "+strconv.Itoa(reply.MaxChoices))
 	}
+	readSwitches(body, &r.Prompt)
 	readMessages(body, r, dialect)
 	e.continues = r.Prompt.Continues
 	readTools(body, r)
 	readExtras(body, &r.Asked, dialect)
 	readLimits(body, &r.Asked)
+	r.Asked.Budget = readBudget(body)
 	r.Asked.Constraint = readConstraint(body, dialect)
 	return r, body.Err()
+}
+
+func readSwitches(body codec.Object, p *backend.Prompt) {
+	codec.ReadTemplate(body, p)
+	p.SetEffort(body.Within("reasoning", body.Get("reasoning"), "effort").Get("effort"))
+	p.SetEffort(body.Get("reasoning_effort"))
+	p.AddArguments(body.Get("chat_template_kwargs"))
 }
 
 func readMessages(body codec.Object, r *codec.Request, dialect *backend.Dialect) {
@@ -57,27 +67,20 @@ func readMessages(body codec.Object, r *codec.Request, dialect *backend.Dialect)
 	if !messages.IsArray() {
 		return // the backend says what is wrong with it
 	}
-	var last gjson.Result
-	for last = range messages.Values() {
-		codec.ReadTurn(&r.Prompt, last.Get("role").Str, last.Raw)
-	}
-	message := body.Within("messages", last, "role", "content", "reasoning", "reasoning_content")
-	if message.Get("role").Str != "assistant" {
-		if role := message.Get("role").Str; role != "user" && role != "tool" && role != "function" && role != "system" && role != "developer" {
-			r.MovesStart = "a last message of an unknown role"
+	last := codec.ReadTurns(&r.Prompt, messages, func(message gjson.Result) string { return message.Get("role").Str })
+	switch message := body.Within("messages", last, "role", "content", "reasoning", "reasoning_content"); message.Get("role").Str {
+	case "user", "tool", "function", "system", "developer":
+	case "assistant":
+		r.MovesStart = "a trailing assistant message"
+		if body.Bool("continue_final_message", dialect.PrefillWithoutFlag) {
+			r.Prompt.Continues, r.Prompt.Continued = true, codec.TextOf(message.Get("content"))
 		}
-		return
-	}
-	r.MovesStart = "a trailing assistant message"
-	if body.Bool("continue_final_message", dialect.PrefillWithoutFlag) {
-		r.Prompt.Continues, r.Prompt.Continued = true, codec.TextOf(message.Get("content"))
+	default:
+		r.MovesStart = "a last message of an unknown role"
 	}
 }
 
 func readTools(body codec.Object, r *codec.Request) {
-	add := func(function gjson.Result) {
-		r.Tools = append(r.Tools, stages.Tool{Name: function.Get("name").Str, Parameters: function.Get("parameters").Raw})
-	}
 	for _, key := range []string{"tools", "functions"} {
 		if !body.Get(key).IsArray() {
 			continue
@@ -87,7 +90,7 @@ func readTools(body codec.Object, r *codec.Request) {
 				tool = tool.Get("function")
 			}
 			if tool.IsObject() {
-				add(tool)
+				r.Tools = append(r.Tools, stages.Tool{Name: tool.Get("name").Str, Parameters: tool.Get("parameters").Raw})
 			}
 		}
 	}
@@ -98,28 +101,6 @@ func readTools(body codec.Object, r *codec.Request) {
 	r.Asked.ToolChoice = stages.ToolChoice{
 		None: choice.Str == "none", Required: choice.Str == "required" || name != "", Name: name,
 		Single: !body.Bool("parallel_tool_calls", true),
-	}
-}
-
-func readLimits(body codec.Object, p *stages.Params) {
-	for _, stop := range body.Get("stop").Array() {
-		if stop.Type != gjson.String {
-			body.Fail("stop", "must be a string or a list of strings")
-		}
-		p.Stop = append(p.Stop, stop.Str)
-	}
-	p.KeepStop = body.Bool("include_stop_str_in_output", false)
-	p.MaxTokens = max(body.Int("max_completion_tokens", body.Int("max_tokens", 0)), 0)
-
-	for _, budget := range []int{
-		body.Int("thinking_token_budget", stages.Unknown),
-		body.Int("thinking_budget_tokens", stages.Unknown),
-		body.Within("reasoning", body.Get("reasoning"), "max_tokens").Int("max_tokens", stages.Unknown),
-		body.Within("thinking", body.Get("thinking"), "budget_tokens").Int("budget_tokens", stages.Unknown),
-	} {
-		if budget >= 0 && (p.Budget.Kind == stages.Unlimited || budget < p.Budget.Tokens) {
-			p.Budget = stages.Budget{Kind: stages.ClientBudget, Tokens: budget}
-		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"thinkwire/internal/perchoice"
-	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -40,7 +39,7 @@ type workspace struct {
 	doc     sse.Doc
 	spare   sse.Doc // for the envelope
 	scratch []byte
-	leading []byte // choices to send ahead of the current event, a line each
+	leading []byte // choices to send ahead of the current event; see lead
 	calls   []byte
 }
 
@@ -77,8 +76,8 @@ func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, _ func() *reply.R
 		usagePerChoice: e.dialect.UsagePerChoice && r.Choices > 1,
 		expected:       r.Choices,
 	}
-	if session, ok := r.Backend.(*backend.Session); ok && e.dialect.Echoes && !r.Send.Extras.Has(stages.Stream) {
-		w.echo = session.Echo(r.Format)
+	if e.dialect.Echoes && !r.Send.Extras.Has(stages.Stream) {
+		w.echo = e.server.Echo(r.Format)
 	}
 	if folds {
 		return &folder{rewriter: w}
@@ -119,11 +118,11 @@ func (w *rewriter) understood(root sse.Value, key string) bool {
 		if w.checksCalls && !w.beginsWithJSON(choice, message) {
 			return false
 		}
-		if w.hiding.Hides() && (repeatsKey(choice) || repeatsKey(message)) {
+		if w.hiding.Hides() && (codec.RepeatsKey(choice) || codec.RepeatsKey(message)) {
 			return false
 		}
 	}
-	return !w.hiding.Hides() || !repeatsKey(root)
+	return !w.hiding.Hides() || !codec.RepeatsKey(root)
 }
 
 func isTextKey(key string) bool {
@@ -187,7 +186,7 @@ func (w *rewriter) writeFinish(choice sse.Value, c *stages.Chunk) {
 		choice.SetText("finish_reason", []byte(reason))
 	}
 	if w.run.Result.FinishReason == "" {
-		w.run.Result.FinishReason = reason[:min(len(reason), 32)]
+		w.run.Result.SetFinishReason([]byte(reason))
 	}
 }
 

@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -40,11 +39,19 @@ func (opened) HasParser() bool                   { return false }
 func (opened) SawParser()                        {}
 func (opened) Notice(string)                     {}
 
-var oldVLLM = &backend.Dialect{Asks: []backend.Ask{
+// fixed is a server of which only the dialect is known.
+type fixed struct {
+	codec.Server
+	dialect backend.Dialect
+}
+
+func (f *fixed) Dialect() *backend.Dialect { return &f.dialect }
+
+var oldVLLM = &fixed{dialect: backend.Dialect{Asks: []backend.Ask{
 	{Extra: stages.FinalUsage, Path: "stream_options.include_usage", Value: "true"},
 	{Extra: stages.RunningUsage, Path: "stream_options.continuous_usage_stats", Value: "true"},
 	{Extra: stages.IDs, Path: "return_token_ids", Value: "true"},
-}}
+}}}
 
 // newRewriter runs the core stages for a streamed request with those members.
 func newRewriter(t testing.TB, field, members string) codec.Rewriter {
@@ -93,7 +100,7 @@ func FuzzStream(f *testing.F) {
 		for out, _ = w.End(out, nil); len(out) > 0 && options&1 == 1; {
 			var e sse.Event
 			e, out = sse.Cut(out)
-			if len(e.Data) == 0 || string(bytes.TrimSpace(e.Data)) == done {
+			if len(e.Data) == 0 || codec.IsDone(&e) {
 				continue
 			}
 			event := gjson.ParseBytes(e.Data)

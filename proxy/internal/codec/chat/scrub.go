@@ -81,16 +81,3 @@ func (w *rewriter) beginsWithJSON(choice, message sse.Value) bool {
 	}
 	return !w.ungrammatical
 }
-
-// repeatsKey reports whether an object has a key twice: a client might read the
-// member that the proxy did not.
-func repeatsKey(object sse.Value) bool {
-	const most = 64 // members; the search is quadratic
-	n := 0
-	for member := range object.Items() {
-		if n++; n > most || object.Get(member.Key()) != member {
-			return true
-		}
-	}
-	return false
-}

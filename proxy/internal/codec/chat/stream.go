@@ -3,6 +3,7 @@ package chat
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
@@ -20,23 +21,14 @@ type stream struct {
 	failed *codec.BackendError
 }
 
-const done = "[DONE]"
-
 func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 	if len(e.Data) == 0 {
-		if w.hiding == stages.Enforced || w.hiding.Hides() && !e.IsComment() || e.Unterminated {
-			return dst, nil
-		}
-		return e.Append(dst), nil
+		return codec.AppendDataless(dst, e, w.hiding), nil
 	}
 	w.borrow()
 	defer w.giveBack()
-	if string(bytes.TrimSpace(e.Data)) == done {
-		if w.hiding.Hides() && w.run.HasLost() && w.run.Result.FirstAnswer.IsZero() {
-			return dst, codec.ErrUnreadable // the closer may have been lost, and the answer hidden
-		}
-		dst, w.done = w.appendEnding(dst), true
-		return w.appendAsIs(dst, e), nil
+	if codec.IsDone(&e) {
+		return w.appendDone(dst, e)
 	}
 
 	root, err := w.doc.Load(e.Data, w.options.Nesting)
@@ -45,10 +37,11 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 		return dst, nil // the stream was cut, which End reports
 	case err == nil && codec.IsError(root):
 		w.failed = w.backendError(root)
-		if dst = w.appendFlush(dst); w.withholdsErrors() {
-			return appendEvent(dst, w.failed.Body), nil
+		dst = w.appendFlush(dst)
+		if w.withholdsErrors() {
+			return appendError(dst, w.failed.Body), nil
 		}
-		return w.appendAsIs(dst, e), nil
+		return e.Append(dst), nil
 	case err != nil || !w.understood(root, "delta"):
 		return w.appendUnreadable(dst, e, err != nil || root.Get("choices").Exists())
 	}
@@ -130,34 +123,37 @@ func (w *rewriter) rewriteTotals(root sse.Value) (shown bool) {
 }
 
 func (w *rewriter) appendRewritten(dst []byte, e sse.Event, root sse.Value, keep bool) []byte {
-	if len(w.leading) > 0 {
-		// Ids must come once, and so must a reply's total, unlike a running one.
-		from := len(w.scratch)
-		w.scratch = root.Append(w.scratch)
-		rest := w.scratch[from:]
-		if w.run.Settled() {
-			root.Delete("usage")
-		}
-		if keep {
-			root.Delete("nvext")
-			root.Delete("prompt_token_ids")
-		}
-		for choice := range bytes.Lines(w.leading) {
-			root.Set("choices", bytes.TrimSpace(choice))
-			dst = sse.AppendData(w.appendFields(dst, e), root)
-		}
-		if keep {
-			dst = appendEvent(w.appendFields(dst, e), rest)
-		}
-		return dst
-	}
 	switch {
+	case len(w.leading) > 0:
+		return w.appendSeveral(dst, e, root, keep)
 	case !keep:
 		return dst
 	case !root.Changed() && w.hiding != stages.Enforced:
 		return e.Append(dst)
 	}
 	return sse.AppendData(w.appendFields(dst, e), root)
+}
+
+// appendSeveral appends a copy of the event for each leading choice, and then the
+// event itself if it is kept.
+func (w *rewriter) appendSeveral(dst []byte, e sse.Event, root sse.Value, keep bool) []byte {
+	from := len(w.scratch)
+	if keep {
+		w.scratch = sse.AppendData(w.appendFields(w.scratch, e), root)
+		// Ids must come once.
+		root.Delete("nvext")
+		root.Delete("prompt_token_ids")
+	}
+	if w.run.Settled() {
+		root.Delete("usage") // so must a reply's total, unlike a running one
+	}
+	for rest := w.leading; len(rest) > 0; {
+		var choice []byte
+		choice, rest, _ = bytes.Cut(rest, []byte(endOfChoice))
+		root.Set("choices", choice)
+		dst = sse.AppendData(w.appendFields(dst, e), root)
+	}
+	return append(dst, w.scratch[from:]...)
 }
 
 // appendFields keeps an event's name and id, unless nothing unread may pass.
@@ -168,21 +164,20 @@ func (w *rewriter) appendFields(dst []byte, e sse.Event) []byte {
 	return e.AppendFields(dst)
 }
 
-func (w *rewriter) appendAsIs(dst []byte, e sse.Event) []byte {
-	if w.hiding == stages.Enforced {
-		return appendEvent(dst, e.Data)
+// appendDone ends the stream at the backend's [DONE].
+func (w *rewriter) appendDone(dst []byte, e sse.Event) ([]byte, error) {
+	if w.hiding.Hides() && w.run.MayHaveLostCloser() {
+		return dst, codec.ErrUnreadable
 	}
-	return e.Append(dst)
+	dst, w.done = w.appendEnding(dst), true
+	if w.hiding == stages.Enforced {
+		return append(dst, codec.Done...), nil
+	}
+	return e.Append(dst), nil
 }
 
-// appendEvent appends an event whose data is JSON.
-func appendEvent(dst, data []byte) []byte {
-	dst = append(dst, "data: "...)
-	for line := range bytes.Lines(data) {
-		dst = append(dst, bytes.TrimRight(line, "\r\n")...)
-	}
-	return append(dst, "\n\n"...)
-}
+// appendError appends an event with a body from [codec.OpenAIError], which is one line.
+func appendError(dst, body []byte) []byte { return fmt.Appendf(dst, "data: %s\n\n", body) }
 
 // appendUnreadable passes on an event that is not a chat chunk, unless reasoning
 // is hidden. If such an event may have held the opener, what follows cannot be
@@ -219,12 +214,12 @@ func (w *rewriter) End(dst []byte, cause error) ([]byte, error) {
 	case w.done:
 		return dst, nil
 	case cause == nil && w.run.Stopped():
-		return append(w.appendEnding(dst), "data: "+done+"\n\n"...), nil
+		return append(w.appendEnding(dst), codec.Done...), nil
 	case cause == nil && w.run.Complete():
 		return w.appendEnding(dst), nil
 	}
 	failure := codec.AsFailure(cmp.Or(cause, codec.ErrUnfinished))
-	return appendEvent(w.appendFlush(dst), codec.OpenAIError(failure.Status, failure.Message)), failure
+	return appendError(w.appendFlush(dst), codec.OpenAIError(failure.Status, failure.Message)), failure
 }
 
 // appendEnding appends what is still held, and a usage if the backend sent none.

@@ -22,7 +22,7 @@ func (w *rewriter) Whole(dst, body []byte) ([]byte, error) {
 		}
 		return append(dst, body...), nil
 	}
-	w.run.Result.ID = responseID(root)
+	w.run.Result.SetID(root.Get("id").Text())
 	for choice := range root.Get("choices").Items() {
 		w.scratch = w.scratch[:0]
 		w.rewriteMessage(root, choice)

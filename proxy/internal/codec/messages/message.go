@@ -14,7 +14,7 @@ func (w *rewriter) passMessageStart(e blocks.Event) bool {
 	if !message.IsObject() {
 		return false
 	}
-	w.SetID(message.Get("id"))
+	w.Run.Result.SetID(message.Get("id").Text())
 	w.readPrompt(message.Get("usage"))
 	if w.Hiding.Hides() {
 		blocks.Mend(message, "content", []byte("[]"))
@@ -66,7 +66,7 @@ func (w *rewriter) RewriteWhole(message sse.Value) bool {
 			return false
 		}
 	}
-	w.SetID(message.Get("id"))
+	w.Run.Result.SetID(message.Get("id").Text())
 	for object := range content.Items() {
 		b := w.begin(object)
 		if b.object = object.Raw(); b.kind != nil {
@@ -107,7 +107,7 @@ func (w *rewriter) finish(reason []byte) {
 		return
 	}
 	w.finished = true
-	w.SetFinishReason(reason)
+	w.Run.Result.SetFinishReason(reason)
 	switch string(reason) {
 	case "end_turn", "tool_use":
 		w.Finish(stages.Stop)
@@ -138,7 +138,6 @@ func (w *rewriter) writeUsage(holder sse.Value) {
 		Prompt: w.Prompt, Cached: w.Cached,
 		Completion: usage.Get("output_tokens").Count(), Reasoning: usage.Get(blocks.Details).Get(countKey).Count(),
 	})
-	w.DoubtForced(u)
 	blocks.Publish(holder, countKey, u, func(u *stages.Usage) string {
 		fresh := max(u.Prompt-max(u.Cached, 0)-w.written, 0)
 		return fmt.Sprintf(`"input_tokens":%d,"output_tokens":%d`, fresh, max(u.Completion, 0))

@@ -20,27 +20,25 @@ var keys = slices.Concat(codec.CommonKeys, []string{"messages", "system", "tools
 
 // An exchange is one request.
 type exchange struct {
-	body     codec.Body
-	habits   backend.Habits
-	switches blocks.Switches
+	blocks.Exchange
 	parser   bool   // the server has said that it has a reasoning parser
 	thinking string // its type
 	omitted  bool   // its display
 }
 
-func parse(raw codec.Body, dialect *backend.Dialect) (*codec.Request, error) {
+func parse(raw codec.Body, server codec.Server) (*codec.Request, error) {
 	body := raw.Read(keys...)
-	e := &exchange{body: raw, habits: dialect.Messages(), parser: dialect.HasParser}
+	e := &exchange{Exchange: blocks.NewExchange(raw, server, server.Dialect().Messages()), parser: server.Dialect().HasParser}
 	r := &codec.Request{Codec: e}
-	e.switches = blocks.ReadCommon(body, r, e.habits)
+	e.ReadCommon(body, r)
 
 	output := body.Within("output_config", body.Get("output_config"), "effort", "format")
-	e.switches.ReadEffort("output_config", output, e.habits)
-	r.Asked.Constraint = e.switches.ReadConstraint(output, e.habits)
+	e.ReadEffort("output_config", output)
+	r.Asked.Constraint = e.ReadConstraint(output)
 	r.Asked.Stop = blocks.Stops(body.Get("stop_sequences"))
 	e.readThinking(body.Object("thinking", "type", "display"), r)
 	e.readMessages(body, r)
-	e.switches.Apply(&r.Prompt)
+	e.Switches.Apply(&r.Prompt)
 	return r, body.Err()
 }
 
@@ -50,36 +48,33 @@ func (e *exchange) readThinking(thinking codec.Object, r *codec.Request) {
 		r.Asked.Hiding = stages.Hidden
 	}
 	switch {
-	case e.thinking == "", e.habits.ThinkingNeedsParser && !e.parser:
-	case e.habits.ThinkingNeedsParser:
+	case e.thinking == "", e.Habits.ThinkingNeedsParser && !e.parser:
+	case e.Habits.ThinkingNeedsParser:
 		// The server sets whichever of the two its template reads.
 		on := strconv.FormatBool(e.thinking != "disabled")
-		e.switches.Add("thinking", e.habits.Thinking, func(p *backend.Prompt) {
+		e.Switches.Add("thinking", e.Habits.Thinking, func(p *backend.Prompt) {
 			p.Set("enable_thinking", on)
 			p.Set("thinking", on)
 		})
 	case e.thinking == "disabled", e.thinking == "between_tools":
-		e.switches.Add("thinking", e.habits.Thinking, func(p *backend.Prompt) { p.Effort = "none" })
+		e.Switches.Add("thinking", e.Habits.Thinking, func(p *backend.Prompt) { p.Effort = "none" })
 	}
 }
 
 func (e *exchange) readMessages(body codec.Object, r *codec.Request) {
 	if system := body.Get("system"); system.Str != "" || system.IsArray() {
-		codec.ReadTurn(&r.Prompt, "system", system.Raw)
+		r.Prompt.AddSystem(system.Raw)
 	}
 	messages := body.Get("messages")
 	if !messages.IsArray() {
 		return // the backend says what is wrong with it
 	}
-	var last gjson.Result
-	for last = range messages.Values() {
-		codec.ReadTurn(&r.Prompt, roleOf(last), last.Raw)
-	}
+	last := codec.ReadTurns(&r.Prompt, messages, roleOf)
 	switch message := body.Within("messages", last, "role", "content"); message.Get("role").Str {
 	case "user", "system":
 	case "assistant":
 		r.MovesStart = "a trailing assistant message"
-		if e.habits.Continues {
+		if e.Habits.Continues {
 			r.Prompt.Continues, r.Prompt.Continued = true, codec.TextOf(message.Get("content"))
 		}
 	default:
@@ -104,7 +99,7 @@ func roleOf(message gjson.Result) string {
 }
 
 func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
-	body, err := e.switches.Settle(codec.WithoutHiding(e.body, r), r)
+	body, err := e.Settle(r)
 	if err != nil {
 		return nil, err
 	}
@@ -114,15 +109,15 @@ func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
 	if r.Format.Splits() && e.wouldBeRefused(r.Backend) {
 		body = body.Delete("thinking")
 	}
-	return blocks.Ask(body, r, e.habits)
+	return e.Ask(body, r)
 }
 
 // wouldBeRefused reports whether the server turns the request's thinking away for
 // want of a reasoning parser, which the proxy stands in for. vLLM does not say
 // whether it has one, so it gets a budget only once a reply has shown that.
 func (e *exchange) wouldBeRefused(server stages.Backend) bool {
-	if e.habits.ThinkingNeedsParser {
+	if e.Habits.ThinkingNeedsParser {
 		return !e.parser && e.thinking != ""
 	}
-	return e.habits.BudgetNeedsParser && e.thinking == "enabled" && !server.HasParser()
+	return e.Habits.BudgetNeedsParser && e.thinking == "enabled" && !server.HasParser()
 }

@@ -92,7 +92,7 @@ var (
 
 func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, _ func() *reply.Run, options codec.Options) codec.Rewriter {
 	w := &rewriter{byIndex: map[int]*block{}}
-	w.Reply = blocks.NewReply(w, errorBody, r, e.habits, run, options)
+	w.Reply = e.NewReply(w, errorBody, r, run, options)
 	w.Outline = e.omitted && w.Hiding.Hides() // the API keeps an omitted block, with no text in it
 	return w
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/codec/blocks"
 	"thinkwire/sse"
@@ -28,25 +27,23 @@ var keys = slices.Concat(codec.CommonKeys, []string{
 
 // An exchange is one request.
 type exchange struct {
-	body       codec.Body
-	habits     backend.Habits
-	switches   blocks.Switches
+	blocks.Exchange
 	background bool
 }
 
-func parse(raw codec.Body, dialect *backend.Dialect) (*codec.Request, error) {
+func parse(raw codec.Body, server codec.Server) (*codec.Request, error) {
 	body := raw.Read(keys...)
-	e := &exchange{body: raw, habits: dialect.Responses(), background: body.Bool("background", false)}
+	e := &exchange{Exchange: blocks.NewExchange(raw, server, server.Dialect().Responses()), background: body.Bool("background", false)}
 	r := &codec.Request{Codec: e}
-	e.switches = blocks.ReadCommon(body, r, e.habits)
-	e.switches.ReadEffort("reasoning", body.Within("reasoning", body.Get("reasoning"), "effort"), e.habits)
+	e.ReadCommon(body, r)
+	e.ReadEffort("reasoning", body.Within("reasoning", body.Get("reasoning"), "effort"))
 	e.readInput(body, r)
-	e.switches.Apply(&r.Prompt)
+	e.Switches.Apply(&r.Prompt)
 
 	p := &r.Asked
 	p.Stop, p.KeepStop = blocks.Stops(body.Get("stop")), body.Bool("include_stop_str_in_output", false)
 	p.MaxTokens = max(body.Int("max_output_tokens", 0), 0)
-	p.Constraint = e.switches.ReadConstraint(body.Within("text", body.Get("text"), "format"), e.habits)
+	p.Constraint = e.ReadConstraint(body.Within("text", body.Get("text"), "format"))
 	if !body.Bool("skip_special_tokens", true) {
 		p.Extras |= stages.Special
 	}
@@ -58,24 +55,21 @@ func parse(raw codec.Body, dialect *backend.Dialect) (*codec.Request, error) {
 
 func (e *exchange) readInput(body codec.Object, r *codec.Request) {
 	if instructions := body.Get("instructions"); instructions.Str != "" {
-		codec.ReadTurn(&r.Prompt, "system", instructions.Raw)
+		r.Prompt.AddSystem(instructions.Raw)
 	}
 	input := body.Get("input")
 	if !input.IsArray() {
-		codec.ReadTurn(&r.Prompt, "user", input.Raw)
+		r.Prompt.SetUser(input.Raw)
 		return
 	}
-	var last gjson.Result
-	for last = range input.Values() {
-		codec.ReadTurn(&r.Prompt, roleOf(last), last.Raw)
-	}
+	last := codec.ReadTurns(&r.Prompt, input, roleOf)
 	item := body.Within("input", last, "type", "role", "status", "content")
 	switch roleOf(last) {
 	case "user", "tool", "system", "developer":
 	case "assistant":
 		r.MovesStart = "a trailing assistant item"
 		status := item.Get("status").Str
-		if e.habits.Continues || e.habits.ContinuesIncomplete && (status == inProgress || status == incomplete) {
+		if e.Habits.Continues || e.Habits.ContinuesIncomplete && (status == inProgress || status == incomplete) {
 			r.Prompt.Continues = true
 			if item.Get("type").Str != "reasoning" {
 				r.Prompt.Continued = codec.TextOf(item.Get("content"))
@@ -102,7 +96,7 @@ func roleOf(item gjson.Result) string {
 }
 
 func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
-	body, err := e.switches.Settle(codec.WithoutHiding(e.body, r), r)
+	body, err := e.Settle(r)
 	switch {
 	case err != nil:
 		return nil, err
@@ -113,10 +107,10 @@ func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
 	case r.Send.Extras.Has(stages.Unsplit) && (r.MovesStart != "" || r.Start(nil).Guessed()):
 		r.Send.Extras &^= stages.Unsplit // the backend's parser knows the start better
 	}
-	if e.habits.RefusesReasoning && r.Format.Paired() {
+	if e.Habits.RefusesReasoning && r.Format.Paired() {
 		body = withoutReasoning(body)
 	}
-	return blocks.Ask(body, r, e.habits)
+	return e.Ask(body, r)
 }
 
 // withoutReasoning removes the reasoning items that a client sends back.

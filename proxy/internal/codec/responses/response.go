@@ -16,7 +16,7 @@ func (w *rewriter) passProgress(e blocks.Event, kind string) bool {
 	if !response.IsObject() {
 		return false
 	}
-	w.SetID(response.Get("id"))
+	w.Run.Result.SetID(response.Get("id").Text())
 	if w.Options.ChunkHeartbeat {
 		w.progress = w.keep(w.progress, e.Root)
 	}
@@ -53,7 +53,7 @@ func (w *rewriter) RewriteWhole(response sse.Value) bool {
 	}
 	status := string(response.Get("status").Text())
 	if pending := status == "queued" || status == inProgress; pending && response.Get("output").Len() == 0 {
-		w.SetID(response.Get("id"))
+		w.Run.Result.SetID(response.Get("id").Text())
 		w.mendResponse(response) // it runs in the background, and there is nothing to count
 	} else {
 		w.finish(response, status == "failed")
@@ -72,7 +72,7 @@ func isReadableResponse(response sse.Value) bool {
 
 // finish closes the last item, and mends the final response.
 func (w *rewriter) finish(response sse.Value, failed bool) {
-	w.SetID(response.Get("id"))
+	w.Run.Result.SetID(response.Get("id").Text())
 	w.readUnstreamed(response.Get("output"))
 
 	given := readUsage(response.Get("usage"))
@@ -88,7 +88,7 @@ func (w *rewriter) finish(response sse.Value, failed bool) {
 	case w.maxTokens > 0 && given.Completion >= w.maxTokens:
 		finish = stages.Length // llama.cpp and Ollama call every response completed
 	}
-	w.SetFinishReason(reason)
+	w.Run.Result.SetFinishReason(reason)
 	w.Finish(finish)
 	w.endItem()
 
@@ -96,7 +96,6 @@ func (w *rewriter) finish(response sse.Value, failed bool) {
 	if u == nil {
 		u = w.Run.Totals(given)
 	}
-	w.DoubtForced(u)
 	if !failed || response.Get("usage").IsObject() {
 		blocks.Publish(response, countKey, u, madeUsage)
 	}

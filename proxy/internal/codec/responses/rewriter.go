@@ -77,7 +77,7 @@ func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, another func() *r
 		recounter: newRecounter(r, another), maxTokens: r.Send.MaxTokens,
 		byID: map[string]*item{}, byIndex: map[int]*item{}, status: completed,
 	}
-	w.Reply = blocks.NewReply(w, codec.OpenAIError, r, e.habits, run, options)
+	w.Reply = e.NewReply(w, codec.OpenAIError, r, run, options)
 	return w
 }
 

@@ -1,28 +1,15 @@
 package codec
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"thinkwire/proxy/internal/backend"
-	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
-// OpenAIError returns an error body in the shape of OpenAI's APIs.
-func OpenAIError(status int, message string) []byte {
-	kind := "server_error"
-	if status == 403 {
-		kind = "permission_error"
-	} else if status < 500 {
-		kind = "invalid_request_error"
-	}
-	return fmt.Appendf(nil, `{"error":{"message":%s,"type":%q,"param":null,"code":%d}}`, sse.AppendString(nil, message), kind, status)
-}
-
-// CommonKeys are the members that [ReadCommon] needs. Servers take them on every
+// CommonKeys are the members that this file reads. Servers take them on every
 // API, as they turn the others into chat requests.
 var CommonKeys = append([]string{
 	"model", "stream", "include_reasoning", "reasoning", "reasoning_effort", "chat_template_kwargs",
@@ -36,7 +23,8 @@ var startMovers = []string{
 	"reasoning_format", "reasoning_in_content", "chat_parser", "chat_format",
 }
 
-// ReadCommon fills in what the APIs share.
+// ReadCommon fills in what the APIs share. It leaves the prompt to the caller, as
+// routes differ in what reaches the template.
 func ReadCommon(body Object, r *Request) {
 	r.Model, r.Choices = strings.Clone(body.String("model")), 1
 	if body.Bool("stream", false) {
@@ -44,7 +32,7 @@ func ReadCommon(body Object, r *Request) {
 	}
 
 	// Some clients send "reasoning": true, which says nothing about hiding.
-	reasoning := body.Within("reasoning", body.Get("reasoning"), "exclude", "effort")
+	reasoning := body.Within("reasoning", body.Get("reasoning"), "exclude")
 	switch {
 	case !body.Bool("include_reasoning", true) || reasoning.Bool("exclude", false):
 		r.Asked.Hiding = stages.Hidden
@@ -52,55 +40,56 @@ func ReadCommon(body Object, r *Request) {
 		r.Asked.Hiding = stages.Shown
 	}
 
-	p := &r.Prompt
-	for _, effort := range []gjson.Result{reasoning.Get("effort"), body.Get("reasoning_effort")} {
-		if effort.Type == gjson.String && len(effort.Str) <= 16 {
-			p.Effort = strings.Clone(effort.Str)
-		} else if effort.Type != gjson.Null {
-			p.Altered = true
-		}
-	}
-	p.Template = strings.Clone(body.String("chat_template"))
-	p.NoGenerationPrompt = !body.Bool("add_generation_prompt", true)
-	readArguments(body, r)
-
-	for _, key := range startMovers {
-		if body.Has(key) && body.Get(key).Type != gjson.False {
-			r.MovesStart = key
-		}
-	}
-	if p.NoGenerationPrompt {
-		r.MovesStart = "add_generation_prompt: false"
-	}
-	if body.Bool("continue_final_message", false) {
-		r.MovesStart = "continue_final_message"
-	}
+	r.MovesStart = movesStart(body)
 }
 
-func readArguments(body Object, r *Request) {
+// movesStart names the member, if any, that can move the start of the reply.
+func movesStart(body Object) (member string) {
 	const key = "chat_template_kwargs"
 	movers := []string{"chat_template", "add_generation_prompt", "continue_final_message", "messages", "force_nonempty_content"}
+	// The two switches are located only to have a repeat of them refused.
 	arguments := body.Object(key, append(movers, "enable_thinking", "thinking")...)
 	for _, mover := range movers {
 		if arguments.Get(mover).Exists() {
-			r.MovesStart = key + "." + mover
+			member = key + "." + mover
 		}
 	}
-	r.Prompt.AddArguments(body.Get(key))
+	for _, mover := range startMovers {
+		if body.Has(mover) && body.Get(mover).Type != gjson.False {
+			member = mover
+		}
+	}
+	if !body.Bool("add_generation_prompt", true) {
+		member = "add_generation_prompt: false"
+	}
+	if body.Bool("continue_final_message", false) {
+		member = "continue_final_message"
+	}
+	return member
 }
 
-// ReadTurn notes the switches in one of a conversation's messages. Call it for
-// each, in order.
-func ReadTurn(p *backend.Prompt, role, raw string) {
-	switch role {
-	case "system", "developer":
-		if p.HasSystem = true; p.System == "" {
-			p.System = backend.Switches(raw)
+// ReadTemplate reads the members that replace the chat template or its ending.
+func ReadTemplate(body Object, p *backend.Prompt) {
+	p.Template = strings.Clone(body.String("chat_template"))
+	p.NoGenerationPrompt = !body.Bool("add_generation_prompt", true)
+}
+
+// ReadTurns notes what a list of messages does to the prompt's end, and returns
+// the last of them. roleOf gives the role of the chat message that one becomes.
+func ReadTurns(p *backend.Prompt, messages gjson.Result, roleOf func(gjson.Result) string) (last gjson.Result) {
+	var lastUser string
+	for last = range messages.Values() {
+		role := roleOf(last)
+		switch role {
+		case "system", "developer":
+			p.AddSystem(last.Raw)
+		case "user":
+			lastUser = last.Raw
 		}
-	case "user":
-		p.User = backend.Switches(raw)
+		p.AfterTool = role == "tool"
 	}
-	p.AfterTool = role == "tool"
+	p.SetUser(lastUser)
+	return last
 }
 
 // TextOf returns a message's content, which is a string or a list of parts.
@@ -122,11 +111,5 @@ func WithoutHiding(body Body, r *stages.Request) Body {
 	if r.Asked.Hiding == stages.Undecided || r.Send.Hiding == stages.Undecided {
 		return body
 	}
-	body = body.Delete("include_reasoning")
-	if gjson.Get(sse.View(body), "reasoning.exclude").Exists() {
-		if body = body.Delete("reasoning.exclude"); len(gjson.Get(sse.View(body), "reasoning").Map()) == 0 {
-			body = body.Delete("reasoning")
-		}
-	}
-	return body
+	return body.Delete("include_reasoning").Prune("reasoning.exclude")
 }
