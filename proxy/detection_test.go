@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -8,7 +9,10 @@ import (
 	"sync"
 	"testing"
 
+	"thinkwire/config"
 	"thinkwire/internal/proxytest"
+	"thinkwire/proxy"
+	"thinkwire/stages/all"
 )
 
 func TestFormatAndStartAreDetected(t *testing.T) {
@@ -38,6 +42,22 @@ func TestFormatAndStartAreDetected(t *testing.T) {
 		if strings.Join(got, " ") != tc.want {
 			t.Errorf("got %q, want %q", got, tc.want)
 		}
+	}
+}
+
+func TestProbeSaysWhatAFormatsNameStandsFor(t *testing.T) {
+	e := &engine{Opened: true}
+	serve(t, e, "")
+	cfg, err := config.Parse("", nil, config.Flags{Upstream: e.URL}, all.Specs())
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := proxy.Probe(t.Context(), cfg, nil, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if m := report.Models[0]; m.Format != "qwen3" || !strings.HasPrefix(m.Markers, `"<think>" ... "</think>" (the format is named after`) {
+		t.Errorf("got %+v", m)
 	}
 }
 

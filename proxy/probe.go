@@ -27,6 +27,7 @@ type Report struct {
 type ModelReport struct {
 	Name               string
 	Format, FormatFrom string
+	Markers            string // of the format; empty if it has none
 	Start, StartFrom   string
 	Streamed, Whole    string   // how counts are made, and whether they are exact
 	Problems           []string // empty if the model is split and counted exactly
@@ -52,8 +53,8 @@ func Probe(ctx context.Context, cfg *config.Config, models []string, log *slog.L
 		return Report{}, errors.New("the backend lists no models; check the URL, set THINKWIRE_UPSTREAM_API_KEY if it needs a key, or name one with --model")
 	}
 	report := Report{Dialect: id.Dialect.Name, Version: id.Version}
-	whole := offered(id.Dialect, 0)
-	report.AlwaysStream = cfg.Upstream.AlwaysStream || !whole.Has(stages.IDs) && offered(id.Dialect, stages.Stream).Has(stages.RunningUsage)
+	onlyStreamsCount := !offered(id.Dialect, 0).Has(stages.IDs) && offered(id.Dialect, stages.Stream).Has(stages.RunningUsage)
+	report.AlwaysStream = cfg.Upstream.AlwaysStream || onlyStreamsCount
 	for _, model := range models {
 		if err := ctx.Err(); err != nil {
 			return Report{}, err
@@ -76,6 +77,9 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 	if r.Format != nil {
 		start = r.Start(nil)
 		m.Format, m.FormatFrom, m.StartFrom = r.Format.Name, r.Trace.FormatFrom, start.From
+	}
+	if r.Format.Splits() {
+		m.Markers = describeMarkers(r.Format, m.FormatFrom)
 	}
 	if start.Inside {
 		m.Start = "inside"
@@ -105,6 +109,16 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 		m.Problems = append(m.Problems, "counts of whole replies may be estimates; set upstream.always_stream")
 	}
 	return m
+}
+
+// describeMarkers spares the operator of another model a puzzle over a format
+// that is called qwen3.
+func describeMarkers(f *format.Format, from string) string {
+	markers := fmt.Sprintf("%q ... %q", f.Open[0], f.Close[0])
+	if from == format.FromTemplate || from == format.FromTokenizer {
+		return markers + " (the format is named after one family that has them, maybe not this model's)"
+	}
+	return markers
 }
 
 // offered returns the extras that a dialect can give in a reply with those.

@@ -47,6 +47,9 @@ func writeFindings(out *strings.Builder, report proxy.Report) {
 	for _, m := range report.Models {
 		fmt.Fprintf(out, "#\n# model %q\n#   format:          %s (from: %s)\n", m.Name, m.Format, m.FormatFrom)
 		fmt.Fprintf(out, "#   start state:     %s (from: %s)\n", m.Start, m.StartFrom)
+		if m.Markers != "" {
+			fmt.Fprintf(out, "#   markers:         %s\n", m.Markers)
+		}
 		fmt.Fprintf(out, "#   streamed counts: %s\n#   whole counts:    %s\n", m.Streamed, m.Whole)
 		for _, problem := range m.Problems {
 			fmt.Fprintf(out, "#   problem: %s\n", problem)
