@@ -44,7 +44,8 @@ func (w *watcher) filter(chunk *stages.Chunk) {
 	if chunk.Finish != stages.Open {
 		w.release(c)
 	}
-	if chunk.Spans = w.spans; c.stopped && chunk.Finish != stages.Cut {
+	chunk.Spans = w.spans
+	if c.stopped && chunk.Finish != stages.Cut {
 		chunk.Finish = stages.Halt
 	}
 }
@@ -68,7 +69,8 @@ func (w *watcher) read(c *choice, text []byte) {
 	ofHeld := min(shown, len(held))
 	w.emit(held[:ofHeld], false)
 	w.emit(text[:shown-ofHeld], false)
-	if c.at = at; matched > 0 {
+	c.at = at
+	if matched > 0 {
 		// The rest was generated too, so the stages that count still see it.
 		w.emit(held[ofHeld:], true)
 		w.emit(text[shown-ofHeld:], true)

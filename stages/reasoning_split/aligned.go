@@ -134,12 +134,18 @@ func (c *choice) settleTextless(g group, runs []run, end bool) bool {
 		c.queue.settle(g.tokens, runs[0].before)
 	case len(runs) > 0:
 		c.queue.settle(g.tokens, runs[0].kind)
-	case end, c.eosWithFinish && c.vocabulary.ascii && !c.machine.undecided() && c.machine.held.Len() == 0:
+	case end, c.textlessIsPlain():
 		c.queue.settle(g.tokens, c.machine.kind())
 	default:
 		return false
 	}
 	return true
+}
+
+// textlessIsPlain reports whether a token that gave no text can be neither the
+// end token nor a part of a marker.
+func (c *choice) textlessIsPlain() bool {
+	return c.eosWithFinish && c.vocabulary.ascii && !c.machine.undecided() && c.machine.held.Len() == 0
 }
 
 // settleByDetokenizing finds each boundary by asking the backend for the text

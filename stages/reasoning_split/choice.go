@@ -113,9 +113,10 @@ func (c *choice) read(tokens []stages.Token, spans []stages.Span, finish stages.
 // open block is not being continued.
 func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages.Finish) {
 	word := bytes.TrimSpace(text)
-	if c.hadText = len(word) > 0; !c.hadText {
+	if len(word) == 0 {
 		return
 	}
+	c.hadText = true
 	if prefix := c.grammar.format.Prefix; prefix != "" {
 		c.spans = append(c.spans, stages.Span{Text: []byte(prefix)})
 	}
@@ -128,8 +129,9 @@ func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages
 	}
 	// A parser that found the block empty sends only the answer. Ids would show its
 	// closer. Without them this is a guess, which a closer or a cut-off end refutes.
-	unseen := len(tokens) == 0 || len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown
-	if c.parser && c.seen == 0 && unseen && c.machine.state == startInside && finish != stages.Length {
+	unseen := len(tokens) == 0 || isBlindStep(tokens)
+	firstOfOpenBlock := c.seen == 0 && c.machine.state == startInside
+	if c.parser && firstOfOpenBlock && unseen && finish != stages.Length {
 		if _, marked := c.grammar.format.LeavesOpen(string(text)); !marked {
 			c.machine.state, c.emptied = startOutside, true
 		}
@@ -173,8 +175,10 @@ func (c *choice) cutEOS(chunk *stages.Chunk) (tokens, eos []stages.Token) {
 	last := len(tokens) - 1
 	if len(chunk.Spans) > 0 && c.lag == 0 {
 		text := chunk.Spans[len(chunk.Spans)-1].Text
-		if len(text) > 0 && last == 0 || len(tokens[last].Text) > 0 && bytes.HasSuffix(text, tokens[last].Text) {
-			return tokens, nil
+		onlyToken := len(text) > 0 && last == 0
+		endsText := len(tokens[last].Text) > 0 && bytes.HasSuffix(text, tokens[last].Text)
+		if onlyToken || endsText {
+			return tokens, nil // it has text
 		}
 	}
 	return tokens[:last], tokens[last:]
@@ -219,7 +223,9 @@ func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token) {
 	if inside && chunk.Finish == stages.Stop {
 		// The end token may have come with the last text, or what was taken for it
 		// may be that of a stop string that the backend does not name.
-		if len(eos) == 0 && c.lastStep > 1 || len(eos) > 0 && c.stops && eos[0].ID == stages.Unknown {
+		mayBeInText := len(eos) == 0 && c.lastStep > 1
+		mayBeStopString := len(eos) > 0 && c.stops && eos[0].ID == stages.Unknown
+		if mayBeInText || mayBeStopString {
 			c.queue.guessed = true
 		}
 		if c.machine.tools && c.presplit == nil {
@@ -246,10 +252,20 @@ func (c *choice) isAligned(step int) bool {
 	if len(c.queue.waiting()) > 0 || step != 1 || len(c.spans) == 0 {
 		return false
 	}
-	return c.presplit != nil || c.lag == 0 && c.aligner.start == c.aligner.fed && c.machine.held.Len()+c.trimmer.trailing.Len() == 0
+	if c.presplit != nil {
+		return true
+	}
+	holdsText := c.machine.held.Len()+c.trimmer.trailing.Len() > 0
+	return c.lag == 0 && c.aligner.start == c.aligner.fed && !holdsText
 }
 
 func (c *choice) mayLookUp(boundaries int) bool {
 	c.lookups += boundaries
 	return c.lookups <= maxLookups
+}
+
+// isBlindStep reports whether several tokens came at once without ids, so that a
+// marker could be among them unseen.
+func isBlindStep(tokens []stages.Token) bool {
+	return len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown
 }

@@ -34,7 +34,8 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, call bool) {
 		}
 		c.queue.guessed = c.queue.guessed || !sure
 		c.feedAligned(tokens[:i], text[:at])
-		switch text = text[at:]; {
+		text = text[at:]
+		switch {
 		case present:
 			c.feedAligned(tokens[i:i+1], text[:len(marker)])
 			text = text[len(marker):]
@@ -44,7 +45,7 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, call bool) {
 		default:
 			c.addGroup(tokens[i:i+1], 0)
 		}
-		tokens, i = tokens[i+1:], -1
+		tokens, i = tokens[i+1:], -1 // start over on the rest
 	}
 	c.machine.feed(text)
 	if !call {
@@ -145,7 +146,8 @@ func (c *choice) carriesGapText(tokens []stages.Token, text []byte) bool {
 	}
 	own, ok := detokenize(c.backend, tokens)
 	own = strings.TrimLeft(own, "\uFFFD")
-	return ok && len(own) < len(text) && bytes.HasSuffix(text, []byte(own)) && len(bytes.TrimSpace(text[:len(text)-len(own)])) > 0
+	before, found := bytes.CutSuffix(text, []byte(own))
+	return ok && found && len(bytes.TrimSpace(before)) > 0
 }
 
 // gapIsSure reports whether a gap's first token must be the marker. A parser

@@ -57,7 +57,8 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, call, end bool) 
 		}
 		// Its text would have come by now: it was a stop string, or a parser took it.
 		c.machine.restore(marker)
-		if c.lagged.blocked = ""; seen == len(c.machine.pieces) {
+		c.lagged.blocked = ""
+		if seen == len(c.machine.pieces) {
 			c.queue.settle(1, stages.Marker)
 		}
 	}

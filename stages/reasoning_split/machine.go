@@ -146,7 +146,8 @@ func (m *machine) readBody(s *state, input []byte, end bool) (rest []byte, more 
 		r, partial := m.match(s, input[i:], end)
 		if r == nil && !partial && strip {
 			var size int
-			if size, partial = specialShape(input[i:], end); size > 0 && m.isSpecial(input[i:i+size]) {
+			size, partial = specialShape(input[i:], end)
+			if size > 0 && m.isSpecial(input[i:i+size]) {
 				m.emit(s.kind, input[:i])
 				m.pieces = append(m.pieces, piece{Span: stages.Span{Kind: s.kind, Hidden: true, Text: input[i : i+size]}})
 				return input[i+size:], true

@@ -56,8 +56,11 @@ func (c *choice) readPresplit(tokens []stages.Token, spans []stages.Span, end bo
 	for _, s := range spans {
 		if s.Kind == stages.Reasoning {
 			thought += len(s.Text)
-		} else if said += max(len(s.Text), 1); p.thought {
-			c.appendMarker(c.markers.Close)
+		} else {
+			said += max(len(s.Text), 1) // a call has no text
+			if p.thought {
+				c.appendMarker(c.markers.Close)
+			}
 		}
 		p.thought = s.Kind == stages.Reasoning
 		if s.Kind == stages.Answer && c.hiding && c.lag > 0 && !p.caughtUp {
@@ -71,7 +74,7 @@ func (c *choice) readPresplit(tokens []stages.Token, spans []stages.Span, end bo
 	q.push(tokens...)
 	p.orphaned = p.orphaned || len(tokens) == 0 && thought+said > 0
 
-	if c.seen == 0 && p.inside && len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown {
+	if c.seen == 0 && p.inside && isBlindStep(tokens) {
 		q.guessed = true // the first may be a repeated opener
 	}
 	wasInside := c.settleMarkers(thought > 0)
@@ -93,7 +96,7 @@ func (c *choice) readPresplit(tokens []stages.Token, spans []stages.Span, end bo
 		q.settle(rest, stages.Reasoning)
 	}
 	if len(tokens) > 0 {
-		p.mayHideCloser = p.inside && len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown
+		p.mayHideCloser = p.inside && isBlindStep(tokens)
 	}
 	q.guessed = q.guessed || end && p.mayHideCloser
 }
@@ -123,15 +126,15 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 	wasInside = p.inside
 	for i := q.checked; i < len(q.waiting()); i++ {
 		t := &q.waiting()[i]
-		marker := v.markerOf(t)
+		marker, isFirst := v.markerOf(t), c.seen == 0 && q.settled+i == 0
 		if !p.inside && p.matched >= max(v.core, 1) && !c.continuesOpener(t, false) {
 			p.inside, p.blocks, p.matched, wasInside = true, p.blocks+1, 0, true
 		}
 		switch {
-		case p.inside && (slices.Contains(c.markers.Close, marker) || c.machine.tools && slices.Contains(c.markers.Tools, marker)):
+		case p.inside && c.endsBlock(marker):
 			p.inside = false
 			q.settle(i, stages.Reasoning)
-		case p.inside && c.seen == 0 && q.settled+i == 0 && (t.Dropped && thought || slices.Contains(c.markers.Open, marker)):
+		case p.inside && isFirst && (t.Dropped && thought || slices.Contains(c.markers.Open, marker)):
 			// The model has repeated the prompt's opener.
 		case p.inside:
 			continue
@@ -143,10 +146,14 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 			continue
 		}
 		q.settle(1, stages.Marker)
-		i = -1
+		i = -1 // the waiting tokens now begin after the marker
 	}
 	q.checked = len(q.waiting())
 	return wasInside
+}
+
+func (c *choice) endsBlock(marker string) bool {
+	return slices.Contains(c.markers.Close, marker) || c.machine.tools && slices.Contains(c.markers.Tools, marker)
 }
 
 // continuesOpener reports whether t is the opener's next token. One without an

@@ -1,8 +1,6 @@
 package reasoningsplit
 
-import (
-	"thinkwire/stages"
-)
+import "thinkwire/stages"
 
 // A queue holds a choice's tokens until their kind is known.
 type queue struct {
@@ -16,8 +14,10 @@ type queue struct {
 	answered bool // the last token to be settled was answer or a call
 }
 
+// recycle forgets the tokens that left with the last chunk.
 func (q *queue) recycle() {
-	if cap(q.tokens) > 64 && q.settled == len(q.tokens) {
+	const kept = 64 // room for more is not held on to
+	if cap(q.tokens) > kept && q.settled == len(q.tokens) {
 		q.tokens, q.settled = nil, 0
 	}
 	q.tokens = q.tokens[:copy(q.tokens, q.tokens[q.settled:])]

@@ -93,7 +93,8 @@ func (s *stage) Prepare(r *stages.Request) error {
 	}
 	// A parser that drops the padding with the closer hides where the block
 	// ended. It is still needed to find calls and to hold a grammar back.
-	if f.Splits() && from != format.FromDefault && !f.Special && len(r.Tools) == 0 && r.Send.Constraint.Kind == stages.Unconstrained {
+	needsParser := len(r.Tools) > 0 || r.Send.Constraint.Kind != stages.Unconstrained
+	if f.Splits() && from != format.FromDefault && !f.Special && !needsParser {
 		r.Send.Extras |= stages.Unsplit
 	}
 	return nil

@@ -9,9 +9,16 @@ import "thinkwire/stages"
 
 // isMidText reports whether plain text would now pass through as it is.
 func (c *choice) isMidText() bool {
-	m, t := &c.machine, &c.trimmer
-	trimmed := !c.trim || m.state == thinking && t.inBlock || m.state == answering && !t.inBlock && !t.afterCloser
-	return (m.state == thinking && c.trace.SplitBy != "" || m.state == answering) && m.isSpecial == nil && c.hadText && trimmed
+	if c.machine.isSpecial != nil || !c.hadText {
+		return false
+	}
+	switch t := &c.trimmer; c.machine.state {
+	case thinking:
+		return c.trace.SplitBy != "" && (!c.trim || t.inBlock)
+	case answering:
+		return !c.trim || !t.inBlock && !t.afterCloser
+	}
+	return false
 }
 
 // labelPlain labels a chunk that can change nothing, and reports whether it was one.

@@ -25,9 +25,10 @@ func (t *trimmer) append(spans []stages.Span, p piece) []stages.Span {
 	t.afterCloser = t.afterCloser || p.closes
 	if t.afterCloser && p.Kind != stages.Marker && !p.Hidden && len(p.Text) > 0 {
 		spans, p.Text = hideLeading(spans, p.Span)
-		if t.afterCloser = len(p.Text) == 0; t.afterCloser {
+		if len(p.Text) == 0 {
 			return spans
 		}
+		t.afterCloser = false
 	}
 	return append(spans, p.Span)
 }

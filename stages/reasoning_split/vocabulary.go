@@ -68,7 +68,8 @@ func detokenize(backend stages.Backend, tokens []stages.Token) (text string, ok 
 	}
 	ids := make([]int32, len(tokens))
 	for i, t := range tokens {
-		if ids[i] = t.ID; t.ID == stages.Unknown {
+		ids[i] = t.ID
+		if t.ID == stages.Unknown {
 			return "", false
 		}
 	}

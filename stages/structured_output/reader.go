@@ -119,7 +119,8 @@ func (r *callReader) readLead(l *list, text []byte) []byte {
 		l.candidates, l.size = l.candidates[from:to], l.size+1
 		if whole := l.candidates[0]; l.size == len(whole.text) {
 			r.emit(stages.Span{Hidden: true, Text: whole.text})
-			if l.phase = afterList; whole.tool != "" {
+			l.phase = afterList
+			if whole.tool != "" {
 				l.phase = inArguments
 				r.spans = append(r.spans, stages.Span{Kind: stages.Call, Tool: whole.tool})
 			}

@@ -74,7 +74,8 @@ func (m *meter) read(s *stages.Span) {
 	case stages.Reasoning:
 		m.inside, m.framed = true, m.framed || len(m.text) == 0
 	case stages.Marker:
-		m.inside = m.inside && len(bytes.TrimSpace(s.Text)) == 0 || m.opens(s.Text)
+		padding := len(bytes.TrimSpace(s.Text)) == 0
+		m.inside = m.inside && padding || m.opens(s.Text)
 		if len(m.text) == 0 {
 			return
 		}

@@ -90,11 +90,16 @@ func (c *counter) sum() (all tally, eos int) {
 	all.running = true
 	for i := range c.choices {
 		t := &c.choices[i]
-		all.tokens, all.reasoning, all.markers = all.tokens+t.tokens, all.reasoning+t.reasoning, all.markers+t.markers
-		all.thought = text{all.thought.spans + t.thought.spans, all.thought.bytes + t.thought.bytes}
-		all.said = text{all.said.spans + t.said.spans, all.said.bytes + t.said.bytes}
-		all.hasIDs, all.running, all.inBlock = all.hasIDs || t.hasIDs, all.running && t.running, all.inBlock || t.inBlock
-		all.calls, all.wide = all.calls || t.calls, all.wide || t.wide
+		all.tokens += t.tokens
+		all.reasoning += t.reasoning
+		all.markers += t.markers
+		all.thought.add(t.thought)
+		all.said.add(t.said)
+		all.running = all.running && t.running
+		all.hasIDs = all.hasIDs || t.hasIDs
+		all.inBlock = all.inBlock || t.inBlock
+		all.calls = all.calls || t.calls
+		all.wide = all.wide || t.wide
 		all.words = all.words || t.words
 		if !all.doubt.SpoilsText() {
 			all.doubt = cmp.Or(t.labelDoubt(), all.doubt)

@@ -19,8 +19,10 @@ func (c *counter) byLabels(u *stages.Usage) (count, bool) {
 	}
 	// Running totals miss only a choice's last tokens, such as its end token.
 	unseen := u.Completion - all.tokens
-	harmless := unseen == 0 || unseen > 0 && all.running && (!all.inBlock || unseen == eos && eos == len(c.choices))
-	if unseen > 0 && all.running && all.inBlock && eos == 0 {
+	missesLast := unseen > 0 && all.running
+	onlyEndTokens := unseen == eos && eos == len(c.choices)
+	harmless := unseen == 0 || missesLast && (!all.inBlock || onlyEndTokens)
+	if missesLast && all.inBlock && eos == 0 {
 		found.reasoning += unseen // most likely a stop string, or half a character
 	}
 	if u.Completion == stages.Unknown || !harmless || all.reasoning == 0 && all.thought.bytes > 0 {
@@ -87,12 +89,14 @@ func (c *counter) byTokenizer(u *stages.Usage) (count, bool) {
 			if !ok {
 				return found, false
 			}
-			if found.reasoning += reasoning - w.reasoning; tokens != w.tokens {
+			found.reasoning += reasoning - w.reasoning
+			if tokens != w.tokens {
 				found.doubt = cmp.Or(found.doubt, stages.TextDiffers)
 			}
 		}
 		// Past the last doubt, what follows the reasoning need not add up.
-		if len(c.choices) == 1 && len(t.doubtful) > 0 && t.running && !t.open.doubtful && !t.inBlock {
+		pastDoubt := len(t.doubtful) > 0 && !t.open.doubtful && !t.inBlock
+		if len(c.choices) == 1 && t.running && pastDoubt {
 			break
 		}
 		tokens, reasoning, ok := t.open.recount(c.tokenize)

@@ -49,7 +49,9 @@ func (s *stage) Prepare(r *stages.Request) error {
 		return nil
 	}
 	// An operator who names a lower source does not want to pay for ids.
-	r.Send.Extras &^= stages.IDs &^ r.Asked.Extras
+	if !r.Asked.Extras.Has(stages.IDs) {
+		r.Send.Extras &^= stages.IDs
+	}
 	if s.Source == fromUsage {
 		r.Send.Extras |= stages.RunningUsage
 	}

@@ -33,7 +33,10 @@ type tally struct {
 // maxKept bounds the text that a choice keeps: about 130,000 tokens.
 const maxKept = 512 << 10
 
+// A text is the size of a choice's reasoning, or of the rest.
 type text struct{ spans, bytes int }
+
+func (t *text) add(more text) { t.spans, t.bytes = t.spans+more.spans, t.bytes+more.bytes }
 
 // A window is a stretch of a choice that begins and ends between tokens.
 type window struct {
@@ -80,11 +83,11 @@ func (t *tally) addSpan(s *stages.Span) {
 	case stages.Marker:
 		t.markers++
 	case stages.Reasoning:
-		t.thought = text{t.thought.spans + 1, t.thought.bytes + len(s.Text)}
+		t.thought.add(text{1, len(s.Text)})
 		t.words = t.words || len(bytes.TrimSpace(s.Text)) > 0
 		t.wide = t.wide || slices.ContainsFunc(s.Text, func(b byte) bool { return b >= utf8.RuneSelf })
 	default:
-		t.said = text{t.said.spans + 1, t.said.bytes + len(s.Text)}
+		t.said.add(text{1, len(s.Text)})
 		t.calls = t.calls || s.Kind == stages.Call && len(s.Text) == 0 && s.Tool == ""
 	}
 }
@@ -140,7 +143,8 @@ func (w *window) recount(tokenize func(string) ([]int32, bool)) (tokens, reasoni
 		if !ok {
 			return 0, 0, false
 		}
-		if tokens += len(ids); p.kind == stages.Reasoning {
+		tokens += len(ids)
+		if p.kind == stages.Reasoning {
 			reasoning += len(ids)
 		}
 		start = p.end

@@ -33,13 +33,15 @@ type freshness struct {
 	refresh time.Duration // an older value is renewed without waiting; 0 for never
 }
 
+// get returns the value for key, and waits for fetch as long as the session's patience lasts.
 func (c *cache[V]) get(s *Session, key string, fresh freshness, fetch func() (V, error)) (V, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e, now := c.entry(key), time.Now()
 	doubted := e.began.Before(fresh.since)
 	aged := fresh.refresh > 0 && now.Sub(e.began) > fresh.refresh
-	if e.done == nil && (doubted || aged || !e.known && !now.Before(e.retry)) {
+	missing := !e.known && !now.Before(e.retry)
+	if e.done == nil && (doubted || aged || missing) {
 		e.began, e.done = now, make(chan struct{})
 		if e.known && !doubted {
 			e.began = now.Add(-patience) // nobody waits for it
@@ -64,7 +66,8 @@ func (c *cache[V]) fill(e *entry[V], fetch func() (V, error)) {
 	value, err := recovering(fetch)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.err, e.retry = err, time.Now().Add(retryAfter(err)); err == nil {
+	e.err, e.retry = err, time.Now().Add(retryAfter(err))
+	if err == nil {
 		e.value, e.known = value, true
 	}
 	close(e.done)

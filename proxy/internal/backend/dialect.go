@@ -94,9 +94,11 @@ var (
 	askRunning = Ask{stages.RunningUsage, "stream_options.continuous_usage_stats", "true", Streamed}
 	askSpecial = Ask{stages.Special, "skip_special_tokens", "false", Both}
 
-	vllmAsks = []Ask{askUsage, askRunning, askSpecial, {stages.IDs, "return_token_ids", "true", Both}}
+	askUnsplit = Ask{stages.Unsplit, "reasoning_format", `"none"`, Both}
 	// Python's detokenizer would put spaces into a marker that is made of several special tokens.
-	vllmPythonAsks = append(slices.Clone(vllmAsks), Ask{stages.Special, "spaces_between_special_tokens", "false", Both})
+	askUnspaced = Ask{stages.Special, "spaces_between_special_tokens", "false", Both}
+
+	vllmAsks = []Ask{askUsage, askRunning, askSpecial, {stages.IDs, "return_token_ids", "true", Both}}
 
 	continueFlags = []Member{{"continue_final_message", "true"}, {"add_generation_prompt", "false"}}
 
@@ -117,7 +119,7 @@ func vllm(version string) *Dialect {
 		Name: "vllm",
 		Features: stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer | stages.StructuralTags | stages.IdleTools |
 			stages.GateReadsPrompt,
-		Asks:         vllmPythonAsks,
+		Asks:         append(slices.Clone(vllmAsks), askUnspaced),
 		Constraints:  structured,
 		HistoryField: stages.FieldReasoning,
 		Prefill:      PrefillForm{Field: "content", Flags: continueFlags},
@@ -173,12 +175,9 @@ var dialects = map[string]*Dialect{
 		render:       route{path: "/v1/tokenize", body: `{}`, output: "tokens"},
 	},
 	"llamacpp": {
-		Name:     "llamacpp",
-		Features: stages.Tokenizer,
-		Asks: []Ask{
-			askUsage, {stages.RunningUsage, "timings_per_token", "true", Streamed},
-			{stages.Unsplit, "reasoning_format", `"none"`, Both},
-		},
+		Name:           "llamacpp",
+		Features:       stages.Tokenizer,
+		Asks:           []Ask{askUsage, askUnsplit, {stages.RunningUsage, "timings_per_token", "true", Streamed}},
 		Constraints:    []ConstraintField{{stages.JSONSchema, "json_schema"}, {stages.Grammar, "grammar"}},
 		UsagePerChoice: true, Echoes: true, PrefillWithoutFlag: true,
 		BudgetField:  "thinking_budget_tokens",

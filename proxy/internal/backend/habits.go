@@ -1,11 +1,6 @@
 package backend
 
-import (
-	"strings"
-
-	"thinkwire/stages"
-	"thinkwire/stages/format"
-)
+import "thinkwire/stages"
 
 // A Support says what a route is known to do with a member of a request.
 type Support uint8
@@ -45,7 +40,7 @@ func (d *Dialect) Responses() Habits {
 	switch d.Name {
 	case "vllm":
 		h := Habits{
-			Asks:      []Ask{askSpecial, {stages.Special, "spaces_between_special_tokens", "false", Both}},
+			Asks:      []Ask{askSpecial, askUnspaced},
 			Arguments: d.honouredFrom(12), Effort: d.honouredFrom(12),
 			HonoursSchema: true, DropsSpecial: true, ContinuesIncomplete: true,
 		}
@@ -61,7 +56,7 @@ func (d *Dialect) Responses() Habits {
 		return Habits{Arguments: Honoured, Effort: Honoured, DropsSpecial: true}
 	case "llamacpp":
 		return Habits{
-			Asks:      []Ask{{stages.Unsplit, "reasoning_format", `"none"`, Both}},
+			Asks:      []Ask{askUnsplit},
 			Arguments: Honoured, Effort: Ignored, PassesChatFields: true, Continues: true, Echoes: true,
 		}
 	case "ollama":
@@ -90,24 +85,4 @@ func (d *Dialect) honouredFrom(release int) Support {
 		return Honoured
 	}
 	return Unproven
-}
-
-// Reshape makes later look-ups use another reading of the request.
-func (s *Session) Reshape(p Prompt) { s.prompt = p }
-
-// Echo returns the markers and padding that the request's prompt ends with.
-// llama.cpp repeats them in a whole reply, although they were not generated.
-func (s *Session) Echo(f *format.Format) string {
-	if !f.Paired() || s.prompt.Continues {
-		return ""
-	}
-	rendered, _ := s.rendered()
-	at := strings.LastIndex(rendered.text, f.Open[0])
-	if at < 0 {
-		return ""
-	}
-	if rest := strings.TrimSpace(rendered.text[at+len(f.Open[0]):]); rest != "" && rest != f.Close[0] {
-		return ""
-	}
-	return rendered.text[at:]
 }

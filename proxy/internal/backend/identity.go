@@ -53,11 +53,13 @@ func (s *Server) identify(ctx context.Context) (*Identity, error) {
 		name = owners[owner]
 	}
 	for _, tell := range tells {
+		// Once the dialect is known, only its version is left to ask for.
 		if name != "" && (name != tell.dialect || tell.field != "version") {
 			continue
 		}
 		reply, err := s.call(ctx, tell.path, "")
-		if name == "" && err != nil && !errors.As(err, new(statusError)) && !isFinal(err) {
+		unanswered := err != nil && !errors.As(err, new(statusError)) && !isFinal(err)
+		if name == "" && unanswered {
 			return nil, s.count(tell.path, err)
 		}
 		if reply.Get(tell.field).Type == gjson.String {
@@ -65,7 +67,7 @@ func (s *Server) identify(ctx context.Context) (*Identity, error) {
 		}
 	}
 	id.Dialect = s.withParser(ctx, dialectNamed(name, owner, id.Version))
-	s.announce(id, errors.Is(err, statusError(404)))
+	s.announce(id, errors.Is(err, errNotFound))
 	return id, nil
 }
 
@@ -81,7 +83,8 @@ func (s *Server) announce(id *Identity, unlisted bool) {
 	if s.announced == dialect+models {
 		return
 	}
-	if s.announced = dialect + models; unlisted && id.Dialect.Name == "openai" {
+	s.announced = dialect + models
+	if unlisted && id.Dialect.Name == "openai" {
 		s.log.Warn("the backend has no /v1/models; upstream.url should end before /v1/chat/completions", "upstream", s.settings.URL)
 	}
 	s.log.Info("found the backend", "upstream", s.settings.URL, "dialect", dialect, "models", models)
@@ -119,10 +122,10 @@ func (id *Identity) card(model string) (Card, bool) {
 	return id.Models[i], true
 }
 
-// Identified reports whether the dialect is configured or was recognised, rather
-// than a stand-in for that of a server that did not answer.
-func (s *Session) Identified() bool {
-	return s.identity.answered || s.server.settings.Dialect != "auto"
+// omits reports whether the server lists its models, and not that one.
+func (id *Identity) omits(model string) bool {
+	_, listed := id.card(model)
+	return !listed && len(id.Models) > 0
 }
 
 // Names returns a model's name, then those of what it is an alias or adapter of.

@@ -28,6 +28,7 @@ const (
 var (
 	errNoRoute    = errors.New("the backend has no such look-up")
 	errUnreadable = errors.New("the reply is not what the dialect expects")
+	errNotFound   = statusError(fasthttp.StatusNotFound)
 )
 
 type statusError int
@@ -127,6 +128,7 @@ func (s *Server) ask(ctx context.Context, r route, model string, input any) (gjs
 	return answer, s.count(r.path, err)
 }
 
+// count records err, if it is a failure of the look-up at path, and returns it.
 func (s *Server) count(path string, err error) error {
 	if err != nil && s.ctx.Err() == nil {
 		s.failures.Inc()

@@ -103,7 +103,8 @@ func (s *Server) try(model string) ([]gjson.Result, error) {
 	var events []gjson.Result
 	for len(stream) > 0 {
 		var e sse.Event
-		if e, stream = sse.Cut(stream); sse.Check(e.Data, maxLookupDepth) != nil {
+		e, stream = sse.Cut(stream)
+		if sse.Check(e.Data, maxLookupDepth) != nil {
 			continue
 		}
 		event := gjson.ParseBytes(e.Data)

@@ -187,7 +187,8 @@ func (s *Server) render(d *Dialect, r route, model string) (rendering, error) {
 	out := rendering{ids: idsOf(answer), text: strings.Clone(answer.Str), digest: digest(answer.Raw)}
 	if len(out.ids) > 0 {
 		// Without the text, the ids may still tell.
-		if out.text, err = s.detokenize(s.ctx, d, model, out.ids); isFinal(err) {
+		out.text, err = s.detokenize(s.ctx, d, model, out.ids)
+		if isFinal(err) {
 			err = nil
 		}
 	} else if err == nil && out.text == "" {

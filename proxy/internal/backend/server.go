@@ -88,7 +88,7 @@ func (s *Server) Check() error {
 		defer cancel()
 		// vLLM lists its models even when its engine is dead; not every server has /health.
 		_, err := s.call(ctx, "/health", "")
-		if errors.Is(err, statusError(404)) {
+		if errors.Is(err, errNotFound) {
 			_, err = s.call(ctx, "/v1/models", "")
 		}
 		if isFinal(err) {

@@ -69,17 +69,26 @@ func (s *Session) Patiently() *Session {
 // Dialect returns the server's dialect.
 func (s *Session) Dialect() *Dialect { return s.identity.Dialect }
 
+// Identified reports whether the dialect is configured or was recognised, rather
+// than a stand-in for that of a server that did not answer.
+func (s *Session) Identified() bool {
+	return s.identity.answered || s.server.settings.Dialect != "auto"
+}
+
 // Bind ties the session to the request's model and prompt, and returns the
 // model's names.
 func (s *Session) Bind(name string, prompt Prompt) []string {
 	s.name, s.prompt = strings.Clone(name[:min(len(name), maxModelName)]), prompt
-	if _, listed := s.identity.card(s.name); !listed && !s.degraded && s.Dialect().Name == "vllm" && len(s.identity.Models) > 0 {
+	if s.identity.omits(s.name) && !s.degraded && s.Dialect().Name == "vllm" {
 		// It may be an adapter that was loaded since.
 		s.server.doubtUnlessWithin(time.Second)
 		s.identity, _ = s.server.identity(s)
 	}
 	return s.identity.Names(s.name)
 }
+
+// Reshape makes later look-ups use another reading of the request.
+func (s *Session) Reshape(p Prompt) { s.prompt = p }
 
 // known returns what has been learned about the model, once it is known to be
 // still the same model.
@@ -90,8 +99,8 @@ func (s *Session) known() *model {
 		s.sample, err = server.samples.get(s, d.Name+" "+name, s.sinceRestart(), func() (rendering, error) { return server.sample(d, name) })
 		s.note(err)
 		// Names that the backend does not know must not cost look-ups, or push real models out.
-		_, listed := s.identity.card(name)
-		if s.unknown = !listed && len(s.identity.Models) > 0 && errors.Is(err, statusError(404)); s.unknown {
+		s.unknown = s.identity.omits(name) && errors.Is(err, errNotFound)
+		if s.unknown {
 			s.model = newModel()
 		} else {
 			s.model = server.modelFor(s.identity.fingerprint(name) + s.sample.digest)
@@ -107,9 +116,11 @@ func (s *Session) sinceRestart() freshness {
 	return freshness{since: s.server.doubted, refresh: refreshEvery}
 }
 
-// note reports whether a look-up worked.
+// note reports whether a look-up worked, and remembers a failure that may pass.
 func (s *Session) note(err error) bool {
-	s.degraded = s.degraded || err != nil && !isFinal(err)
+	if err != nil && !isFinal(err) {
+		s.degraded = true
+	}
 	return err == nil
 }
 
@@ -140,11 +151,11 @@ func (s *Session) Format() (*format.Format, string) {
 	if ids, ok := s.Vocabulary("<|thinkwire|>"); len(ids) > 1 || !ok && !s.degraded {
 		evidence.IsToken = isToken
 	}
-	var found detected
-	if found.format, found.from = format.Detect(evidence); !s.degraded {
-		s.model.format.Store(&found)
+	f, from := format.Detect(evidence)
+	if !s.degraded {
+		s.model.format.Store(&detected{f, from})
 	}
-	return found.format, found.from
+	return f, from
 }
 
 // Has implements [stages.Backend].

@@ -44,14 +44,21 @@ func (s *Session) renderedOpen(f *format.Format) (open, known bool) {
 	}
 }
 
+// rendered returns the backend's rendering of a prompt of the request's shape.
 func (s *Session) rendered() (rendering, bool) {
-	server, d, name, r := s.server, s.Dialect(), s.name, s.Dialect().render
+	r := s.Dialect().render
 	if r.path == "" {
 		return rendering{}, false
 	}
-	r.body = s.prompt.request(r)
-	out, err := s.known().renderings.get(s, digest(r.body), freshness{}, func() (rendering, error) { return server.render(d, r, name) })
+	out, err := s.render(s.prompt.request(r))
 	return out, s.note(err)
+}
+
+// render returns the backend's rendering of a chat request.
+func (s *Session) render(request string) (rendering, error) {
+	server, d, name, r := s.server, s.Dialect(), s.name, s.Dialect().render
+	r.body = request
+	return s.known().renderings.get(s, digest(request), freshness{}, func() (rendering, error) { return server.render(d, r, name) })
 }
 
 // idsOpen reports whether a prompt that ends with tail ends with the opener. It

@@ -34,6 +34,23 @@ func (s *Session) Opening(f *format.Format) stages.Opening {
 	return stages.MayOpen
 }
 
+// Echo returns the markers and padding that the request's prompt ends with.
+// llama.cpp repeats them in a whole reply, although they were not generated.
+func (s *Session) Echo(f *format.Format) string {
+	if !f.Paired() || s.prompt.Continues {
+		return ""
+	}
+	rendered, _ := s.rendered()
+	at := strings.LastIndex(rendered.text, f.Open[0])
+	if at < 0 {
+		return ""
+	}
+	if rest := strings.TrimSpace(rendered.text[at+len(f.Open[0]):]); rest != "" && rest != f.Close[0] {
+		return ""
+	}
+	return rendered.text[at:]
+}
+
 // switchedOff reads the format's own switches and the ones that most templates have.
 func (p *Prompt) switchedOff(f *format.Format) bool {
 	onUnlessOff := format.Format{
@@ -95,17 +112,16 @@ func sampleBlock(f *format.Format) string {
 // keepsThought renders a prompt whose last assistant message has text under key,
 // and reports whether the sample thought is in the result.
 func (s *Session) keepsThought(prompt Prompt, key, text string) (kept, known bool) {
-	server, d, name, r := s.server, s.Dialect(), s.name, s.Dialect().render
-	r.body = prompt.request(r)
+	request := prompt.request(s.Dialect().render)
 	var last string
-	for index, message := range gjson.Get(r.body, "messages").All() {
+	for index, message := range gjson.Get(request, "messages").All() {
 		if message.Get("role").Str == "assistant" {
 			last = index.String()
 		}
 	}
-	r.body, _ = sjson.Set(r.body, "messages."+last+"."+key, text) // fails only on a bad path
+	request, _ = sjson.Set(request, "messages."+last+"."+key, text) // fails only on a bad path
 
-	out, err := s.known().renderings.get(s, digest(r.body), freshness{}, func() (rendering, error) { return server.render(d, r, name) })
+	out, err := s.render(request)
 	// A server refuses to continue a message that its template has cut.
 	refused := prompt.Continues && errors.Is(err, statusError(fasthttp.StatusBadRequest))
 	return strings.Contains(out.text, sampleThought), s.note(err) && out.text != "" || refused

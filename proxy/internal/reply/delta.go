@@ -88,12 +88,14 @@ func (c *choice) makeTokens(tokens []stages.Token, d *Delta) []stages.Token {
 // without a splitter.
 func (c *choice) guess(d *Delta) stages.Token {
 	c.fieldThought = c.fieldThought || len(d.Reasoning) > 0
-	first := !c.fieldAnswering
+	wasAnswering := c.fieldAnswering
 	if len(d.Reasoning) > 0 || len(d.Answer) > 0 || d.Call {
 		c.fieldAnswering = len(d.Reasoning) == 0
 	}
-	t := stages.Token{ID: stages.Unknown, Guess: c.fieldThought && (first || !c.fieldAnswering)}
-	if c.fieldThought && !c.fieldAnswering && len(d.Reasoning) > 0 {
+	// After reasoning, only a token in the midst of the answer is beyond doubt.
+	midAnswer := wasAnswering && c.fieldAnswering
+	t := stages.Token{ID: stages.Unknown, Guess: c.fieldThought && !midAnswer}
+	if len(d.Reasoning) > 0 {
 		t.Kind = stages.Reasoning
 	}
 	return t

@@ -27,8 +27,8 @@ type Run struct {
 	usage  stages.Usage
 
 	choices []choice
-	ended   int  // choices that have
-	halted  bool // one that the backend was still generating
+	ended   int  // choices that have ended
+	halted  bool // a stage ended a choice that the backend was still generating
 	paused  bool
 	note    []byte
 	prefill *stages.Prefill
@@ -69,11 +69,12 @@ type choice struct {
 	base         int  // of them, before the current request to the backend
 	tracked      bool // every token shows, by its id or in a running total
 	hasIDs       bool
-	texts        int  // chunks that had any
+	texts        int  // chunks that had text
 	unseenEOS    bool // it ended by a token that only the backend's final usage counts
 
-	// As the backend's fields have it, and as the filters do.
+	// By the backend's fields: it has had reasoning, and its last text was not.
 	fieldThought, fieldAnswering bool
+	// By the filters' labels: it has had reasoning, and what its last span was.
 	thought, thinking, answering bool
 }
 

@@ -17,7 +17,10 @@ func NoUsage() stages.Usage {
 func (r *Run) Totals(u stages.Usage) *stages.Usage {
 	seen, base, texts, tracked := 0, 0, 0, len(r.choices) > 0
 	for _, c := range r.choices {
-		seen, base, texts, tracked = seen+c.tokens, base+c.base, texts+c.texts, tracked && (c.tracked || !c.begun)
+		seen += c.tokens
+		base += c.base
+		texts += c.texts
+		tracked = tracked && (c.tracked || !c.begun)
 		if c.unseenEOS {
 			seen++
 		}
@@ -26,8 +29,9 @@ func (r *Run) Totals(u stages.Usage) *stages.Usage {
 	case r.resumed && u.Completion != stages.Unknown && tracked && !r.halted:
 		u.Completion += base
 	case r.Steered(), u.Completion == stages.Unknown:
-		if u.Completion = seen; !tracked {
-			u.Completion = stages.Unknown
+		u.Completion = stages.Unknown
+		if tracked {
+			u.Completion = seen
 		}
 	}
 	if r.Steered() {

@@ -92,7 +92,8 @@ func (r *Reply) Runs(c *stages.Chunk) iter.Seq2[[]byte, bool] {
 	return func(yield func([]byte, bool) bool) {
 		for spans := c.Spans; len(spans) > 0; {
 			var reasoning, found bool
-			if spans, reasoning, found = r.joinRun(spans); found && !yield(r.joined, reasoning) {
+			spans, reasoning, found = r.joinRun(spans)
+			if found && !yield(r.joined, reasoning) {
 				return
 			}
 		}

@@ -25,7 +25,8 @@ func Publish(holder sse.Value, key string, u *stages.Usage, made func(*stages.Us
 	case !details.IsObject():
 		usage.Set(Details, newDetails(key, u))
 	default:
-		if MendCount(details, key, u.Reasoning); u.Doubt != "" {
+		MendCount(details, key, u.Reasoning)
+		if u.Doubt != "" {
 			details.Set(estimated, []byte("true"))
 		}
 	}

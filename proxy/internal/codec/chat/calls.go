@@ -9,9 +9,9 @@ import (
 	"thinkwire/stages"
 )
 
-// appendCalls returns the tool_calls list for the calls
-// that a stage found in the text. It returns nil if there are none.
-func (w *rewriter) appendCalls(state *choiceState, spans []stages.Span, indexed bool) []byte {
+// callList returns the tool_calls list for the calls that a stage found in the
+// text. It returns nil if there are none.
+func (w *rewriter) callList(state *choiceState, spans []stages.Span, indexed bool) []byte {
 	var list []byte
 	for start := 0; start < len(spans); {
 		end := start + 1

@@ -47,7 +47,7 @@ func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (s
 	if len(reasoning) > 0 && len(d.Answer) > 0 {
 		at.content.Remove()
 	}
-	calls := w.appendCalls(state, spans, true)
+	calls := w.callList(state, spans, true)
 	if calls != nil {
 		at.message.Set("tool_calls", calls)
 	}
@@ -119,16 +119,16 @@ func (w *rewriter) appendChoice(dst []byte, index int, role []byte, spans []stag
 	if text := w.join(spans, isAnswer); len(text) > 0 {
 		dst = sse.AppendString(append(codec.Separate(dst), `"content":`...), text)
 	}
-	if calls := w.appendCalls(w.choice(index), spans, true); calls != nil {
+	if calls := w.callList(w.choice(index), spans, true); calls != nil {
 		dst = append(append(codec.Separate(dst), `"tool_calls":`...), calls...)
 	}
 	dst = append(dst, `},"logprobs":`...)
-	if entries := w.appendLogprobs(tokens); len(entries) > len("[]") {
+	if entries := w.logprobList(tokens); len(entries) > len("[]") {
 		dst = append(dst, w.wrapLogprobs(entries)...)
 	} else {
 		dst = append(dst, "null"...)
 	}
-	if ids := w.appendIDs(tokens); w.hasIDs && len(ids) > len("[]") {
+	if ids := w.idList(tokens); w.hasIDs && len(ids) > len("[]") {
 		dst = append(append(dst, `,"token_ids":`...), ids...)
 	}
 	return append(dst, `,"finish_reason":null}]`...)

@@ -71,7 +71,8 @@ func (e *exchange) writeExtras(body codec.Body, r *stages.Request) codec.Body {
 		if ask.Extra == stages.Unsplit && member.Exists() {
 			continue // the client has its own plans for the backend's parser
 		}
-		if sent |= ask.Extra; !isAsked(member, rest, ask.Value) {
+		sent |= ask.Extra
+		if !isAsked(member, rest, ask.Value) {
 			body, e.added = body.Set(ask.Path, ask.Value), append(e.added, ask.Path)
 		}
 	}

@@ -80,7 +80,8 @@ func (m members) append(dst []byte) []byte {
 
 func (f *folder) Event(dst []byte, e sse.Event) (_ []byte, err error) {
 	f.events, err = f.rewriter.Event(sse.Reuse(f.events), e)
-	if f.fold(); err == nil && f.size > f.options.ReplyBody {
+	f.fold()
+	if err == nil && f.size > f.options.ReplyBody {
 		err = codec.ErrTooLarge
 	}
 	return dst, err

@@ -55,7 +55,8 @@ func editTurn(message codec.Object, raw string, edit func(*stages.Turn)) codec.B
 		}
 	}
 	given := turn
-	if edit(&turn); turn == given {
+	edit(&turn)
+	if turn == given {
 		return nil
 	}
 

@@ -110,7 +110,8 @@ func (w *rewriter) rewriteTotals(root sse.Value) (shown bool) {
 	if w.usagePerChoice {
 		w.summed += max(given.Completion, 0)
 		given.Completion = w.summed
-		if w.expected--; w.expected > 0 {
+		w.expected--
+		if w.expected > 0 {
 			root.Delete("usage")
 			return false
 		}
@@ -224,7 +225,8 @@ func (w *rewriter) End(dst []byte, cause error) ([]byte, error) {
 
 // appendEnding appends what is still held, and a usage if the backend sent none.
 func (w *rewriter) appendEnding(dst []byte) []byte {
-	if dst = w.appendFlush(dst); w.run.Settled() || w.failed != nil || !w.run.Begun() {
+	dst = w.appendFlush(dst)
+	if w.run.Settled() || w.failed != nil || !w.run.Begun() {
 		return dst
 	}
 	root := w.loadEnvelope()

@@ -51,13 +51,14 @@ func (w *rewriter) writeTokens(at *located, tokens []stages.Token) (carries bool
 	if w.leftovers.ids {
 		at.ids.Remove()
 	} else if w.hasIDs {
-		ids := w.appendIDs(tokens)
-		if carries = len(ids) > len("[]"); string(ids) != string(at.ids.Raw()) && (carries || at.ids.IsArray()) {
+		ids := w.idList(tokens)
+		carries = len(ids) > len("[]")
+		if string(ids) != string(at.ids.Raw()) && (carries || at.ids.IsArray()) {
 			at.choice.Set(idsKey(at), ids)
 		}
 	}
 
-	entries, given := w.appendLogprobs(tokens), at.logprobs.Get("content")
+	entries, given := w.logprobList(tokens), at.logprobs.Get("content")
 	switch {
 	case len(entries) == len("[]") && given.Len() > 0:
 		at.choice.Set("logprobs", []byte("null"))
@@ -79,8 +80,8 @@ func idsKey(at *located) string {
 	return "token_ids"
 }
 
-// appendIDs, appendLogprobs and wrapLogprobs build JSON in the scratch buffer and return it.
-func (w *rewriter) appendIDs(tokens []stages.Token) []byte {
+// idList, logprobList and wrapLogprobs build JSON in the scratch buffer and return it.
+func (w *rewriter) idList(tokens []stages.Token) []byte {
 	from := len(w.scratch)
 	w.scratch = append(w.scratch, '[')
 	for i := range tokens {
@@ -92,7 +93,7 @@ func (w *rewriter) appendIDs(tokens []stages.Token) []byte {
 	return w.scratch[from:]
 }
 
-func (w *rewriter) appendLogprobs(tokens []stages.Token) []byte {
+func (w *rewriter) logprobList(tokens []stages.Token) []byte {
 	from := len(w.scratch)
 	w.scratch = append(w.scratch, '[')
 	for i := range tokens {

@@ -81,7 +81,8 @@ func (w *rewriter) patchUsage(usage sse.Value, u *stages.Usage) {
 		usage.SetCount("total_tokens", max(u.Prompt, 0)+u.Completion)
 	}
 	if w.run.Resumed() {
-		if usage.Delete("prompt_tokens_details"); u.Cached > 0 {
+		usage.Delete("prompt_tokens_details")
+		if u.Cached > 0 {
 			usage.Set("prompt_tokens_details", fmt.Appendf(nil, `{"cached_tokens":%d}`, u.Cached)) // the first request's
 		}
 		usage.Delete("reasoning_tokens")

@@ -57,7 +57,7 @@ func (w *rewriter) rewriteMessage(root, choice sse.Value) {
 	if len(answer) == 0 && (len(d.Answer) > 0 || at.content.IsString() && slices.ContainsFunc(c.Spans, isThought)) {
 		at.message.Set("content", []byte("null"))
 	}
-	if calls := w.appendCalls(w.choice(c.Choice), c.Spans, false); calls != nil && !d.Call {
+	if calls := w.callList(w.choice(c.Choice), c.Spans, false); calls != nil && !d.Call {
 		at.message.Set("tool_calls", calls)
 	}
 	w.writeTokens(&at, c.Tokens)

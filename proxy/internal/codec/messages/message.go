@@ -69,7 +69,8 @@ func (w *rewriter) RewriteWhole(message sse.Value) bool {
 	w.Run.Result.SetID(message.Get("id").Text())
 	for object := range content.Items() {
 		b := w.begin(object)
-		if b.object = object.Raw(); b.kind != nil {
+		b.object = object.Raw()
+		if b.kind != nil {
 			w.readText(object.Get(b.kind.name).Text())
 		}
 	}
@@ -94,7 +95,8 @@ func (w *rewriter) appendBlock(dst []byte, b *block) []byte {
 		mendOpaque(object, w.Hiding)
 		return object.Append(dst)
 	}
-	if blocks.MendText(object, b.kind.name, b.text); b.kind == thinking {
+	blocks.MendText(object, b.kind.name, b.text)
+	if b.kind == thinking {
 		w.sign(object, b)
 	}
 	b.kind.level.Scrub(object, w.Hiding)

@@ -79,7 +79,8 @@ func (w *rewriter) endBlock() {
 	if b != nil && !b.hadText && (b.kind == text || !w.Hiding.Hides() || w.Outline) {
 		w.show(b)
 	}
-	if w.close(); b != nil {
+	w.close()
+	if b != nil {
 		b.start, b.signature, b.stop = nil, nil, nil
 	}
 	w.source = nil

@@ -35,7 +35,8 @@ func (w *rewriter) place(kind *blockKind) {
 // enlist gives a block its place in the client's content.
 func (w *rewriter) enlist(b *block) {
 	b.index, b.shown = w.shown, true
-	if w.shown++; w.IsWhole() {
+	w.shown++
+	if w.IsWhole() {
 		w.content = append(w.content, b)
 	}
 }

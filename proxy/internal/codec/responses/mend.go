@@ -20,7 +20,9 @@ func (w *rewriter) mendOutput(response sse.Value) {
 	same, own := response.Get("output").IsArray() && len(given) == len(w.output), map[*item]sse.Value{}
 	for i, object := range given {
 		it := w.byID[string(idOf(object).Text())]
-		if _, repeated := own[it]; it == nil || repeated || !it.shown || it.kind != itemKindOf(blocks.TypeOf(object)) || !isReadable(object) {
+		_, repeated := own[it]
+		wasShown := it != nil && it.shown && it.kind == itemKindOf(blocks.TypeOf(object))
+		if !wasShown || repeated || !isReadable(object) {
 			same = false
 			continue
 		}

@@ -20,7 +20,8 @@ func (w *rewriter) passOpaqueItem(e blocks.Event, event string) {
 		w.announceOpaque(object)
 		return
 	}
-	if it.closed = event == itemDone; it.shown {
+	it.closed = event == itemDone
+	if it.shown {
 		it.object = w.keep(it.object, object)
 		w.sendItem(e, event, it)
 	}
@@ -66,7 +67,8 @@ func (w *rewriter) beginOpaque(object sse.Value) *item {
 // announceOpaque sends both events for an item that came whole.
 func (w *rewriter) announceOpaque(object sse.Value) {
 	it := w.beginOpaque(object)
-	if it.closed = true; it.shown {
+	it.closed = true
+	if it.shown {
 		w.sendItem(w.itemEvent(nil, it), itemAdded, it)
 		w.sendItem(w.itemEvent(nil, it), itemDone, it)
 	}

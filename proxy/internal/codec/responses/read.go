@@ -115,7 +115,8 @@ func (w *rewriter) isLate(id sse.Value) bool {
 // endItem closes the backend's item, and whatever was made of it.
 func (w *rewriter) endItem() {
 	if it, p := w.source.item, w.source.part; it != nil && !it.hadText && !it.withheld && !it.closed {
-		if w.show(it); p != nil && !p.closed && (p.kind != opaquePart || !w.Hiding.Hides()) {
+		w.show(it)
+		if p != nil && !p.closed && (p.kind != opaquePart || !w.Hiding.Hides()) {
 			w.showPart(p)
 		}
 	}
@@ -159,7 +160,8 @@ func (w *rewriter) readPartAdded(e blocks.Event, event string) bool {
 	w.enter(e, kind)
 	w.beginPart(kind)
 	w.source.part.added, w.source.part.object = blocks.Hold(e), w.keep(nil, object)
-	if w.showReasoning(); kind == opaquePart {
+	w.showReasoning()
+	if kind == opaquePart {
 		w.readText(nil, sse.Value{})
 	}
 	return true
@@ -170,7 +172,8 @@ func (w *rewriter) readPartAdded(e blocks.Event, event string) bool {
 func (w *rewriter) showReasoning() {
 	it, p := w.source.item, w.source.part
 	if it.kind == reasoningItem && !it.withheld && !it.closed {
-		if w.show(it); p != nil && !p.closed {
+		w.show(it)
+		if p != nil && !p.closed {
 			w.showPart(p)
 		}
 	}
@@ -208,7 +211,8 @@ func (w *rewriter) readDeltaDone(e blocks.Event, kind *partKind) bool {
 	if w.isLate(e.Root.Get("item_id")) {
 		return true
 	}
-	if w.enterPart(e, kind); w.source.part.given == 0 {
+	w.enterPart(e, kind)
+	if w.source.part.given == 0 {
 		w.readText(text.Text(), e.Root.Get("logprobs"))
 	}
 	w.source.part.deltaDone = blocks.Hold(e)
@@ -241,7 +245,8 @@ func (w *rewriter) readText(text []byte, logprobs sse.Value) {
 	switch {
 	case p.kind == opaquePart && w.Hiding.Hides():
 	case p.kind == opaquePart, p.kind == refusal: // neither is the model's own text
-		if w.place(p.kind); len(text) > 0 {
+		w.place(p.kind)
+		if len(text) > 0 {
 			w.sendDelta(text)
 		}
 	default:

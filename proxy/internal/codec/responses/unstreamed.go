@@ -57,7 +57,8 @@ func (w *rewriter) readUnstreamed(output sse.Value) {
 			unpaired.opaque = unpaired.opaque[1:]
 		case reasoningItem:
 			// Beside streamed text it is a copy, even if that came as a message.
-			if hasReasoning = true; !hadText {
+			hasReasoning = true
+			if !hadText {
 				w.readItem(object)
 			}
 		case messageItem:

@@ -28,10 +28,11 @@ func (w *rewriter) Write(c *stages.Chunk) {
 func (w *rewriter) place(kind *partKind) {
 	it := w.source.item
 	if it == nil || it.kind != kind.item || it.closed {
-		if it = w.open.item; it == nil || it.kind != kind.item {
-			it = &item{kind: kind.item}
-			w.Gather(blocks.Overhead)
-		}
+		it = w.open.item
+	}
+	if it == nil || it.kind != kind.item {
+		it = &item{kind: kind.item}
+		w.Gather(blocks.Overhead)
 	}
 	w.show(it)
 
@@ -68,7 +69,8 @@ func (w *rewriter) show(it *item) {
 	}
 	w.closeItem()
 	w.enlist(it)
-	if w.open.item = it; it.object == nil {
+	w.open.item = it
+	if it.object == nil {
 		it.object = []byte(blankItems[it.kind])
 	}
 	w.sendItem(w.itemEvent(it.added, it), itemAdded, it)
