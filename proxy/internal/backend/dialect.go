@@ -11,7 +11,7 @@ import (
 type Dialect struct {
 	Name      string
 	Release   int // of vLLM: 1000 × major + minor, or 0 if that is not known
-	Features  stages.Feature
+	features  stages.Feature
 	HasParser bool // the server has said that it runs a reasoning parser
 
 	// Asks turn extras on in a chat request. An extra that has none is never
@@ -37,7 +37,7 @@ type Dialect struct {
 	trial  trialKind
 }
 
-func (d *Dialect) has(feature stages.Feature) bool { return d.Features&feature == feature }
+func (d *Dialect) has(feature stages.Feature) bool { return d.features&feature == feature }
 
 // A PrefillForm is a last assistant message from which a server continues.
 type PrefillForm struct {
@@ -56,22 +56,21 @@ type Ask struct {
 	Extra stages.Extras
 	Path  string // for sjson; a final -1 appends to a list
 	Value string // JSON
-	Only  Mode
+	when  mode
 }
 
-// A Mode limits an [Ask] to streamed or to whole replies.
-type Mode uint8
+// A mode limits an [Ask] to streamed or to whole replies.
+type mode uint8
 
-// The modes.
 const (
-	Both Mode = iota
-	Streamed
-	Whole
+	always mode = iota
+	ifStreamed
+	ifWhole
 )
 
 // Applies reports whether a is understood in a request with those extras.
 func (a Ask) Applies(extras stages.Extras) bool {
-	return a.Only == Both || (a.Only == Streamed) == extras.Has(stages.Stream)
+	return a.when == always || (a.when == ifStreamed) == extras.Has(stages.Stream)
 }
 
 // A ConstraintField is a request field that holds a constraint.
@@ -90,15 +89,15 @@ type route struct {
 }
 
 var (
-	askUsage   = Ask{stages.FinalUsage, "stream_options.include_usage", "true", Streamed}
-	askRunning = Ask{stages.RunningUsage, "stream_options.continuous_usage_stats", "true", Streamed}
-	askSpecial = Ask{stages.Special, "skip_special_tokens", "false", Both}
+	askUsage   = Ask{stages.FinalUsage, "stream_options.include_usage", "true", ifStreamed}
+	askRunning = Ask{stages.RunningUsage, "stream_options.continuous_usage_stats", "true", ifStreamed}
+	askSpecial = Ask{stages.Special, "skip_special_tokens", "false", always}
 
-	askUnsplit = Ask{stages.Unsplit, "reasoning_format", `"none"`, Both}
+	askUnsplit = Ask{stages.Unsplit, "reasoning_format", `"none"`, always}
 	// Python's detokenizer would put spaces into a marker that is made of several special tokens.
-	askUnspaced = Ask{stages.Special, "spaces_between_special_tokens", "false", Both}
+	askUnspaced = Ask{stages.Special, "spaces_between_special_tokens", "false", always}
 
-	vllmAsks = []Ask{askUsage, askRunning, askSpecial, {stages.IDs, "return_token_ids", "true", Both}}
+	vllmAsks = []Ask{askUsage, askRunning, askSpecial, {stages.IDs, "return_token_ids", "true", always}}
 
 	continueFlags = []Member{{"continue_final_message", "true"}, {"add_generation_prompt", "false"}}
 
@@ -117,7 +116,7 @@ var (
 func vllm(version string) *Dialect {
 	d := &Dialect{
 		Name: "vllm",
-		Features: stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer | stages.StructuralTags | stages.IdleTools |
+		features: stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer | stages.StructuralTags | stages.IdleTools |
 			stages.GateReadsPrompt,
 		Asks:         append(slices.Clone(vllmAsks), askUnspaced),
 		Constraints:  structured,
@@ -136,22 +135,22 @@ func vllm(version string) *Dialect {
 	switch release := d.Release; {
 	case release < 11:
 		d.Constraints, d.HistoryField = guided, 0
-		d.Features &^= stages.StructuralTags
+		d.features &^= stages.StructuralTags
 	case release == 11:
 		d.Constraints, d.HistoryField = slices.Concat(structured, guided), stages.FieldReasoning|stages.FieldReasoningContent
-		d.Features &^= stages.StructuralTags
+		d.features &^= stages.StructuralTags
 	case release >= 26: // an earlier release may ignore the budget
 		d.BudgetField = "thinking_token_budget"
 		fallthrough
 	case release >= 13:
-		d.Features |= stages.CompleteIDs
+		d.features |= stages.CompleteIDs
 	}
 	return d
 }
 
 func vllmRust() *Dialect {
 	d := vllm("")
-	d.Features = d.Features&^stages.EOSWithFinish | stages.CompleteIDs
+	d.features = d.features&^stages.EOSWithFinish | stages.CompleteIDs
 	d.Asks, d.BudgetField, d.trial = vllmAsks, "thinking_token_budget", byText
 	return d
 }
@@ -160,11 +159,11 @@ func vllmRust() *Dialect {
 var dialects = map[string]*Dialect{
 	"sglang": {
 		Name:     "sglang",
-		Features: stages.Tokenizer | stages.StructuralTags,
+		features: stages.Tokenizer | stages.StructuralTags,
 		// Asking for ids is a 400 on a stream.
 		Asks: []Ask{
 			askUsage, askRunning, askSpecial,
-			{stages.IDs, "return_token_ids", "true", Whole}, {stages.IDs, "return_prompt_token_ids", "true", Whole},
+			{stages.IDs, "return_token_ids", "true", ifWhole}, {stages.IDs, "return_prompt_token_ids", "true", ifWhole},
 		},
 		Constraints:  []ConstraintField{{stages.Regex, "regex"}, {stages.Grammar, "ebnf"}},
 		HistoryField: stages.FieldReasoningContent,
@@ -176,8 +175,8 @@ var dialects = map[string]*Dialect{
 	},
 	"llamacpp": {
 		Name:           "llamacpp",
-		Features:       stages.Tokenizer,
-		Asks:           []Ask{askUsage, askUnsplit, {stages.RunningUsage, "timings_per_token", "true", Streamed}},
+		features:       stages.Tokenizer,
+		Asks:           []Ask{askUsage, askUnsplit, {stages.RunningUsage, "timings_per_token", "true", ifStreamed}},
 		Constraints:    []ConstraintField{{stages.JSONSchema, "json_schema"}, {stages.Grammar, "grammar"}},
 		UsagePerChoice: true, Echoes: true, PrefillWithoutFlag: true,
 		BudgetField:  "thinking_budget_tokens",
@@ -203,9 +202,9 @@ var dialects = map[string]*Dialect{
 	},
 	"dynamo": {
 		Name:         "dynamo",
-		Features:     stages.TextLags,
-		Asks:         []Ask{askUsage, {stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, Both}},
+		features:     stages.TextLags,
+		Asks:         []Ask{askUsage, {stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, always}},
 		HistoryField: stages.FieldReasoningContent,
 	},
-	"openai": {Name: "openai", Features: stages.Withholds, Asks: []Ask{askUsage}, HistoryField: stages.FieldReasoningContent},
+	"openai": {Name: "openai", features: stages.Withholds, Asks: []Ask{askUsage}, HistoryField: stages.FieldReasoningContent},
 }

@@ -45,7 +45,7 @@ func (d *Dialect) Responses() Habits {
 			HonoursSchema: true, DropsSpecial: true, ContinuesIncomplete: true,
 		}
 		if d.has(stages.CompleteIDs) { // older releases give ids for gpt-oss alone
-			h.Asks = append(h.Asks, Ask{stages.IDs, "enable_response_messages", "true", Both})
+			h.Asks = append(h.Asks, Ask{stages.IDs, "enable_response_messages", "true", always})
 			h.DropsSpecial = false
 		}
 		if 0 < d.Release && d.Release < 12 {
