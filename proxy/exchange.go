@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -34,7 +33,7 @@ type exchange struct {
 	cancel   context.CancelCauseFunc
 	spare    func() bool // keeps a shutdown from cutting the client's connection short
 	admitted bool
-	watched  bool
+	unwatch  func() // nil until the request's body has been read
 
 	reply   *upstream.Reply
 	status  int
@@ -70,6 +69,7 @@ func (x *exchange) serve() {
 		x.serveUnframed(b)
 		return
 	}
+	b.chunked = b.size < 0
 	x.ctx.SetBodyStream(b, b.size)
 }
 
@@ -121,9 +121,8 @@ func (x *exchange) requestID() string {
 // watch has the backend stopped when the client leaves. The request's body must
 // have been read.
 func (x *exchange) watch() {
-	if !x.watched {
-		x.watched = true
-		x.client.watch(func() { x.cancel(errClientLeft) })
+	if x.unwatch == nil {
+		x.unwatch = x.client.watch(func() { x.cancel(errClientLeft) })
 	}
 }
 
@@ -170,10 +169,8 @@ func (x *exchange) json(status int, content []byte) *body {
 
 func (x *exchange) bytes(content []byte) *body {
 	return &body{exchange: x, size: len(content), write: func(w io.Writer) error {
-		if _, err := io.Copy(w, bytes.NewReader(content)); err != nil {
-			return errClientLeft
-		}
-		return nil
+		_, err := toClient{w}.Write(content)
+		return err
 	}}
 }
 
@@ -182,8 +179,8 @@ func (x *exchange) end() {
 	if x.reply != nil {
 		x.reply.Close()
 	}
-	if x.watched {
-		x.client.unwatch()
+	if x.unwatch != nil {
+		x.unwatch()
 	}
 	x.client.busy = false
 	x.spare()
@@ -217,6 +214,7 @@ type body struct {
 	*exchange
 	size    int // -1 if it is not known
 	write   func(io.Writer) error
+	chunked bool
 	written bool
 }
 
@@ -229,6 +227,9 @@ func (b *body) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
 // WriteTo returns an error for a reply that broke off. fasthttp then closes the
 // connection without the last chunk, so that the reply looks cut.
 func (b *body) WriteTo(w io.Writer) (int64, error) {
+	if b.chunked {
+		w = &chunkWriter{client: b.client.Conn, first: w}
+	}
 	b.written = true
 	err := b.guarded(func() error { return b.write(w) })
 	if err != nil {

@@ -3,7 +3,6 @@ package proxy
 import (
 	"errors"
 	"io"
-	"time"
 
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/upstream"
@@ -46,44 +45,18 @@ func (x *exchange) copyReply() *body {
 		if size >= 0 {
 			w = x.client // fasthttp flushes each chunk, but not the pieces of a body of known length
 		}
-		return x.copyBody(w)
+		_, err := io.Copy(toClient{w}, x.reply)
+		return err
 	}}
 }
 
-// copyBody gathers what has arrived, and writes it before it would wait for more.
-func (x *exchange) copyBody(w io.Writer) error {
-	const most = 32 << 10
-	buf := make([]byte, 0, 2<<10)
-	sent := 0 // buf[:sent] has been written; a read may be under way behind it
-	flush := func() (time.Time, error) {
-		pending := buf[sent:]
-		if sent = len(buf); len(pending) == 0 {
-			return time.Time{}, nil
-		}
-		if _, err := w.Write(pending); err != nil {
-			return time.Time{}, errClientLeft
-		}
-		return time.Time{}, nil
+// toClient tells a copy's failure to write from its failure to read.
+type toClient struct{ io.Writer }
+
+func (w toClient) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	if err != nil {
+		err = errClientLeft
 	}
-	x.reply.OnWait(flush)
-	for {
-		n, err := x.reply.Read(buf[len(buf):cap(buf)])
-		buf = buf[:len(buf)+n]
-		if err == nil && len(buf) < cap(buf) {
-			continue
-		}
-		burst := sent == 0
-		if _, flushErr := flush(); flushErr != nil {
-			return flushErr
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case burst && cap(buf) < most:
-			buf = make([]byte, 0, 2*cap(buf))
-		}
-		buf, sent = buf[:0], 0
-	}
+	return n, err
 }

@@ -17,6 +17,7 @@ import (
 
 	"thinkwire/config"
 	"thinkwire/proxy/internal/codec"
+	"thinkwire/proxy/internal/socket"
 	"thinkwire/proxy/internal/usagelog"
 )
 
@@ -40,6 +41,7 @@ type Proxy struct {
 	log      *slog.Logger
 	metrics  *meters
 	usageLog *usagelog.Log
+	hangups  *socket.Hangups
 	server   *fasthttp.Server
 	admin    *fasthttp.Server
 
@@ -59,11 +61,16 @@ type Proxy struct {
 
 // New returns a Proxy. The backend need not be up.
 func New(cfg *config.Config, log *slog.Logger) (*Proxy, error) {
-	p := &Proxy{log: log, drained: make(chan struct{})}
+	hangups, err := socket.NewHangups()
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{log: log, hangups: hangups, drained: make(chan struct{})}
 	p.metrics = newMeters(p.activeRequests)
 	p.usageLog = usagelog.New(log, p.metrics.usageLogDropped)
 	if err := p.usageLog.Open(cfg.UsageLog); err != nil {
 		p.usageLog.Close()
+		hangups.Close()
 		return nil, fmt.Errorf("usage_log: %w", err)
 	}
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
@@ -117,7 +124,7 @@ func (l quietLogger) Printf(format string, args ...any) {
 
 // Serve answers the clients of ln until [Proxy.Shutdown], with TLS if that is configured.
 func (p *Proxy) Serve(ln net.Listener) error {
-	clients := &listener{Listener: ln}
+	clients := &listener{Listener: ln, hangups: p.hangups}
 	if p.certificate.Load() != nil {
 		clients.tls = &tls.Config{
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return p.certificate.Load(), nil },
@@ -196,6 +203,7 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	_, _ = p.server.ShutdownWithContext(closing), p.admin.ShutdownWithContext(closing)
 	last.release()
 	p.retiring.Wait()
+	p.hangups.Close()
 	p.usageLog.Close()
 }
 

@@ -3,36 +3,42 @@ package proxy
 import (
 	"errors"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/proxy/internal/codec"
+	"thinkwire/proxy/internal/reply"
 	"thinkwire/proxy/internal/upstream"
 	"thinkwire/sse"
 )
 
-// maxBurst bounds what is gathered from a backend that is never waited for.
+// maxBurst bounds what is gathered for one write.
 const maxBurst = 8 << 10
 
-// A pump moves a stream from the backend to the client. Rewritten events gather
-// in out, which is written just before each wait for the backend: a burst
-// leaves in one write, nothing waits, and a slow client slows the reading.
+// errEnough ends the copying of a reply that the stages have stopped or paused.
+var errEnough = errors.New("the stages need no more of the reply")
+
+// A pump is written the backend's stream, and writes the client's. The events of
+// one piece leave in one write, nothing waits, and a slow client slows the reading.
 type pump struct {
-	*exchange
+	// What each event needs is here, and not a cache miss away in the exchange.
+	run      *reply.Run
+	rewriter codec.Rewriter
 	w        io.Writer
-	out      []byte
-	pooled   *[]byte       // where out came from
-	interval time.Duration // of heartbeats
+	out      *[]byte // borrowed while there is something to write
 	wrote    time.Time
+	mayPause bool // and so the request is kept
+	events   sse.Splitter
+
+	*exchange
 }
 
 // stream rewrites the events of source. It returns an error if the client must
 // see the reply as cut.
 func (x *exchange) stream(w io.Writer, source io.Reader) error {
-	p := &pump{exchange: x, w: w, interval: x.config.Heartbeat.Interval, wrote: time.Now()}
+	p := &pump{exchange: x, run: x.run, rewriter: x.rewriter, w: w, wrote: time.Now(), mayPause: x.request != nil}
 	cause := x.guarded(func() error { return p.pumpAll(source) })
 	x.reply.Close() // before the last write, which a slow client can hold up
 	if errors.Is(cause, errClientLeft) {
@@ -46,7 +52,8 @@ func (x *exchange) stream(w io.Writer, source io.Reader) error {
 	}
 
 	var err error
-	p.out, err = x.rewriter.End(p.out, cause)
+	out := p.output()
+	*out, err = x.rewriter.End(*out, cause)
 	if err != nil {
 		x.record(outcomeUpstreamError, err)
 		x.backend.Doubt()
@@ -74,68 +81,88 @@ func (p *pump) pumpAll(source io.Reader) error {
 
 // pumpReply returns nil at the end of the backend's reply, or when the stages have had enough of it.
 func (p *pump) pumpReply(source io.Reader) error {
-	p.reply.OnWait(p.beforeWait)
-	events := sse.NewReader(source, int(p.config.Limits.Event))
-	for !p.run.Stopped() && !p.run.Paused() {
-		e, err := events.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that was cut short
-			return nil
-		}
-		if err == nil {
-			p.borrow()
-			p.out, err = p.rewriter.Event(p.out, e)
-		}
-		if p.request != nil && !p.request.Format.Repeats && !p.run.Result.FirstAnswer.IsZero() && !p.run.Paused() {
-			p.request = nil // no pause can come now, so the prompt need not stay
-		}
-		if err == nil && len(p.out) > maxBurst {
-			err = p.flush()
+	p.events = sse.Splitter{Limit: int(p.config.Limits.Event)}
+	p.reply.SetPulse(p.pulse())
+	_, err := io.Copy(p, source)
+	if err == nil {
+		err = p.rewrite(p.events.End())
+	}
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+func (p *pump) Write(piece []byte) (int, error) {
+	for rest := piece; len(rest) > 0; {
+		e, after, err := p.events.Cut(rest)
+		if rest = after; err == nil {
+			err = p.rewrite(e)
 		}
 		if err != nil {
-			return err
+			return 0, err
 		}
+	}
+	// Once the answer to a single block has begun, the prompt need not stay.
+	if p.mayPause && !p.request.Format.Repeats && !p.run.Result.FirstAnswer.IsZero() {
+		p.request, p.mayPause = nil, false
+	}
+	return len(piece), p.flush()
+}
+
+func (p *pump) rewrite(e sse.Event) (err error) {
+	if e.Raw == nil {
+		return nil
+	}
+	out := p.output()
+	*out, err = p.rewriter.Event(*out, e)
+	switch {
+	case err != nil:
+		return err
+	case p.run.Stopped(), p.run.Paused():
+		return errEnough
+	case len(*out) > maxBurst:
+		return p.flush()
 	}
 	return nil
 }
 
-func (p *pump) beforeWait() (wake time.Time, err error) {
-	if p.interval == 0 {
-		return wake, p.flush()
+// pulse returns what sends the heartbeats, if there are any.
+func (p *pump) pulse() upstream.Pulse {
+	interval := p.config.Heartbeat.Interval
+	if interval == 0 {
+		return nil
 	}
-	if len(p.out) == 0 && time.Since(p.wrote) >= p.interval {
-		p.out, p.wrote = p.rewriter.Heartbeat(p.out), time.Now()
+	return func() (next time.Time, err error) {
+		if time.Since(p.wrote) >= interval {
+			out := p.output()
+			*out, p.wrote = p.rewriter.Heartbeat(*out), time.Now()
+			err = p.flush()
+		}
+		return p.wrote.Add(interval), err
 	}
-	err = p.flush()
-	return p.wrote.Add(p.interval), err
 }
 
-// outputs lends a buffer to each stream only while it has something to write. The
-// few that are ever in use stay in the CPU's cache.
-var outputs = sync.Pool{New: func() any { return new([]byte) }}
-
-func (p *pump) borrow() {
-	if p.pooled == nil && len(p.out) == 0 {
-		p.pooled = outputs.Get().(*[]byte)
-		p.out = *p.pooled
+func (p *pump) output() *[]byte {
+	if p.out == nil {
+		p.out = borrowBuffer()
 	}
+	return p.out
 }
 
 func (p *pump) flush() error {
-	var err error
-	if len(p.out) > 0 {
-		_, err = p.w.Write(p.out)
+	out := p.out
+	if out == nil {
+		return nil
 	}
-	if p.pooled != nil {
-		*p.pooled = sse.Reuse(p.out)
-		outputs.Put(p.pooled)
+	p.out = nil
+	defer returnBuffer(out)
+	if len(*out) == 0 {
+		return nil
 	}
-	if p.out, p.pooled = nil, nil; err != nil {
-		return errClientLeft
-	}
-	if p.client.written.After(p.wrote) {
-		p.wrote = p.client.written
-	}
-	return nil
+	_, err := toClient{p.w}.Write(*out)
+	p.wrote = time.Now()
+	return err
 }
 
 // resume stops the backend and has it continue after the block that a stage closed.
@@ -146,11 +173,12 @@ func (p *pump) resume() (io.Reader, error) {
 		return nil, err
 	}
 	content, err := p.encode(p.request, p.run.Resume())
-	if p.request = nil; err != nil {
+	p.request, p.mayPause = nil, false
+	if err != nil {
 		return nil, failure(fasthttp.StatusBadGateway, "%s: %v", problem, err)
 	}
 	// vLLM files a generation under its request id, and the first may not have ended yet.
-	err = p.send(upstream.Request{Body: content, OnWait: p.beforeWait}, func(h *fasthttp.RequestHeader) { h.Set(headerRequestID, p.id+"-2") })
+	err = p.send(upstream.Request{Body: content, Pulse: p.pulse()}, func(h *fasthttp.RequestHeader) { h.Set(headerRequestID, p.id+"-2") })
 	if err != nil {
 		f := upstreamFailure(err)
 		return nil, &codec.Failure{Status: f.Status, Message: problem + ": " + f.Message, Cause: err}

@@ -40,7 +40,7 @@ func (x *exchange) upload() *upload {
 }
 
 func (u *upload) Read(p []byte) (int, error) {
-	if u.watched {
+	if u.unwatch != nil {
 		return 0, io.EOF
 	}
 	if u.context.Err() != nil {

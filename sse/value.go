@@ -47,6 +47,14 @@ func (v Value) Raw() []byte {
 	return v.doc.src[n.start:n.end:n.end]
 }
 
+// Offset returns where [Value.Raw] begins in the source.
+func (v Value) Offset() int {
+	if v.index == 0 {
+		return 0
+	}
+	return int(v.node().start)
+}
+
 // Key returns the decoded name of an object's member.
 func (v Value) Key() string {
 	if v.index == 0 {

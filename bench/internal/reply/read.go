@@ -15,34 +15,55 @@ const (
 
 // ReadStream reads a stream of events to its end.
 func ReadStream(body io.Reader) (*Reply, *Fault) {
-	var (
-		b      builder
-		source = &timedReader{Reader: body}
-		events = sse.NewReader(source, maxEvent)
-		done   bool
-	)
+	s := stream{events: sse.Splitter{Limit: maxEvent}}
+	buf := make([]byte, 4<<10)
 	for {
-		event, err := events.Next()
-		switch {
-		case errors.Is(err, io.EOF) && done:
-			return b.finish()
-		case errors.Is(err, io.EOF):
-			return nil, Faultf(Cut, "the stream ended without [DONE] after %d events", b.Events)
-		case err != nil:
-			return nil, Faultf(Cut, "after %d events: %v", b.Events, err)
-		case event.Data == nil: // a heartbeat
-		case event.Unterminated:
-			return nil, Faultf(Cut, "the stream ended inside an event: %s", Excerpt(string(event.Data)))
-		case done:
-			return nil, Faultf(Malformed, "an event follows [DONE]: %s", Excerpt(string(event.Data)))
-		case string(event.Data) == "[DONE]":
-			done = true
-		default:
-			if fault := b.add(event.Data, source.lastRead); fault != nil {
-				return nil, fault
-			}
+		n, err := body.Read(buf)
+		if fault := s.addPiece(buf[:n], time.Now()); fault != nil {
+			return nil, fault
+		}
+		if errors.Is(err, io.EOF) {
+			return s.end()
+		} else if err != nil {
+			return nil, Faultf(Cut, "after %d events: %v", s.Events, err)
 		}
 	}
+}
+
+type stream struct {
+	builder
+	events sse.Splitter
+	done   bool
+}
+
+// addPiece gives all of a piece's events the time of its arrival, which leaves
+// out the parsing of those before them.
+func (s *stream) addPiece(piece []byte, arrived time.Time) (fault *Fault) {
+	for len(piece) > 0 && fault == nil {
+		event, rest, err := s.events.Cut(piece)
+		switch piece = rest; {
+		case err != nil:
+			fault = Faultf(Cut, "after %d events: %v", s.Events, err)
+		case event.Data == nil: // a heartbeat, or not yet whole
+		case s.done:
+			fault = Faultf(Malformed, "an event follows [DONE]: %s", Excerpt(string(event.Data)))
+		case string(event.Data) == "[DONE]":
+			s.done = true
+		default:
+			fault = s.add(event.Data, arrived)
+		}
+	}
+	return fault
+}
+
+func (s *stream) end() (*Reply, *Fault) {
+	if data := s.events.End().Data; data != nil {
+		return nil, Faultf(Cut, "the stream ended inside an event: %s", Excerpt(string(data)))
+	}
+	if !s.done {
+		return nil, Faultf(Cut, "the stream ended without [DONE] after %d events", s.Events)
+	}
+	return s.finish()
 }
 
 // ReadWhole reads a reply that is not streamed.
@@ -56,19 +77,4 @@ func ReadWhole(body io.Reader) (*Reply, *Fault) {
 		return nil, fault
 	}
 	return b.finish()
-}
-
-// A timedReader notes when bytes arrive, so that an event's time does not
-// include the parsing of those that arrived with it.
-type timedReader struct {
-	io.Reader
-	lastRead time.Time
-}
-
-func (r *timedReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if n > 0 {
-		r.lastRead = time.Now()
-	}
-	return n, err
 }

@@ -15,7 +15,6 @@ import (
 	"net/http/httputil"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -74,8 +73,8 @@ type Request struct {
 	Upload     io.Reader
 	UploadSize int
 
-	// OnWait, if set, is as [Reply.OnWait], from the wait for the headers on.
-	OnWait func() (wake time.Time, err error)
+	// Pulse, if set, runs from the wait for the headers on.
+	Pulse Pulse
 }
 
 // Do sends a request and waits for the reply's headers. Cancelling ctx closes
@@ -94,7 +93,7 @@ func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 	if r.Upload == nil {
 		if conn := c.pool.take(); conn != nil {
 			reply, err := c.exchange(ctx, conn, r)
-			if err == nil || conn.answered || ctx.Err() != nil || errors.Is(err, ErrLate) {
+			if !errors.Is(err, errNoAnswer) {
 				return reply, err
 			}
 			c.losses.Add(1)
@@ -120,7 +119,8 @@ func (c *Client) dial(parent context.Context) (*conn, error) {
 	}
 	conn := newConn(socket.(*net.TCPConn))
 	if c.tls != nil {
-		secured := tls.Client(conn.stream, c.tls)
+		conn.await(c.settings.ConnectTimeout)
+		secured := tls.Client(conn, c.tls)
 		if err := secured.HandshakeContext(ctx); err != nil {
 			conn.close()
 			return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
@@ -131,9 +131,9 @@ func (c *Client) dial(parent context.Context) (*conn, error) {
 }
 
 func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, error) {
-	reply := &Reply{client: c, conn: conn, ctx: ctx, keep: context.AfterFunc(ctx, conn.close)}
+	reply := &Reply{client: c, conn: conn, ctx: ctx, keep: context.AfterFunc(ctx, conn.close), spoiled: true}
 	conn.await(c.settings.ReadTimeout)
-	conn.onWait = r.OnWait
+	reply.SetPulse(r.Pulse)
 	sendErr := c.send(conn, r)
 	var upload *uploadError
 	if errors.As(sendErr, &upload) {
@@ -143,10 +143,14 @@ func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, e
 	// A backend that refuses a body may stop reading it, and still answer.
 	if err := reply.readHeader(r.Header.IsHead()); err != nil {
 		reply.Close()
-		return nil, cmp.Or(context.Cause(ctx), conn.timedOut, err)
+		if conn.late {
+			err = ErrLate
+		}
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	reply.spoiled = sendErr != nil
 	conn.tolerate(c.settings.StallTimeout)
+	reply.SetPulse(r.Pulse)
 	return reply, nil
 }
 

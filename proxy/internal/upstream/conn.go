@@ -1,112 +1,132 @@
 package upstream
 
 import (
-	"bufio"
 	"errors"
+	"io"
 	"net"
 	"os"
-	"syscall"
 	"time"
 
 	"thinkwire/proxy/internal/socket"
 )
 
-// A connection's buffer is small, as it is held for a whole stream. It grows to
-// headerRoom only for a reply whose headers need that.
-const (
-	usualRoom  = 1 << 10
-	headerRoom = 64 << 10
-)
-
 // streamingReads is after how many reads a reply is taken for a stream whose first tokens are out.
 const streamingReads = 16
 
-// A conn is one connection to the backend. It sits beneath the bufio.Reader, so
-// it knows the moment at which a reader is about to wait.
+// A conn is one connection to the backend. It sits beneath TLS, and keeps the time.
 type conn struct {
-	socket *net.TCPConn
-	stream net.Conn // socket, or TLS over it
-	reader *bufio.Reader
+	sink    socket.Sink
+	waiting time.Time // since when the reader has been
+	reads   int       // in this exchange
 
-	idleSince time.Time
+	*socket.Conn
+	stream io.ReadWriter // the conn itself, or TLS over it
 
-	answered bool // a byte of the reply has come
-	reads    int
 	deadline time.Time     // for the headers
+	late     bool          // the backend has run out of time
 	stall    time.Duration // the longest silence after them; 0 before
-	armed    time.Time     // the socket's read deadline
-	timedOut error
-	onWait   func() (wake time.Time, err error)
+	pulse    Pulse
+
+	tcp       *net.TCPConn
+	idleSince time.Time
 }
 
+// A Pulse is called during a wait for the backend, by the goroutine that waits: at
+// the time that it last returned, and maybe sooner. Its error ends the wait.
+type Pulse func() (next time.Time, err error)
+
 func newConn(tcp *net.TCPConn) *conn {
-	c := &conn{socket: tcp, stream: socket.Wrap(tcp)}
-	c.reader = bufio.NewReaderSize(c, usualRoom)
+	c := &conn{Conn: socket.Wrap(tcp), tcp: tcp}
+	c.stream = c
 	return c
 }
 
 // close may be called from any goroutine.
-func (c *conn) close() { _ = c.socket.Close() }
+func (c *conn) close() {
+	_ = c.tcp.CloseWrite() // stops the backend now, while Close may wait for the reader
+	_ = c.Close()
+}
 
 // await starts an exchange, whose headers must come within timeout.
 func (c *conn) await(timeout time.Duration) {
-	c.answered, c.reads, c.stall, c.onWait = false, 0, 0, nil
+	c.reads, c.stall, c.pulse = 0, 0, nil
 	c.deadline = time.Now().Add(timeout)
-	c.armed = c.deadline
-	_ = c.socket.SetDeadline(c.deadline) // fails only if closed, which the write will show
+	_ = c.SetDeadline(c.deadline) // fails only if closed, which the write will show
 }
 
 // tolerate moves on to the body, in which only silence counts.
-func (c *conn) tolerate(stall time.Duration) { c.stall = stall }
+func (c *conn) tolerate(stall time.Duration) {
+	c.stall = stall
+	c.wakeAt(time.Now().Add(stall))
+}
 
-// Read moves the socket's deadline only when it has passed or is too late, so a
-// flowing stream does not touch a timer for each event.
+func (c *conn) wakeAt(t time.Time) { _ = c.SetReadDeadline(t) } // fails only if closed, which the read will show
+
+// wake runs when the socket's deadline has passed, and sets the next. So a flowing
+// stream does not touch a timer for each event.
+func (c *conn) wake() error {
+	giveUp, timeout := c.deadline, ErrLate
+	if c.stall > 0 {
+		giveUp, timeout = c.waiting.Add(c.stall), ErrStalled
+	}
+	if !time.Now().Before(giveUp) {
+		c.late = true
+		return timeout
+	}
+	if c.pulse != nil {
+		next, err := c.pulse()
+		if err != nil {
+			return err
+		}
+		if next.Before(giveUp) {
+			giveUp = next
+		}
+	}
+	c.wakeAt(giveUp)
+	return nil
+}
+
 func (c *conn) Read(p []byte) (int, error) {
-	var giveUp time.Time
+	c.waiting = time.Now()
 	for {
-		var wake time.Time
-		if c.onWait != nil {
-			var err error
-			if wake, err = c.onWait(); err != nil {
-				return 0, err
-			}
-		}
-		now := time.Now()
-		if giveUp.IsZero() {
-			if giveUp = c.deadline; c.stall > 0 {
-				giveUp = now.Add(c.stall)
-			}
-		}
-		if !now.Before(giveUp) {
-			if c.timedOut = ErrLate; c.stall > 0 {
-				c.timedOut = ErrStalled
-			}
-			return 0, c.timedOut
-		}
-		if wake.IsZero() || giveUp.Before(wake) {
-			wake = giveUp
-		}
-		if wake.Before(c.armed) || !c.armed.After(now) {
-			c.armed = wake
-			_ = c.socket.SetReadDeadline(wake) // as above
-		}
-		n, err := c.stream.Read(p)
-		if n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
-			c.answered = c.answered || n > 0
-			if c.reads++; c.reads == streamingReads {
-				socket.DelayAcks(c.socket)
-			}
+		n, err := c.Conn.Read(p)
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			c.count()
 			return n, err
+		}
+		if err := c.wake(); err != nil {
+			return 0, err
 		}
 	}
 }
 
-// alive reports whether an idle connection is still open, and silent.
-func (c *conn) alive() (alive bool) {
-	raw, err := c.socket.SyscallConn()
-	return err == nil && raw.Control(func(fd uintptr) {
-		var b [1]byte
-		_, _, err := syscall.Recvfrom(int(fd), b[:], syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
-		alive = errors.Is(err, syscall.EAGAIN)
-	}) == nil && alive
+// deliver gives sink what arrives, until that fails or a read does.
+func (c *conn) deliver(sink socket.Sink) error {
+	if c.stream != c {
+		return socket.Deliver(c.stream, sink)
+	}
+	c.sink, c.waiting = sink, time.Now()
+	defer func() { c.sink = nil }()
+	for {
+		if err := c.Deliver(c); !errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
+		if err := c.wake(); err != nil {
+			return err
+		}
+	}
+}
+
+// Take implements [socket.Sink].
+func (c *conn) Take(piece []byte) error {
+	err := c.sink.Take(piece)
+	c.waiting = time.Now() // what a slow client took is not the backend's silence
+	c.count()
+	return err
+}
+
+func (c *conn) count() {
+	if c.reads++; c.reads == streamingReads {
+		c.DelayAcks()
+	}
 }

@@ -38,7 +38,7 @@ func (p *pool) put(c *conn) {
 		c.close()
 		return
 	}
-	c.idleSince, c.onWait = time.Now(), nil
+	c.idleSince, c.pulse = time.Now(), nil
 	p.idle = append(p.idle, c)
 	if p.sweeper == nil {
 		p.sweeper = time.AfterFunc(maxIdle, p.sweep)
@@ -55,7 +55,7 @@ func (p *pool) dropDead() bool {
 
 func (p *pool) dropDeadLocked() (found bool) {
 	p.expireLocked(maxIdle)
-	for last := len(p.idle) - 1; last >= 0 && !p.idle[last].alive(); last-- {
+	for last := len(p.idle) - 1; last >= 0 && !p.idle[last].Quiet(); last-- {
 		p.idle[last].close()
 		p.idle, found = slices.Delete(p.idle, last, last+1), true
 	}

@@ -2,48 +2,80 @@ package upstream
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/valyala/fasthttp"
 )
 
+// Headers are read into usualRoom, and into headerRoom only if they need that.
+const (
+	usualRoom  = 4 << 10
+	headerRoom = 64 << 10
+)
+
+var errNoAnswer = errors.New("the backend closed the connection without an answer")
+
+var headerReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, usualRoom) }}
+
 // A Reply is the backend's answer. Reading it gives the body, without framing.
 type Reply struct {
-	client *Client
-	conn   *conn
-	ctx    context.Context
-	keep   func() bool // stops ctx from closing conn; false if it already has
+	conn    *conn
+	framing framing
+	early   []byte // of the wire's bytes after the headers, those that came with them
 
+	client   *Client
+	ctx      context.Context
+	keep     func() bool // stops ctx from closing conn; false if it already has
 	response *fasthttp.Response
-	body     io.Reader // nil if there is none
-	ended    bool
 	spoiled  bool // the connection cannot be used again
 }
 
 func (r *Reply) readHeader(head bool) error {
+	pooled := headerReaders.Get().(*bufio.Reader)
+	pooled.Reset(r.conn.stream)
+	defer func() {
+		pooled.Reset(nil)
+		headerReaders.Put(pooled)
+	}()
+
+	if _, err := pooled.Peek(1); err != nil {
+		return errNoAnswer
+	}
+	reader := pooled
 	r.response = fasthttp.AcquireResponse()
-	r.response.StreamBody, r.response.SkipBody = true, head
-	err := r.response.Read(r.conn.reader)
+	r.response.SkipBody = true
+	err := r.response.Read(reader)
 	if isTooSmall(err) {
-		r.conn.reader = bufio.NewReaderSize(r.conn.reader, headerRoom)
-		r.response.StreamBody, r.response.SkipBody = true, head
-		err = r.response.Read(r.conn.reader)
+		reader = bufio.NewReaderSize(pooled, headerRoom)
+		r.response.SkipBody = true
+		err = r.response.Read(reader)
 	}
 	if isTooSmall(err) {
 		return fmt.Errorf("the backend's reply has more than %d bytes of headers", headerRoom)
 	} else if err != nil {
 		// fasthttp's error quotes what it read, which may be generated text.
-		return errors.New("the backend closed the connection, or did not answer in HTTP/1.1")
+		return errors.New("the backend's headers broke off, or are not HTTP/1.1")
 	}
-	r.response.Header.SetNoDefaultContentType(true)
-	r.body = r.response.BodyStream()
-	r.ended = r.body == nil || r.response.Header.ContentLength() == 0
+	r.Header().SetNoDefaultContentType(true)
+	r.framing = framingOf(r.Header(), head)
+	r.early = drain(reader)
+	if reader != pooled {
+		r.early = append(r.early, drain(pooled)...)
+	}
 	return nil
+}
+
+// drain returns a copy of what r has read ahead.
+func drain(r *bufio.Reader) []byte {
+	buffered, _ := r.Peek(r.Buffered()) // cannot fail
+	return bytes.Clone(buffered)
 }
 
 func isTooSmall(err error) bool {
@@ -55,23 +87,91 @@ func isTooSmall(err error) bool {
 func (r *Reply) Header() *fasthttp.ResponseHeader { return &r.response.Header }
 
 // Buffered reports whether some of the body has already arrived.
-func (r *Reply) Buffered() bool { return r.conn.reader.Buffered() > 0 }
+func (r *Reply) Buffered() bool { return len(r.early) > 0 }
 
-// OnWait has f called before each read of the socket, and again at the time
-// that it returns, if that is not zero and nothing has come by then. Its error
-// ends the read.
-func (r *Reply) OnWait(f func() (wake time.Time, err error)) { r.conn.onWait = f }
+// SetPulse has pulse called while the reply is waited for, unless it is nil.
+func (r *Reply) SetPulse(pulse Pulse) {
+	if r.conn.pulse = pulse; pulse != nil {
+		r.conn.wakeAt(time.Unix(1, 0)) // the next read asks the pulse for its time
+	}
+}
 
-func (r *Reply) Read(p []byte) (int, error) {
-	if r.ended {
-		return 0, io.EOF
+// WriteTo gives w each piece of the body as it arrives, and holds no buffer between
+// them. w must not close the reply.
+func (r *Reply) WriteTo(w io.Writer) (int64, error) {
+	body, early := &unframer{framing: r.framing, w: w}, r.early
+	r.early = nil
+	err := body.Take(early)
+	if err == nil {
+		err = r.conn.deliver(body)
 	}
-	n, err := r.body.Read(p)
-	r.ended = err == io.EOF //nolint:errorlint // a wrapped EOF is a body that was cut short
-	if err != nil && !r.ended {
-		err = cmp.Or(context.Cause(r.ctx), r.conn.timedOut, err)
+	if r.framing = body.framing; body.refusal != nil {
+		return body.written, body.refusal
 	}
-	return n, err
+	if err = r.explain(err); errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return body.written, err
+}
+
+// An unframer takes what is on the wire, and writes the body in it.
+type unframer struct {
+	framing framing
+	w       io.Writer
+	written int64
+	refusal error // of w
+}
+
+// Take returns io.EOF once there is no more to take.
+func (u *unframer) Take(wire []byte) error {
+	n, err := u.framing.strip(wire)
+	if n > 0 {
+		n, u.refusal = u.w.Write(wire[:n])
+		u.written += int64(n)
+	}
+	if u.refusal != nil || u.framing.at == ended {
+		return io.EOF
+	}
+	return err
+}
+
+func (r *Reply) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil && len(p) > 0 {
+		if r.framing.at == ended {
+			return 0, io.EOF
+		}
+		var malformed error
+		n, err = r.readWire(p)
+		n, malformed = r.framing.strip(p[:n])
+		err = cmp.Or(malformed, err)
+	}
+	return n, r.explain(err)
+}
+
+// explain returns io.EOF only for a whole body, and else why the reading ended.
+func (r *Reply) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case r.ctx.Err() != nil: // even at the end, to which the closing may have brought the backend
+		return context.Cause(r.ctx)
+	case r.framing.at == ended:
+		return io.EOF
+	case errors.Is(err, io.EOF) && r.framing.at != inUnsizedBody:
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+func (r *Reply) readWire(p []byte) (int, error) {
+	if len(r.early) == 0 {
+		return r.conn.stream.Read(p)
+	}
+	n := copy(p, r.early)
+	if r.early = r.early[n:]; len(r.early) == 0 {
+		r.early = nil
+	}
+	return n, nil
 }
 
 // Close gives the connection back if the body was read to its end, and closes
@@ -80,7 +180,7 @@ func (r *Reply) Close() {
 	if r.conn == nil {
 		return
 	}
-	if r.keep() && r.ended && !r.spoiled && !r.Header().ConnectionClose() && !r.Buffered() {
+	if r.keep() && r.reusable() {
 		r.client.pool.put(r.conn)
 	} else {
 		r.conn.close()
@@ -88,5 +188,10 @@ func (r *Reply) Close() {
 	if r.response != nil {
 		fasthttp.ReleaseResponse(r.response)
 	}
-	r.conn, r.response, r.ended = nil, nil, true
+	*r = Reply{}
+}
+
+func (r *Reply) reusable() bool {
+	atEnd := r.framing.at == ended && !r.framing.overran && !r.Buffered()
+	return atEnd && !r.spoiled && !r.Header().ConnectionClose()
 }

@@ -21,42 +21,36 @@ type endless struct {
 	logprobs bool
 	texts    []string
 	total    int
-	pending  []byte
 	buf      []byte
 }
 
-func (e *endless) Read(p []byte) (int, error) {
-	if len(e.pending) == 0 {
-		e.total++
-		text, id := e.texts[e.total%len(e.texts)], "7"
-		if text == "</think>" {
-			id, e.texts = "1", e.texts[:len(e.texts)-1]
-		}
-		b := e.buf[:0]
-		b = append(b, `data: {"id":"chatcmpl-43eb5a1704f14b0bbcd13668efac382e","object":"chat.completion.chunk","created":1798200686,"model":"qwen3",`...)
-		b = append(append(append(append(append(b, `"choices":[{"index":0,"delta":{"`...), e.field...), `":"`...), text...), `"},"logprobs":`...)
-		if e.logprobs {
-			b = append(append(append(b, `{"content":[{"token":"`...), text...), `","logprob":-0.25,"bytes":[97],"top_logprobs":[]}]}`...)
-		} else {
-			b = append(b, "null"...)
-		}
-		b = append(append(append(b, `,"finish_reason":null,"token_ids":[`...), id...), `]}],"usage":{"prompt_tokens":9,"completion_tokens":`...)
-		e.buf = append(strconv.AppendInt(b, int64(e.total), 10), "}}\n\n"...)
-		e.pending = e.buf
+func (e *endless) next() []byte {
+	e.total++
+	text, id := e.texts[e.total%len(e.texts)], "7"
+	if text == "</think>" {
+		id, e.texts = "1", e.texts[:len(e.texts)-1]
 	}
-	n := copy(p, e.pending)
-	e.pending = e.pending[n:]
-	return n, nil
+	b := e.buf[:0]
+	b = append(b, `data: {"id":"chatcmpl-43eb5a1704f14b0bbcd13668efac382e","object":"chat.completion.chunk","created":1798200686,"model":"qwen3",`...)
+	b = append(append(append(append(append(b, `"choices":[{"index":0,"delta":{"`...), e.field...), `":"`...), text...), `"},"logprobs":`...)
+	if e.logprobs {
+		b = append(append(append(b, `{"content":[{"token":"`...), text...), `","logprob":-0.25,"bytes":[97],"top_logprobs":[]}]}`...)
+	} else {
+		b = append(b, "null"...)
+	}
+	b = append(append(append(b, `,"finish_reason":null,"token_ids":[`...), id...), `]}],"usage":{"prompt_tokens":9,"completion_tokens":`...)
+	e.buf = append(strconv.AppendInt(b, int64(e.total), 10), "}}\n\n"...)
+	return e.buf
 }
 
-var awkwardTexts = []string{"word", ` \"é\\`, `\u003c`, "/th", `.\n`, `\n`, "你好", `\ud83e\udda9`, ""}
+var awkwardTexts = []string{"word", ` \"é\\`, `\u003c`, "/th", `.\n`, `\n`, "你好", `\ud83e\udda9`, "", "a", "run", " of", " words"}
 
 // relayer returns a function that reads and rewrites the next event.
 func relayer(t testing.TB, w codec.Rewriter, source *endless) func() []byte {
-	events := sse.NewReader(source, 1<<20)
+	events := sse.Splitter{Limit: 1 << 20}
 	var out []byte
 	return func() []byte {
-		e, err := events.Next()
+		e, _, err := events.Cut(source.next())
 		if err == nil {
 			out, err = w.Event(out[:0], e)
 		}
@@ -73,6 +67,8 @@ func TestASteadyStreamAllocatesNothing(t *testing.T) {
 		{"reasoning", "auto", "", "content", `"reasoning_content":"word"`},
 		{"answer", "auto", "", "content", `"content":"word"`},
 		{"both names, logprobs and running usage", "both", everything, "content", `"reasoning_tokens"`},
+		{"both names", "both", "", "content", `"reasoning":"word","reasoning_content":"word"`},
+		{"hidden alone", "auto", `,"include_reasoning":false`, "content", ""},
 		{"hidden", "auto", everything + `,"include_reasoning":false`, "content", ""},
 		{"answer after hidden reasoning", "auto", everything + `,"include_reasoning":false`, "content", `"token":"word"`},
 		{"lagging text", "auto", `,"stop":"Q:"`, "content", `"reasoning_content"`},

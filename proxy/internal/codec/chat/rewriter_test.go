@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -75,6 +74,18 @@ func newRewriter(t testing.TB, field, members string) codec.Rewriter {
 	return request.Codec.Rewriter(r, reply.New(cfg.Pipeline.Filter(r), 1), nil, codec.Options{Nesting: 64})
 }
 
+// rewriteAll returns what the client gets of a stream.
+func rewriteAll(w codec.Rewriter, stream string) (out []byte) {
+	var err error
+	for rest := []byte(stream); len(rest) > 0 && err == nil; {
+		var e sse.Event
+		e, rest = sse.Cut(rest)
+		out, err = w.Event(out, e)
+	}
+	out, _ = w.End(out, err)
+	return out
+}
+
 // FuzzStream checks that whatever the backend sends, hiding lets only valid JSON through, and none of it reasoning.
 func FuzzStream(f *testing.F) {
 	choice := func(members string) string { return fmt.Sprintf("data: {\"choices\":[{%s}]}\n\n", members) }
@@ -88,16 +99,7 @@ func FuzzStream(f *testing.F) {
 				members += member
 			}
 		}
-		w := newRewriter(t, "auto", members)
-		var out []byte
-		var err error
-		for events := sse.NewReader(strings.NewReader(stream), 1<<20); err == nil; {
-			var e sse.Event
-			if e, err = events.Next(); err == nil {
-				out, err = w.Event(out, e)
-			}
-		}
-		for out, _ = w.End(out, nil); len(out) > 0 && options&1 == 1; {
+		for out := rewriteAll(newRewriter(t, "auto", members), stream); len(out) > 0 && options&1 == 1; {
 			var e sse.Event
 			e, out = sse.Cut(out)
 			if len(e.Data) == 0 || codec.IsDone(&e) {
