@@ -15,6 +15,7 @@ const maxLookups = 16
 // then labelled to match, in one of three ways: see aligned.go, lagged.go and
 // presplit.go.
 type choice struct {
+	steady // first, as it is all that most chunks need
 	*reply
 	machine machine
 	trimmer trimmer
@@ -25,19 +26,16 @@ type choice struct {
 	lagged   lagged
 	presplit *presplit
 
-	seen      int  // tokens in earlier chunks
 	lastStep  int  // tokens in the last chunk that had any
 	hadText   bool // other than whitespace
 	confirmed bool // the reply's markers bear out the start state
 	emptied   bool // the backend's parser is taken to have dropped an empty block
 	resumed   bool // the block was closed for a continuation
-	steady    bool // see steady.go
-	doubt     stages.Doubt
 	lookups   int
 }
 
 func (c *choice) filter(chunk *stages.Chunk) {
-	if c.steady && c.labelPlain(chunk) {
+	if c.labelPlain(chunk) {
 		return
 	}
 	c.machine.recycle()
@@ -73,8 +71,7 @@ func (c *choice) filter(chunk *stages.Chunk) {
 	case c.queue.guessed:
 		chunk.Doubt = stages.BoundaryUnplaced
 	}
-	c.doubt = chunk.Doubt
-	c.steady = chunk.Aligned && c.presplit == nil && c.isMidText()
+	c.settleSteady(chunk)
 }
 
 // read runs a chunk's text through the machine.

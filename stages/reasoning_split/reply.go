@@ -14,14 +14,15 @@ import (
 
 // A reply holds what the choices of one reply share.
 type reply struct {
+	choices   []*choice
+	findStart func(promptTail []int32) stages.Start // nil once start is known
+	start     stages.Start
+
 	grammar    *grammar
 	markers    *format.Format // those that the backend's own parser would remove
 	vocabulary vocabulary
 	backend    stages.Backend
 	trace      *stages.Trace
-
-	findStart func(promptTail []int32) stages.Start // nil once start is known
-	start     stages.Start
 
 	trim, tools   bool
 	strip         bool   // special tokens were asked for by the proxy alone
@@ -33,8 +34,6 @@ type reply struct {
 	hiding        bool
 	stripped      bool // the backend may have removed the markers unseen
 	eosWithFinish bool
-
-	choices []*choice
 }
 
 func (r *reply) filter(chunk *stages.Chunk) {

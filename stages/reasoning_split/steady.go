@@ -2,10 +2,24 @@ package reasoningsplit
 
 import "thinkwire/stages"
 
-// Nearly every chunk is one token of plain text in the middle of the reasoning
-// or of the answer. Labelling those in place leaves the machine, the trimmer and
-// the queue untouched, which a proxy with hundreds of streams has to fetch from
-// memory for each event.
+// steady is what it takes to label one token of plain text in the middle of the
+// reasoning or of the answer, which is nearly every chunk. Doing that in place
+// leaves the machine, the trimmer and the queue untouched, which a proxy with
+// hundreds of streams has to fetch from memory for each event.
+type steady struct {
+	mid   *state // the machine's, or nil unless such a token would pass through as it is
+	atoms atoms
+	doubt stages.Doubt
+	seen  int // tokens in earlier chunks
+}
+
+// settleSteady runs after each chunk that went the long way.
+func (c *choice) settleSteady(chunk *stages.Chunk) {
+	c.mid, c.atoms, c.doubt = nil, c.vocabulary.atoms, chunk.Doubt
+	if chunk.Aligned && c.presplit == nil && c.isMidText() {
+		c.mid = &c.grammar.states[c.machine.state]
+	}
+}
 
 // isMidText reports whether plain text would now pass through as it is.
 func (c *choice) isMidText() bool {
@@ -14,20 +28,20 @@ func (c *choice) isMidText() bool {
 	}
 	switch t := &c.trimmer; c.machine.state {
 	case thinking:
-		return c.trace.SplitBy != "" && (!c.trim || t.inBlock)
+		return !c.queue.answered && c.trace.SplitBy != "" && (!c.trim || t.inBlock)
 	case answering:
-		return !c.trim || !t.inBlock && !t.afterCloser
+		return c.queue.answered && (!c.trim || !t.inBlock && !t.afterCloser)
 	}
 	return false
 }
 
 // labelPlain labels a chunk that can change nothing, and reports whether it was one.
-func (c *choice) labelPlain(chunk *stages.Chunk) bool {
-	if len(chunk.Spans) != 1 || len(chunk.Tokens) != 1 || chunk.Finish != stages.Open {
+func (c *steady) labelPlain(chunk *stages.Chunk) bool {
+	if c.mid == nil || len(chunk.Spans) != 1 || len(chunk.Tokens) != 1 || chunk.Finish != stages.Open {
 		return false
 	}
-	span, token, s := &chunk.Spans[0], &chunk.Tokens[0], &c.grammar.states[c.machine.state]
-	if span.Kind != stages.Answer || len(span.Text) == 0 || token.Dropped || c.vocabulary.markerOf(token) != "" {
+	span, token, s := &chunk.Spans[0], &chunk.Tokens[0], c.mid
+	if span.Kind != stages.Answer || len(span.Text) == 0 || token.Dropped || c.atoms.markerOf(token) != "" {
 		return false
 	}
 	for _, b := range span.Text {
@@ -41,6 +55,5 @@ func (c *choice) labelPlain(chunk *stages.Chunk) bool {
 	span.Kind, token.Kind, token.Guess = s.kind, s.kind, false
 	chunk.Aligned, chunk.Doubt = true, c.doubt
 	c.seen++
-	c.queue.answered = s.kind == stages.Answer
 	return true
 }

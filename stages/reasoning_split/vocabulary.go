@@ -10,13 +10,16 @@ import (
 
 // A vocabulary holds the token ids of a format's markers.
 type vocabulary struct {
-	atoms []atom // the markers that are one token each
+	atoms
 	// opener is the usual opener with its label; the first core ids are the opener's own.
 	opener []int32
 	core   int
 	// ascii is set if no marker can begin with a token that is part of a character.
 	ascii bool
 }
+
+// atoms are the markers that are one token each.
+type atoms []atom
 
 type atom struct {
 	text string
@@ -47,8 +50,8 @@ func learnVocabulary(g *grammar, backend stages.Backend) vocabulary {
 }
 
 // markerOf returns the marker that t is, or "".
-func (v *vocabulary) markerOf(t *stages.Token) string {
-	for _, a := range v.atoms {
+func (all atoms) markerOf(t *stages.Token) string {
+	for _, a := range all {
 		if t.ID == a.id || t.ID == stages.Unknown && string(t.Text) == a.text {
 			return a.text
 		}

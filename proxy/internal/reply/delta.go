@@ -33,6 +33,7 @@ type Logprob struct {
 
 // Next returns an empty Delta for the codec to fill, reusing the last one's memory.
 func (r *Run) Next(choice int) *Delta {
+	r.borrow()
 	d := &r.delta
 	clear(d.Logprobs)
 	*d = Delta{

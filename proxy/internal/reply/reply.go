@@ -17,35 +17,31 @@ const MaxChoices = 1 << 14
 
 // A Run is one reply on its way through the filters.
 type Run struct {
+	// The fields that each chunk needs are together, as they come from memory.
+	*scratch
 	filter   stages.Filter
-	expected int // choices
-
-	delta  Delta
-	chunk  stages.Chunk
-	spans  []stages.Span
-	tokens []stages.Token
-	usage  stages.Usage
-
-	choices []choice
-	ended   int  // choices that have ended
-	halted  bool // a stage ended a choice that the backend was still generating
-	paused  bool
-	note    []byte
-	prefill *stages.Prefill
-	resumed bool
+	choices  []choice
+	expected int  // choices
+	ended    int  // choices that have ended
+	halted   bool // a stage ended a choice that the backend was still generating
+	paused   bool
+	resumed  bool
+	settled  bool // Result.Usage covers every chunk so far
 
 	prompt, cached int
-	doubt          stages.Doubt
-	settled        bool // Result.Usage covers every chunk so far
 
 	// Result is complete after Close.
 	Result Result
+
+	doubt   stages.Doubt
+	note    []byte
+	prefill *stages.Prefill
 }
 
 // A Result is what a reply came to.
 type Result struct {
-	Usage                   stages.Usage
 	FirstToken, FirstAnswer time.Time // zero if there was none
+	Usage                   stages.Usage
 
 	ID, FinishReason string // in the API's words
 }
@@ -148,6 +144,7 @@ func (r *Run) Flush() iter.Seq[*stages.Chunk] {
 	return func(yield func(*stages.Chunk) bool) {
 		for i := range r.choices {
 			if state := &r.choices[i]; state.begun && !state.ended {
+				r.borrow()
 				r.chunk = stages.Chunk{Choice: i, Finish: stages.Cut}
 				if r.paused && r.prefill == nil {
 					r.chunk.Finish, r.chunk.Note = stages.Pause, r.note

@@ -43,6 +43,7 @@ func (r *Run) Totals(u stages.Usage) *stages.Usage {
 	u.Doubt = cmp.Or(u.Doubt, r.doubt)
 
 	r.Result.Usage = u
+	r.borrow()
 	r.chunk = stages.Chunk{Choice: stages.Totals, Usage: &r.Result.Usage}
 	r.filter(&r.chunk)
 	if settled := &r.Result.Usage; settled.Completion == stages.Unknown && r.Steered() {

@@ -13,7 +13,11 @@ import (
 // A rewriter edits one reply. Streamed and whole replies share how a choice is
 // read; see stream.go and whole.go for how each is written.
 type rewriter struct {
-	run     *reply.Run
+	// These come first, as they are all that most events need.
+	*workspace
+	run *reply.Run
+	stencils
+
 	options codec.Options
 
 	field          stages.Field // as configured
@@ -29,7 +33,6 @@ type rewriter struct {
 	ungrammatical bool   // a forced call was not JSON
 	echo          string // of the prompt, at the start of a whole reply
 	choices       []choiceState
-	*workspace
 	stream
 }
 
@@ -37,10 +40,12 @@ type rewriter struct {
 // few that are ever in use, which therefore stay in the CPU's cache.
 type workspace struct {
 	doc     sse.Doc
-	spare   sse.Doc // for the envelope
+	spare   sse.Doc // for the envelope, or a stamped text
 	scratch []byte
 	leading []byte // choices to send ahead of the current event; see lead
 	calls   []byte
+
+	filtered *stages.Chunk // of the current event, if stamp has run the filters
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
@@ -49,6 +54,9 @@ func (w *rewriter) borrow() { w.workspace = workspaces.Get().(*workspace) }
 
 func (w *rewriter) giveBack() {
 	w.doc.Release()
+	w.spare.Release()
+	w.filtered = nil
+	w.run.Rest()
 	w.scratch, w.leading = sse.Reuse(w.scratch), sse.Reuse(w.leading)
 	workspaces.Put(w.workspace)
 	w.workspace = nil

@@ -27,6 +27,10 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 	}
 	w.borrow()
 	defer w.giveBack()
+	if stamped, ok := w.stamp(dst, e); ok {
+		return stamped, nil
+	}
+	w.stencilHolds = false // this event may change how the next is rewritten
 	if codec.IsDone(&e) {
 		return w.appendDone(dst, e)
 	}
@@ -49,8 +53,11 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 	if w.envelope == nil {
 		w.keepEnvelope(root)
 	}
-	keep := w.rewrite(root)
+	keep, token := w.rewrite(root)
 	dst = w.appendRewritten(dst, e, root, keep)
+	if token.text.Exists() {
+		w.cutStencil(e, root, token, keep)
+	}
 	if w.run.Paused() {
 		dst = w.appendFlush(dst)
 	}
@@ -58,7 +65,7 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 }
 
 // rewrite edits an event, and reports whether anything is left to send.
-func (w *rewriter) rewrite(root sse.Value) (keep bool) {
+func (w *rewriter) rewrite(root sse.Value) (keep bool, token plainToken) {
 	choices, usage := 0, root.Get("usage")
 	for range root.Get("choices").Items() {
 		choices++
@@ -67,11 +74,14 @@ func (w *rewriter) rewrite(root sse.Value) (keep bool) {
 	for choice := range root.Get("choices").Items() {
 		at, d := w.read(root, choice, "delta")
 		running = choices == 1 && w.readRunning(root, d)
-		c := w.run.Filter(d)
+		c := w.filter(d)
 		if c == nil {
 			choice.Remove()
 			dropped++
 			continue
+		}
+		if choices == 1 {
+			token = w.findPlain(root, &at, d, c)
 		}
 		if w.rewriteDelta(&at, d, c) {
 			keep = true
@@ -96,12 +106,12 @@ func (w *rewriter) rewrite(root sse.Value) (keep bool) {
 	}
 	if w.hiding.Hides() {
 		rootLevel.Scrub(root, w.hiding)
-		return keep
+		return keep, token
 	}
 	if choices == 0 {
-		return keep || !usage.IsObject()
+		return keep || !usage.IsObject(), token
 	}
-	return keep || dropped < choices && (!root.Changed() || hasOthers(&rootLevel, root))
+	return keep || dropped < choices && (!root.Changed() || hasOthers(&rootLevel, root)), token
 }
 
 // rewriteTotals deals with a usage that is not one choice's running total.

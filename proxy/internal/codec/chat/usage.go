@@ -11,16 +11,20 @@ import (
 )
 
 func readUsage(usage sse.Value) stages.Usage {
-	u := stages.Usage{
+	return stages.Usage{
 		Prompt:     usage.Get("prompt_tokens").Count(),
 		Cached:     usage.Get("prompt_tokens_details").Get("cached_tokens").Count(),
 		Completion: usage.Get("completion_tokens").Count(),
-		Reasoning:  usage.Get("completion_tokens_details").Get("reasoning_tokens").Count(),
+		Reasoning:  reasoningCount(usage).Count(),
 	}
-	if u.Reasoning == stages.Unknown {
-		u.Reasoning = usage.Get("reasoning_tokens").Count()
+}
+
+// reasoningCount finds the backend's own count, which SGLang keeps a level up.
+func reasoningCount(usage sse.Value) sse.Value {
+	if count := usage.Get("completion_tokens_details").Get("reasoning_tokens"); count.Count() != stages.Unknown {
+		return count
 	}
-	return u
+	return usage.Get("reasoning_tokens")
 }
 
 // readRunning adds a choice's running total to d, and reports whether the
