@@ -1,3 +1,7 @@
+// On 386, recvfrom and sendto are no system calls of their own.
+
+//go:build !386
+
 package socket
 
 import (
