@@ -34,7 +34,7 @@ func TestABudgetEndsInAnAnswer(t *testing.T) {
 		{name: "the operator's", options: "max_tokens: 1", members: two, want: want{"a", "xy", 1}, completion: 4},
 		{name: "-1 is none", members: `"thinking_token_budget":-1`, want: want{"abcd", "late", 4}, completion: 7, sent: map[string]string{prefill: ""}},
 		{name: "-1 does not lift the operator's", options: "max_tokens: 1", members: `"thinking_token_budget":-1`,
-			want: want{"a", "xy", 1}, completion: 4},
+			want: want{"a", "xy", 1}, completion: 4, sent: map[string]string{"thinking_token_budget": ""}},
 		{name: "a reserve", options: "answer_reserve: 1", members: `"max_completion_tokens":4`,
 			want: want{"abc", "x", 3}, finish: "length", completion: 4, sent: map[string]string{"max_completion_tokens": "1", "max_tokens": ""}},
 		{name: "no token is left", engine: &proxytest.Engine{Opened: true, Dialect: "sglang", Steps: []int{3}}, members: two + `,"max_tokens":3`,

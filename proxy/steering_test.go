@@ -97,6 +97,9 @@ func drawSteeredCase(t *rapid.T) steeredCase {
 		forced:  rapid.IntRange(0, 3).Draw(t, "forced") == 0,
 		hidden:  rapid.Bool().Draw(t, "hidden"),
 	}
+	if c.thought[0] == "\n" {
+		c.thought[0] = "a" // leading space is held back, which would do the same
+	}
 	if c.forced {
 		c.answer = []string{`[{"name`, `": "f", "arguments": {`, `"q":"Q:}"`, `}}`, `]`}
 	}

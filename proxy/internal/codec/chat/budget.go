@@ -44,7 +44,7 @@ func readBudget(body codec.Object) (budget stages.Budget) {
 // writeBudget replaces the client's budgets, which the backend might refuse or
 // ignore, by the one that a stage has left for the backend.
 func (e *exchange) writeBudget(body codec.Body, r *stages.Request) codec.Body {
-	if r.Send.Budget == r.Asked.Budget {
+	if r.Send.Budget == r.Asked.Budget && r.Send.Prefill == nil {
 		return body
 	}
 	for _, path := range budgetPaths {
