@@ -122,7 +122,10 @@ func (x *exchange) requestID() string {
 // have been read.
 func (x *exchange) watch() {
 	if x.unwatch == nil {
-		x.unwatch = x.client.watch(func() { x.cancel(errClientLeft) })
+		x.unwatch = x.client.watch(func() {
+			x.cancel(errClientLeft)
+			x.client.cutShort() // one that closed only its half may never read what is being written
+		})
 	}
 }
 

@@ -30,7 +30,7 @@ const (
 	// headerRoom when a request needs that.
 	usualRoom  = 2 << 10
 	headerRoom = 32 << 10
-	// farewell is how long a request that is cut off at shutdown has to say so.
+	// farewell is how long a request that is cut off has to say so.
 	farewell = time.Second
 )
 

@@ -40,7 +40,7 @@ type pump struct {
 func (x *exchange) stream(w io.Writer, source io.Reader) error {
 	p := &pump{exchange: x, run: x.run, rewriter: x.rewriter, w: w, wrote: time.Now(), mayPause: x.request != nil}
 	cause := x.guarded(func() error { return p.pumpAll(source) })
-	x.reply.Close() // before the last write, which a slow client can hold up
+	x.reply.Close() // before the closing events, which a slow client can hold up
 	if errors.Is(cause, errClientLeft) {
 		if x.run.Complete() && x.run.Settled() {
 			return nil // it had all of the reply

@@ -15,6 +15,7 @@ import (
 	"net/http/httputil"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -143,10 +144,7 @@ func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, e
 	// A backend that refuses a body may stop reading it, and still answer.
 	if err := reply.readHeader(r.Header.IsHead()); err != nil {
 		reply.Close()
-		if conn.late {
-			err = ErrLate
-		}
-		return nil, cmp.Or(context.Cause(ctx), err)
+		return nil, cmp.Or(context.Cause(ctx), conn.gaveUp, err)
 	}
 	reply.spoiled = sendErr != nil
 	conn.tolerate(c.settings.StallTimeout)
@@ -167,12 +165,13 @@ func (c *Client) send(conn *conn, r Request) error {
 	if r.Upload == nil {
 		return w.Flush()
 	}
+	upload := uploadReader{src: r.Upload, w: w, conn: conn, timeout: c.settings.ReadTimeout}
 	if r.UploadSize >= 0 {
-		_, err := io.Copy(struct{ io.Writer }{w}, uploadReader{r.Upload, w}) // without ReadFrom, which reads into the buffer being flushed
+		_, err := io.Copy(struct{ io.Writer }{w}, upload) // without ReadFrom, which reads into the buffer being flushed
 		return cmp.Or(err, w.Flush())
 	}
 	chunked := httputil.NewChunkedWriter(w)
-	if _, err := io.Copy(chunked, uploadReader{r.Upload, w}); err != nil {
+	if _, err := io.Copy(chunked, upload); err != nil {
 		return err
 	}
 	_ = chunked.Close()
@@ -185,8 +184,10 @@ type uploadError struct{ error }
 
 // An uploadReader passes on what it has before it waits for more.
 type uploadReader struct {
-	src io.Reader
-	w   *bufio.Writer
+	src     io.Reader
+	w       *bufio.Writer
+	conn    *conn
+	timeout time.Duration
 }
 
 func (u uploadReader) Read(p []byte) (int, error) {
@@ -194,6 +195,7 @@ func (u uploadReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := u.src.Read(p)
+	u.conn.allow(u.timeout) // the client's time is not the backend's
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = &uploadError{err}
 	}

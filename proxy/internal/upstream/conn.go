@@ -23,9 +23,9 @@ type conn struct {
 	stream io.ReadWriter // the conn itself, or TLS over it
 
 	deadline time.Time     // for the headers
-	late     bool          // the backend has run out of time
 	stall    time.Duration // the longest silence after them; 0 before
 	pulse    Pulse
+	gaveUp   error // what ended a wait: a timeout, or the pulse
 
 	tcp       *net.TCPConn
 	idleSince time.Time
@@ -43,13 +43,18 @@ func newConn(tcp *net.TCPConn) *conn {
 
 // close may be called from any goroutine.
 func (c *conn) close() {
-	_ = c.tcp.CloseWrite() // stops the backend now, while Close may wait for the reader
+	_ = c.tcp.CloseWrite() // stops the backend now: Close waits for a reader that is writing to its client
 	_ = c.Close()
 }
 
 // await starts an exchange, whose headers must come within timeout.
 func (c *conn) await(timeout time.Duration) {
 	c.reads, c.stall, c.pulse = 0, 0, nil
+	c.allow(timeout)
+}
+
+// allow counts the time for the headers from now.
+func (c *conn) allow(timeout time.Duration) {
 	c.deadline = time.Now().Add(timeout)
 	_ = c.SetDeadline(c.deadline) // fails only if closed, which the write will show
 }
@@ -70,12 +75,13 @@ func (c *conn) wake() error {
 		giveUp, timeout = c.waiting.Add(c.stall), ErrStalled
 	}
 	if !time.Now().Before(giveUp) {
-		c.late = true
+		c.gaveUp = timeout
 		return timeout
 	}
 	if c.pulse != nil {
 		next, err := c.pulse()
 		if err != nil {
+			c.gaveUp = err
 			return err
 		}
 		if next.Before(giveUp) {

@@ -33,6 +33,7 @@ type Reply struct {
 	client   *Client
 	ctx      context.Context
 	keep     func() bool // stops ctx from closing conn; false if it already has
+	detached bool        // keep has succeeded
 	response *fasthttp.Response
 	spoiled  bool // the connection cannot be used again
 }
@@ -96,10 +97,10 @@ func (r *Reply) SetPulse(pulse Pulse) {
 	}
 }
 
-// WriteTo gives w each piece of the body as it arrives, and holds no buffer between
-// them. w must not close the reply.
+// WriteTo gives w each piece of the body as it arrives. Without TLS it holds no
+// buffer between them. w must not close the reply.
 func (r *Reply) WriteTo(w io.Writer) (int64, error) {
-	body, early := &unframer{framing: r.framing, w: w}, r.early
+	body, early := &unframer{framing: r.framing, w: w, reply: r}, r.early
 	r.early = nil
 	err := body.Take(early)
 	if err == nil {
@@ -120,11 +121,15 @@ type unframer struct {
 	w       io.Writer
 	written int64
 	refusal error // of w
+	reply   *Reply
 }
 
 // Take returns io.EOF once there is no more to take.
 func (u *unframer) Take(wire []byte) error {
 	n, err := u.framing.strip(wire)
+	if u.framing.at == ended {
+		u.reply.detach() // a client that has all of the body may leave at once
+	}
 	if n > 0 {
 		n, u.refusal = u.w.Write(wire[:n])
 		u.written += int64(n)
@@ -148,19 +153,25 @@ func (r *Reply) Read(p []byte) (n int, err error) {
 	return n, r.explain(err)
 }
 
-// explain returns io.EOF only for a whole body, and else why the reading ended.
+// explain turns the error of a read into io.EOF for a whole body, or into why it is not whole.
 func (r *Reply) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case r.framing.at == ended && r.detach():
+		return io.EOF
 	case r.ctx.Err() != nil: // even at the end, to which the closing may have brought the backend
 		return context.Cause(r.ctx)
-	case r.framing.at == ended:
-		return io.EOF
 	case errors.Is(err, io.EOF) && r.framing.at != inUnsizedBody:
 		return io.ErrUnexpectedEOF
 	}
 	return err
+}
+
+// detach reports whether the connection is open, and will stay so whatever becomes of ctx.
+func (r *Reply) detach() bool {
+	r.detached = r.detached || r.keep()
+	return r.detached
 }
 
 func (r *Reply) readWire(p []byte) (int, error) {
@@ -180,7 +191,7 @@ func (r *Reply) Close() {
 	if r.conn == nil {
 		return
 	}
-	if r.keep() && r.reusable() {
+	if r.detach() && r.reusable() {
 		r.client.pool.put(r.conn)
 	} else {
 		r.conn.close()
