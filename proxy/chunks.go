@@ -4,8 +4,6 @@ import (
 	"io"
 	"strconv"
 	"sync"
-
-	"thinkwire/sse"
 )
 
 // A chunkWriter sends each Write to the client as one chunk, in one system call.
@@ -39,9 +37,14 @@ func (w *chunkWriter) Write(p []byte) (int, error) {
 // that are ever in use stay in the CPU's cache.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
+// maxSharedBuffer has room for what a full read from the backend turns into.
+const maxSharedBuffer = 64 << 10
+
 func borrowBuffer() *[]byte { return buffers.Get().(*[]byte) }
 
 func returnBuffer(buf *[]byte) {
-	*buf = sse.Reuse(*buf)
-	buffers.Put(buf)
+	if cap(*buf) <= maxSharedBuffer {
+		*buf = (*buf)[:0]
+		buffers.Put(buf)
+	}
 }

@@ -65,7 +65,7 @@ func Probe(ctx context.Context, cfg *config.Config, models []string, log *slog.L
 }
 
 func probeModel(cfg *config.Config, server *backend.Server, name string) ModelReport {
-	m := ModelReport{Name: name, Format: "none", FormatFrom: "config", Start: "outside", StartFrom: "config"}
+	m := ModelReport{Name: name, Format: "none", FormatFrom: format.FromConfig, Start: "outside", StartFrom: stages.StartFromConfig}
 	session := server.Begin().Patiently()
 	pipeline := cfg.PipelineFor(session.Bind(name, backend.Prompt{}))
 	r := &stages.Request{Choices: 1, Backend: session, Trace: new(stages.Trace)}

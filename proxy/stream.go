@@ -30,7 +30,7 @@ type pump struct {
 	out      *[]byte // borrowed while there is something to write
 	wrote    time.Time
 	mayPause bool // and so the request is kept
-	events   sse.Splitter
+	events   sse.Framer
 
 	*exchange
 }
@@ -81,7 +81,7 @@ func (p *pump) pumpAll(source io.Reader) error {
 
 // pumpReply returns nil at the end of the backend's reply, or when the stages have had enough of it.
 func (p *pump) pumpReply(source io.Reader) error {
-	p.events = sse.Splitter{Limit: int(p.config.Limits.Event)}
+	p.events = sse.Framer{Limit: int(p.config.Limits.Event)}
 	p.reply.SetPulse(p.pulse())
 	_, err := io.Copy(p, source)
 	if err == nil {

@@ -1,6 +1,6 @@
 package sse
 
-import "unsafe"
+import "thinkwire/internal/bytebuf"
 
 // A Doc locates values in one JSON document and records edits to them. The
 // source is never changed or decoded: [Value.Append] writes its untouched
@@ -59,7 +59,7 @@ func (d *Doc) Release() {
 	if cap(d.nodes) > keptNodes {
 		d.nodes = nil
 	}
-	*d = Doc{nodes: d.nodes[:0], arena: Reuse(d.arena)}
+	*d = Doc{nodes: d.nodes[:0], arena: bytebuf.Reuse(d.arena)}
 }
 
 // locate gives the container at index its children.
@@ -78,10 +78,4 @@ func (d *Doc) link(previous int32, child node) int32 {
 		d.nodes[previous].next = index
 	}
 	return index
-}
-
-// View returns b as a string without copying it. The string, and whatever
-// gjson finds in it, is valid only while b is unchanged.
-func View(b []byte) string {
-	return unsafe.String(unsafe.SliceData(b), len(b))
 }

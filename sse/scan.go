@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"strings"
+
+	"thinkwire/internal/bytebuf"
 )
 
 // The reasons why JSON is refused.
@@ -124,7 +126,7 @@ func (s *scanner) key(i int) (name string, next int) {
 	if end = s.skipSpace(end); s.at(end) != ':' {
 		return "", failed
 	}
-	return View(raw), s.skipSpace(end + 1)
+	return bytebuf.View(raw), s.skipSpace(end + 1)
 }
 
 func (s *scanner) text(i int) (end int, escaped bool) {

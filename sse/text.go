@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"thinkwire/internal/bytebuf"
 )
 
 // The short escapes, and the bytes that they stand for.
@@ -73,7 +75,7 @@ func unit(raw []byte) rune {
 	if len(raw) < 6 || raw[0] != '\\' || raw[1] != 'u' {
 		return -1
 	}
-	n, err := strconv.ParseUint(View(raw[2:6]), 16, 16)
+	n, err := strconv.ParseUint(bytebuf.View(raw[2:6]), 16, 16)
 	if err != nil {
 		return -1
 	}

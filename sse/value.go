@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"iter"
 	"strconv"
+
+	"thinkwire/internal/bytebuf"
 )
 
 // A Value is a place in a [Doc]. The zero Value is absent. Reading from an
@@ -130,8 +132,11 @@ func (v Value) Counts(n int) iter.Seq[int] {
 	}
 }
 
-// Len returns the length of a flat array of numbers.
-func (v Value) Len() int {
+// HasItems reports whether v is an array that is not empty.
+func (v Value) HasItems() bool { return len(v.lastElements(0)) > 0 }
+
+// CountsLen returns the length of a flat array of numbers.
+func (v Value) CountsLen() int {
 	elements := v.lastElements(0)
 	if len(elements) == 0 {
 		return 0
@@ -157,7 +162,7 @@ func parseCount(raw []byte) int {
 	if len(raw) == 0 || raw[0] < '0' || raw[0] > '9' {
 		return -1
 	}
-	n, err := strconv.Atoi(View(raw))
+	n, err := strconv.Atoi(bytebuf.View(raw))
 	if err != nil {
 		return -1
 	}

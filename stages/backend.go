@@ -67,13 +67,22 @@ const (
 
 // A Start says where a reply begins, and how that is known.
 type Start struct {
-	Inside bool // the prompt has opened a block of reasoning
-	// From is "config", "prompt_ids", "rendered", "message", "format" or "guess".
-	From string
+	Inside bool   // the prompt has opened a block of reasoning
+	From   string // one of the constants below
 }
 
+// What a [Start] is known from.
+const (
+	StartFromConfig    = "config"
+	StartFromPromptIDs = "prompt_ids"
+	StartFromRendered  = "rendered" // the prompt as the backend renders it
+	StartFromMessage   = "message"  // the one that the reply continues
+	StartFromFormat    = "format"   // no prompt opens its blocks
+	StartFromGuess     = "guess"
+)
+
 // Guessed reports whether neither the operator nor the backend vouches for s.
-func (s Start) Guessed() bool { return s.From == "guess" }
+func (s Start) Guessed() bool { return s.From == StartFromGuess }
 
 // An Opening is what a prompt says about a block that it has not opened.
 type Opening uint8

@@ -10,6 +10,7 @@ type Request struct {
 	// backend gets; extras in it that were not asked for are taken out of the reply.
 	Asked, Send Params
 	// Previous is, for a continuation, what the stages made of Send the time before.
+	// It means that only during Prepare.
 	Previous Params
 
 	Choices int // how many generations the client asked for
@@ -75,7 +76,7 @@ type Tool struct {
 // It never holds a client's text.
 type Trace struct {
 	Format     string // its name
-	FormatFrom string // "config", or as [format.Detect] says
+	FormatFrom string // such as [format.FromTemplate]
 	Start      Start
 	SplitBy    string // "proxy" or "backend"; empty if no reasoning was found
 	Source     string // of the reasoning count

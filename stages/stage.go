@@ -45,7 +45,8 @@ type Stage interface {
 
 // A Filter edits a chunk that it has on loan. It may replace the chunk's
 // slices and their elements but never writes into their bytes, and it copies
-// what it wants to keep. Bytes that it adds must stay valid until its next call.
+// what it wants to keep: other replies reuse the chunk, its slices and its Usage.
+// Bytes that it adds must stay valid until its next call.
 type Filter func(*Chunk)
 
 // A Splitter is a stage that may separate reasoning from the answer.

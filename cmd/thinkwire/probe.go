@@ -11,6 +11,7 @@ import (
 
 	"thinkwire/config"
 	"thinkwire/proxy"
+	"thinkwire/stages/format"
 )
 
 type probeCommand struct {
@@ -72,7 +73,7 @@ func writeConfig(out *strings.Builder, cfg *config.Config, report proxy.Report) 
 	}
 	heading := "models:\n"
 	for _, m := range report.Models {
-		if m.FormatFrom != "default" && m.Format != "custom" {
+		if m.FormatFrom != format.FromDefault && m.Format != "custom" {
 			fmt.Fprintf(out, "%s  - match: %q\n    stages: {reasoning_split: {format: %s}}\n", heading, m.Name, m.Format)
 			heading = ""
 		}

@@ -62,6 +62,7 @@ const (
 	FromTokenizer = "tokenizer"
 	FromName      = "name"
 	FromDefault   = "default" // nothing did, so a leading <think> block is split and nothing else
+	FromConfig    = "config"  // the operator named it; Detect never says this
 )
 
 // Detect picks a model's format and says what gave it away.

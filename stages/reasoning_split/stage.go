@@ -77,7 +77,7 @@ func (s *stage) initMarkers() error {
 func (s *stage) Splits() bool { return s.fixed == nil || s.fixed.Splits() }
 
 func (s *stage) Prepare(r *stages.Request) error {
-	f, from := s.fixed, "config"
+	f, from := s.fixed, format.FromConfig
 	if f == nil {
 		f, from = r.Backend.Format()
 	}
@@ -104,9 +104,9 @@ func (s *stage) startFinder(f *format.Format, backend stages.Backend) func([]int
 	return func(promptTail []int32) stages.Start {
 		switch {
 		case !f.Paired():
-			return stages.Start{From: "format"}
+			return stages.Start{From: stages.StartFromFormat}
 		case s.Start != "auto":
-			return stages.Start{Inside: s.Start == "inside", From: "config"}
+			return stages.Start{Inside: s.Start == "inside", From: stages.StartFromConfig}
 		}
 		return backend.Start(f, promptTail)
 	}

@@ -15,7 +15,7 @@ const (
 
 // ReadStream reads a stream of events to its end.
 func ReadStream(body io.Reader) (*Reply, *Fault) {
-	s := stream{events: sse.Splitter{Limit: maxEvent}}
+	s := stream{events: sse.Framer{Limit: maxEvent}}
 	buf := make([]byte, 4<<10)
 	for {
 		n, err := body.Read(buf)
@@ -32,7 +32,7 @@ func ReadStream(body io.Reader) (*Reply, *Fault) {
 
 type stream struct {
 	builder
-	events sse.Splitter
+	events sse.Framer
 	done   bool
 }
 

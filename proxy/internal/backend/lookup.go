@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/sjson"
 	"github.com/valyala/fasthttp"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/upstream"
 	"thinkwire/sse"
 )
@@ -65,7 +66,7 @@ func (s *Server) call(ctx context.Context, path, body string) (gjson.Result, err
 	if sse.Check(content, maxLookupDepth) != nil {
 		return gjson.Result{}, errUnreadable
 	}
-	return gjson.Parse(sse.View(content)), nil
+	return gjson.Parse(bytebuf.View(content)), nil
 }
 
 // fetch sends one look-up, a POST if it has a body. It carries the proxy's own

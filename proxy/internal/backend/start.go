@@ -12,22 +12,22 @@ import (
 // Start implements [stages.Backend].
 func (s *Session) Start(f *format.Format, promptTail []int32) stages.Start {
 	if open, marked := f.LeavesOpen(s.prompt.Continued); marked {
-		return stages.Start{Inside: open, From: "message"}
+		return stages.Start{Inside: open, From: stages.StartFromMessage}
 	}
 	// The opener of a continued message can lie before the tail.
 	if len(promptTail) > 0 && !s.prompt.Continues {
 		if open, known := s.idsOpen(f, promptTail); known {
-			return stages.Start{Inside: open, From: "prompt_ids"}
+			return stages.Start{Inside: open, From: stages.StartFromPromptIDs}
 		}
 	}
 	open, known := s.renderedOpen(f)
 	switch {
 	case !known:
-		return stages.Start{Inside: !s.prompt.Continues && f.StartsInside(s.prompt.switches()), From: "guess"}
+		return stages.Start{Inside: !s.prompt.Continues && f.StartsInside(s.prompt.switches()), From: stages.StartFromGuess}
 	case s.prompt.Altered:
-		return stages.Start{Inside: open, From: "guess"}
+		return stages.Start{Inside: open, From: stages.StartFromGuess}
 	}
-	return stages.Start{Inside: open, From: "rendered"}
+	return stages.Start{Inside: open, From: stages.StartFromRendered}
 }
 
 func (s *Session) renderedOpen(f *format.Format) (open, known bool) {

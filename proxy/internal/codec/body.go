@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/sse"
 )
 
@@ -37,7 +38,7 @@ func CheckBody(raw []byte, nesting int) (Body, error) {
 
 // Read locates the top-level members with those keys.
 func (b Body) Read(keys ...string) Object {
-	return readObject(gjson.Parse(sse.View(b)), "", new(error), keys)
+	return readObject(gjson.Parse(bytebuf.View(b)), "", new(error), keys)
 }
 
 // Set returns the body with a JSON value at an sjson path, which must not come
@@ -55,11 +56,11 @@ func (b Body) Delete(path string) Body {
 
 // Prune is [Body.Delete], but also deletes a top-level object that it leaves empty.
 func (b Body) Prune(path string) Body {
-	if !gjson.Get(sse.View(b), path).Exists() {
+	if !gjson.Get(bytebuf.View(b), path).Exists() {
 		return b
 	}
 	b = b.Delete(path)
-	if parent, _, nested := strings.Cut(path, "."); nested && len(gjson.Get(sse.View(b), parent).Map()) == 0 {
+	if parent, _, nested := strings.Cut(path, "."); nested && len(gjson.Get(bytebuf.View(b), parent).Map()) == 0 {
 		return b.Delete(parent)
 	}
 	return b

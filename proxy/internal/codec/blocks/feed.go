@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -27,7 +28,7 @@ type feed struct {
 
 // Text filters some of the backend's text, and the logprobs that came with it.
 func (r *Reply) Text(reasoning bool, text []byte, logprobs sse.Value) {
-	if len(text) == 0 && logprobs.Len() == 0 {
+	if len(text) == 0 && !logprobs.HasItems() {
 		return
 	}
 	if r.over && len(text) > 0 {
@@ -102,7 +103,7 @@ func (r *Reply) Runs(c *stages.Chunk) iter.Seq2[[]byte, bool] {
 
 // joinRun puts the first run of spans into r.joined.
 func (r *Reply) joinRun(spans []stages.Span) (rest []stages.Span, reasoning, found bool) {
-	r.joined = sse.Reuse(r.joined)
+	r.joined = bytebuf.Reuse(r.joined)
 	for i := range spans {
 		s := &spans[i]
 		thought := s.Kind == stages.Reasoning

@@ -3,6 +3,7 @@ package blocks
 import (
 	"bytes"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/sse"
 )
 
@@ -43,7 +44,7 @@ func Mend(object sse.Value, key string, raw []byte) {
 }
 
 // TypeOf returns an object's type. The string borrows from the document.
-func TypeOf(object sse.Value) string { return sse.View(object.Get("type").Text()) }
+func TypeOf(object sse.Value) string { return bytebuf.View(object.Get("type").Text()) }
 
 // IsText reports whether a value is a string, or stands for an empty one.
 func IsText(v sse.Value) bool { return v.IsString() || v.IsNull() }

@@ -3,9 +3,9 @@ package blocks
 import (
 	"github.com/tidwall/gjson"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
-	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
@@ -77,7 +77,7 @@ func (e *Exchange) Ask(body codec.Body, r *stages.Request) (codec.Body, error) {
 	}
 	sent := r.Asked.Extras
 	for _, ask := range e.Habits.Asks {
-		given := gjson.Get(sse.View(body), ask.Path)
+		given := gjson.Get(bytebuf.View(body), ask.Path)
 		if r.Send.Extras.Has(ask.Extra) && (given.Type == gjson.Null || ask.Extra == stages.Special) {
 			body, sent = body.Set(ask.Path, ask.Value), sent|ask.Extra
 		}

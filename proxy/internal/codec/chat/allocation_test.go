@@ -47,7 +47,7 @@ var awkwardTexts = []string{"word", ` \"Ã©\\`, `\u003c`, "/th", `.\n`, `\n`, "ä½
 
 // relayer returns a function that reads and rewrites the next event.
 func relayer(t testing.TB, w codec.Rewriter, source *endless) func() []byte {
-	events := sse.Splitter{Limit: 1 << 20}
+	events := sse.Framer{Limit: 1 << 20}
 	var out []byte
 	return func() []byte {
 		e, _, err := events.Cut(source.next())

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"strconv"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -21,7 +22,7 @@ func (w *rewriter) callList(state *choiceState, spans []stages.Span, indexed boo
 			}
 			arguments := w.join(spans[start:end], isMadeCall)
 			if list == nil {
-				w.calls = append(sse.Reuse(w.calls), '[')
+				w.calls = append(bytebuf.Reuse(w.calls), '[')
 			}
 			w.calls = state.appendCall(codec.Separate(w.calls), s.Tool, arguments, indexed)
 			list = w.calls

@@ -6,9 +6,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
-	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
@@ -67,7 +67,7 @@ func (e *exchange) writeExtras(body codec.Body, r *stages.Request) codec.Body {
 			continue
 		}
 		key, rest, _ := strings.Cut(ask.Path, ".")
-		member := gjson.Get(sse.View(e.body), key)
+		member := gjson.Get(bytebuf.View(e.body), key)
 		if ask.Extra == stages.Unsplit && member.Exists() {
 			continue // the client has its own plans for the backend's parser
 		}

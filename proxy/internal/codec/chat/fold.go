@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/internal/perchoice"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
@@ -79,7 +80,7 @@ func (m members) append(dst []byte) []byte {
 }
 
 func (f *folder) Event(dst []byte, e sse.Event) (_ []byte, err error) {
-	f.events, err = f.rewriter.Event(sse.Reuse(f.events), e)
+	f.events, err = f.rewriter.Event(bytebuf.Reuse(f.events), e)
 	f.fold()
 	if err == nil && f.size > f.options.ReplyBody {
 		err = codec.ErrTooLarge
@@ -90,7 +91,7 @@ func (f *folder) Event(dst []byte, e sse.Event) (_ []byte, err error) {
 func (f *folder) Heartbeat(dst []byte) []byte { return dst }
 
 func (f *folder) End(dst []byte, cause error) (_ []byte, err error) {
-	if f.events, err = f.rewriter.End(sse.Reuse(f.events), cause); err != nil {
+	if f.events, err = f.rewriter.End(bytebuf.Reuse(f.events), cause); err != nil {
 		return dst, err
 	}
 	switch {
@@ -198,7 +199,7 @@ func (c *foldedChoice) addCall(piece sse.Value) (grown int) {
 }
 
 func extendList(elements *[]byte, list sse.Value) (grown int) {
-	if list.Len() == 0 {
+	if !list.HasItems() {
 		return 0
 	}
 	more := bytes.TrimSpace(list.Raw()[1 : len(list.Raw())-1])

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"thinkwire/sse"
+	"thinkwire/internal/bytebuf"
 )
 
 // A blank is a part of an event that may differ in the next.
@@ -44,7 +44,7 @@ func newForm(marked []byte) (f form) {
 		before, after, found := bytes.Cut(marked, []byte{0})
 		fixed = append(fixed, before...)
 		if !found {
-			f.fixed = sse.View(fixed)
+			f.fixed = bytebuf.View(fixed)
 			return f
 		}
 		f.blanks[f.n].blank, f.blanks[f.n].at = blank(after[0]-'a'), int32(len(fixed))
@@ -60,7 +60,7 @@ type entries [maxBlanks][]byte
 func (f *form) read(event []byte, into *entries) bool {
 	from := int32(0)
 	for _, b := range f.blanks[:f.n] {
-		if !strings.HasPrefix(sse.View(event), f.fixed[from:b.at]) {
+		if !strings.HasPrefix(bytebuf.View(event), f.fixed[from:b.at]) {
 			return false
 		}
 		event, from = event[b.at-from:], b.at
@@ -113,7 +113,7 @@ func (e *entries) count(b blank) int {
 	if e[b] == nil {
 		return -1
 	}
-	n, err := strconv.Atoi(sse.View(e[b]))
+	n, err := strconv.Atoi(bytebuf.View(e[b]))
 	if err != nil {
 		return -1
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -42,7 +43,7 @@ func (e *exchange) writeHistory(body codec.Body, r *stages.Request) (codec.Body,
 	for _, message := range messages {
 		list = append(codec.Separate(list), message.Raw...)
 	}
-	return body.Set("messages", sse.View(append(list, ']'))), nil
+	return body.Set("messages", bytebuf.View(append(list, ']'))), nil
 }
 
 // editTurn returns the message as edit leaves it, or nil if that is how it came.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -39,7 +40,7 @@ func writeLimits(body codec.Body, r *stages.Request) codec.Body {
 		return body
 	}
 	for _, key := range []string{"max_tokens", "max_completion_tokens"} {
-		if gjson.Get(sse.View(body), key).Type != gjson.Null {
+		if gjson.Get(bytebuf.View(body), key).Type != gjson.Null {
 			body = body.Set(key, strconv.Itoa(r.Send.MaxTokens))
 		}
 	}

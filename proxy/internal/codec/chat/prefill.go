@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -30,7 +31,7 @@ func (e *exchange) writePrefill(body codec.Body, r *stages.Request) (codec.Body,
 		body = body.Set(flag.Key, flag.Value)
 	}
 
-	if least := gjson.Get(sse.View(body), "min_tokens"); least.Type != gjson.Null {
+	if least := gjson.Get(bytebuf.View(body), "min_tokens"); least.Type != gjson.Null {
 		body = body.Set("min_tokens", strconv.Itoa(max(int(least.Int())-r.Send.Prefill.Tokens, 0)))
 	}
 	// The first generation may still be filed under the client's id.

@@ -3,6 +3,7 @@ package chat
 import (
 	"sync"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/internal/perchoice"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
@@ -57,7 +58,7 @@ func (w *rewriter) giveBack() {
 	w.spare.Release()
 	w.filtered = nil
 	w.run.Rest()
-	w.scratch, w.leading = sse.Reuse(w.scratch), sse.Reuse(w.leading)
+	w.scratch, w.leading = bytebuf.Reuse(w.scratch), bytebuf.Reuse(w.leading)
 	workspaces.Put(w.workspace)
 	w.workspace = nil
 }
@@ -156,7 +157,7 @@ func (w *rewriter) read(root, choice sse.Value, key string) (located, *reply.Del
 	if at.fields != 0 {
 		w.backendField = at.fields
 	}
-	d.Call = message.Get("tool_calls").Len() > 0 || message.Get("function_call").IsObject()
+	d.Call = message.Get("tool_calls").HasItems() || message.Get("function_call").IsObject()
 	d.Finish = w.finishOf(choice)
 	w.readTokens(root, &at, d)
 	return at, d

@@ -23,7 +23,7 @@ type opened struct{ stages.Backend }
 
 func (opened) Format() (*format.Format, string) { return format.Lookup("think"), "template" }
 func (opened) Start(*format.Format, []int32) stages.Start {
-	return stages.Start{Inside: true, From: "rendered"}
+	return stages.Start{Inside: true, From: stages.StartFromRendered}
 }
 func (opened) Has(f stages.Feature) bool {
 	return f&(stages.EOSWithFinish|stages.TextLags|stages.Tokenizer) != 0

@@ -33,7 +33,7 @@ func (w *rewriter) findPlain(root sse.Value, at *located, d *reply.Delta, c *sta
 	switch {
 	case w.expected > 1, w.unused >= maxUnused:
 		return plainToken{}
-	case w.hasIDs, len(d.IDs) > 1, len(d.IDs) != at.ids.Len(), len(d.Logprobs) > 0:
+	case w.hasIDs, len(d.IDs) > 1, len(d.IDs) != at.ids.CountsLen(), len(d.Logprobs) > 0:
 		return plainToken{}
 	case root.Get("prompt_token_ids").IsArray(), at.choice.Get("prompt_token_ids").IsArray():
 		return plainToken{}

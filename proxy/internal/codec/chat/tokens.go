@@ -35,7 +35,7 @@ func (w *rewriter) readTokens(root sse.Value, at *located, d *reply.Delta) {
 		prompt = at.choice.Get("prompt_token_ids")
 	}
 	if prompt.IsArray() {
-		d.Prompt = prompt.Len()
+		d.Prompt = prompt.CountsLen()
 		for id := range prompt.Counts(reply.PromptTail) {
 			d.PromptTail = append(d.PromptTail, int32(id))
 		}
@@ -60,7 +60,7 @@ func (w *rewriter) writeTokens(at *located, tokens []stages.Token) (carries bool
 
 	entries, given := w.logprobList(tokens), at.logprobs.Get("content")
 	switch {
-	case len(entries) == len("[]") && given.Len() > 0:
+	case len(entries) == len("[]") && given.HasItems():
 		at.choice.Set("logprobs", []byte("null"))
 		return carries
 	case len(entries) == len("[]"):

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/codec/blocks"
 	"thinkwire/sse"
@@ -42,7 +43,7 @@ func (w *rewriter) moveLogprobs(delta sse.Value, p *part) {
 		blocks.Mend(delta, "logprobs", l.list)
 		p.tokens = append(p.tokens, l.tokens...)
 		w.Gather(len(l.tokens))
-		l.list, l.tokens = sse.Reuse(l.list), sse.Reuse(l.tokens)
+		l.list, l.tokens = bytebuf.Reuse(l.list), bytebuf.Reuse(l.tokens)
 	case delta.Changed() || delta.Get("logprobs").Exists():
 		blocks.Mend(delta, "logprobs", emptyList)
 	}

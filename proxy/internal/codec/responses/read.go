@@ -186,7 +186,7 @@ func (w *rewriter) readDelta(e blocks.Event, kind *partKind) bool {
 	}
 	w.enterPart(e, kind)
 	w.delta = e
-	if text := delta.Text(); len(text) > 0 || logprobs.Len() > 0 {
+	if text := delta.Text(); len(text) > 0 || logprobs.HasItems() {
 		w.readText(text, logprobs)
 	} else if w.open == w.source {
 		w.sendDelta(nil)

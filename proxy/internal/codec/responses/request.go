@@ -6,9 +6,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/codec/blocks"
-	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
@@ -115,7 +115,7 @@ func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
 
 // withoutReasoning removes the reasoning items that a client sends back.
 func withoutReasoning(body codec.Body) codec.Body {
-	input := gjson.Get(sse.View(body), "input")
+	input := gjson.Get(bytebuf.View(body), "input")
 	if !input.Get(`#(type=="reasoning")`).Exists() {
 		return body
 	}

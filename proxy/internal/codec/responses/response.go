@@ -52,7 +52,7 @@ func (w *rewriter) RewriteWhole(response sse.Value) bool {
 		return false
 	}
 	status := string(response.Get("status").Text())
-	if pending := status == "queued" || status == inProgress; pending && response.Get("output").Len() == 0 {
+	if pending := status == "queued" || status == inProgress; pending && !response.Get("output").HasItems() {
 		w.Run.Result.SetID(response.Get("id").Text())
 		w.mendResponse(response) // it runs in the background, and there is nothing to count
 	} else {

@@ -46,7 +46,7 @@ func newRecounter(r *stages.Request, another func() *reply.Run) recounter {
 // recount settles the totals of run, or returns nil if the ids give no exact count.
 func (c *recounter) recount(run *reply.Run, response sse.Value, given stages.Usage, finish stages.Finish) *stages.Usage {
 	prompt, output := only(response.Get("input_messages")), only(response.Get("output_messages"))
-	if c.second == nil || output.Get("tokens").Len() != given.Completion || given.Completion == 0 {
+	if c.second == nil || output.Get("tokens").CountsLen() != given.Completion || given.Completion == 0 {
 		return nil
 	}
 	d := c.second.Next(0)

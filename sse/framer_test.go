@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"thinkwire/internal/bytebuf"
 )
 
 // split returns each event as "name|data", and the bytes of all of them.
@@ -18,11 +20,11 @@ func split(t *testing.T, pieces ...[]byte) (events []string, raw []byte) {
 			events = append(events, string(e.Name)+"|"+string(e.Data))
 		}
 	}
-	s := Splitter{Limit: 1 << 20}
+	f := Framer{Limit: 1 << 20}
 	for _, piece := range pieces {
 		lent := bytes.Clone(piece)
 		for rest := lent; len(rest) > 0; {
-			e, after, err := s.Cut(rest)
+			e, after, err := f.Cut(rest)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -31,13 +33,13 @@ func split(t *testing.T, pieces ...[]byte) (events []string, raw []byte) {
 		}
 		clear(lent)
 	}
-	note(s.End())
+	note(f.End())
 	return events, raw
 }
 
 func byteByByte(input []byte) [][]byte { return slices.Collect(slices.Chunk(input, 1)) }
 
-func TestSplitter(t *testing.T) {
+func TestFramer(t *testing.T) {
 	long := strings.Repeat("x", 100_000)
 	for _, tc := range []struct {
 		name, input string
@@ -66,31 +68,31 @@ func TestSplitter(t *testing.T) {
 	}
 }
 
-func TestSplitterDoesNotWaitAfterCR(t *testing.T) {
-	s := Splitter{Limit: 100}
-	if e, _, err := s.Cut([]byte("data: a\r\r")); err != nil || string(e.Data) != "a" {
+func TestFramerDoesNotWaitAfterCR(t *testing.T) {
+	f := Framer{Limit: 100}
+	if e, _, err := f.Cut([]byte("data: a\r\r")); err != nil || string(e.Data) != "a" {
 		t.Errorf("got %q, %v", e.Data, err)
 	}
 }
 
-func TestSplitterRefusesAnEventAsItPassesTheLimit(t *testing.T) {
-	s, piece := Splitter{Limit: 100}, bytes.Repeat([]byte("x"), 50)
+func TestFramerRefusesAnEventAsItPassesTheLimit(t *testing.T) {
+	f, piece := Framer{Limit: 100}, bytes.Repeat([]byte("x"), 50)
 	for i, want := range []error{nil, nil, ErrEventTooLarge} {
-		if _, _, err := s.Cut(piece); !errors.Is(err, want) {
+		if _, _, err := f.Cut(piece); !errors.Is(err, want) {
 			t.Errorf("piece %d: got %v, want %v", i, err, want)
 		}
 	}
 }
 
-func TestSplitterLetsGoOfLargeEvents(t *testing.T) {
-	s := Splitter{Limit: 2 << 20}
+func TestFramerLetsGoOfLargeEvents(t *testing.T) {
+	f := Framer{Limit: 2 << 20}
 	for _, piece := range []string{"data: " + strings.Repeat("x", 1<<20), "\n\n"} {
-		if _, _, err := s.Cut([]byte(piece)); err != nil {
+		if _, _, err := f.Cut([]byte(piece)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if cap(s.begun) > keptBuffer {
-		t.Errorf("the buffer is still %d bytes", cap(s.begun))
+	if cap(f.begun) > bytebuf.MaxKept {
+		t.Errorf("the buffer is still %d bytes", cap(f.begun))
 	}
 }
 
@@ -104,7 +106,7 @@ func TestRewrittenEventKeepsItsOtherLines(t *testing.T) {
 	}
 }
 
-func FuzzSplitter(f *testing.F) {
+func FuzzFramer(f *testing.F) {
 	f.Add([]byte("event: a\r\ndata: 1\r\ndata: 2\r\n\r\n: c\n\ndata\r\rdata: x"), uint(9))
 	f.Fuzz(func(t *testing.T, input []byte, cut uint) {
 		at := cut % uint(len(input)+1)
