@@ -47,7 +47,7 @@ var awkwardTexts = []string{"word", ` \"Ã©\\`, `\u003c`, "/th", `.\n`, `\n`, "ä½
 
 // relayer returns a function that reads and rewrites the next event.
 func relayer(t testing.TB, w codec.Rewriter, source *endless) func() []byte {
-	events := sse.Framer{Limit: 1 << 20}
+	var events sse.Framer
 	var out []byte
 	return func() []byte {
 		e, _, err := events.Cut(source.next())
@@ -78,7 +78,7 @@ func TestASteadyStreamAllocatesNothing(t *testing.T) {
 		if strings.HasPrefix(tc.name, "answer") {
 			source.texts = append(source.texts, "</think>")
 		}
-		next := relayer(t, newRewriter(t, tc.field, tc.members), source)
+		next := relayer(t, newRewriter(t, coreStages(tc.field), tc.members), source)
 		var sent []byte
 		for range 50 {
 			sent = append(sent, next()...)
@@ -96,7 +96,7 @@ func TestASteadyStreamAllocatesNothing(t *testing.T) {
 }
 
 func BenchmarkEvent(b *testing.B) {
-	next := relayer(b, newRewriter(b, "auto", ""), &endless{field: "content", texts: awkwardTexts})
+	next := relayer(b, newRewriter(b, coreStages("auto"), ""), &endless{field: "content", texts: awkwardTexts})
 	for b.ReportAllocs(); b.Loop(); {
 		next()
 	}

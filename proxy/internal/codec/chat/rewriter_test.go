@@ -36,6 +36,8 @@ func (opened) Tokenize(string) ([]int32, bool)   { return nil, false }
 func (opened) Detokenize([]int32) (string, bool) { return "", false }
 func (opened) HasParser() bool                   { return false }
 func (opened) SawParser()                        {}
+func (opened) CanKeepBudget() bool               { return false }
+func (opened) CanResume(*format.Format) bool     { return true }
 func (opened) Notice(string)                     {}
 
 // fixed is a server of which only the dialect is known.
@@ -52,10 +54,13 @@ var oldVLLM = &fixed{dialect: backend.Dialect{Asks: []backend.Ask{
 	{Extra: stages.IDs, Path: "return_token_ids", Value: "true"},
 }}}
 
-// newRewriter runs the core stages for a streamed request with those members.
-func newRewriter(t testing.TB, field, members string) codec.Rewriter {
-	settings := "stages: {reasoning_split: {field: " + field + "}, token_count: , usage_injection: , include_reasoning: }"
-	cfg, err := config.Parse("", []byte(settings), config.Flags{Upstream: "http://h"}, all.Specs())
+func coreStages(field string) string {
+	return "reasoning_split: {field: " + field + "}, token_count: , usage_injection: , include_reasoning: "
+}
+
+// newRewriter runs a pipeline for a streamed request with those members.
+func newRewriter(t testing.TB, pipeline, members string) codec.Rewriter {
+	cfg, err := config.Parse("", []byte("stages: {"+pipeline+"}"), config.Flags{Upstream: "http://h"}, all.Specs())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +104,7 @@ func FuzzStream(f *testing.F) {
 				members += member
 			}
 		}
-		for out := rewriteAll(newRewriter(t, "auto", members), stream); len(out) > 0 && options&1 == 1; {
+		for out := rewriteAll(newRewriter(t, coreStages("auto"), members), stream); len(out) > 0 && options&1 == 1; {
 			var e sse.Event
 			e, out = sse.Cut(out)
 			if len(e.Data) == 0 || codec.IsDone(&e) {

@@ -14,8 +14,8 @@ import (
 // numbers. Such an event still goes through the filters, and if they label it
 // alike, its JSON need not be located and patched again.
 //
-// Nothing in it is particular to one stream, so streams share it, and it stays in
-// the CPU's cache.
+// The reply's id and time are blanks too, so streams of one shape share a stencil,
+// and it stays in the CPU's cache.
 type stencil struct {
 	given, sent form
 
@@ -29,7 +29,17 @@ type stencils struct {
 	stencil      unique.Handle[stencil] // the last one, kept so that making it again allocates nothing
 	stencilHolds bool
 	hadPlain     bool  // a plain token has been sent
-	unused       uint8 // stencils in a row that no event has fitted
+	unused       uint8 // stencils in a row that no event has fitted, and then the events sat out
+}
+
+// sitsOut reports whether to cut no stencil from this event, because the last ones
+// were of no use. The count wraps around, so the stream is tried again later.
+func (s *stencils) sitsOut() bool {
+	if s.unused < maxUnused {
+		return false
+	}
+	s.unused++
+	return true
 }
 
 // A label is what the filters made of a plain token.

@@ -14,7 +14,7 @@ import (
 const (
 	// maxStencil bounds an event of which a stream keeps a copy.
 	maxStencil = 1 << 10
-	// maxUnused is how often to try with a backend whose events all differ.
+	// maxUnused is how often in 256 events to try with a backend whose events all differ.
 	maxUnused = 8
 
 	dataField = "data: "
@@ -31,7 +31,7 @@ type plainToken struct {
 // findPlain looks at an event's only choice, before that is edited.
 func (w *rewriter) findPlain(root sse.Value, at *located, d *reply.Delta, c *stages.Chunk) plainToken {
 	switch {
-	case w.expected > 1, w.unused >= maxUnused:
+	case w.expected > 1, w.sitsOut():
 		return plainToken{}
 	case w.hasIDs, len(d.IDs) > 1, len(d.IDs) != at.ids.CountsLen(), len(d.Logprobs) > 0:
 		return plainToken{}
@@ -68,6 +68,7 @@ func spotOf(b blank, v sse.Value) spot { return spot{b, v.Offset(), v.Offset() +
 
 // cutStencil makes the stencil from an event that root holds rewritten. One that
 // needed no edit has to go out byte for byte, which a stencil would not ensure.
+// It leaves the marks of blanks in root, so the event must have been written.
 func (w *rewriter) cutStencil(e sse.Event, root sse.Value, token plainToken, keep bool) {
 	if !w.hadPlain {
 		w.hadPlain = true

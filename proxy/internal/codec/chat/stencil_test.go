@@ -3,8 +3,10 @@ package chat
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,31 +22,59 @@ var shapes = map[string]string{
 	"spaced":       `{"id": "c", "created": %d, "choices": [{"token_ids": [%[3]d], "delta": {"content": "%[2]s"}}], "n": %[4]d}`,
 }
 
-var requests = []string{"", `,"include_reasoning":false`, `,"stop":"QQQ"`, `,"return_token_ids":true`,
-	`,"stream_options":{"include_usage":true,"continuous_usage_stats":true}`}
+// Shapes that carry more than a token, or are wrong, and so must not be stamped as if they were plain.
+var oddShapes = []string{
+	`{"id":"c","created":%d,"choices":[{"delta":{"role":"assistant","content":"%s"},"token_ids":[%d]}],"n":%d}`,
+	`{"id":"c","created":%d,"choices":[{"delta":{"content":"%s"},"token_ids":[%d],"logprobs":{"content":[{"token":"t","logprob":-1}]}}],"n":%d}`,
+	`{"id":"c","created":%d,"choices":[{"delta":{"content":"%s"},"token_ids":[%d]}],"timings":{"predicted_n":%d}}`,
+	`{"id":"c\x","created":%d,"choices":[{"index":0,"delta":{"content":"%s"},"logprobs":null,"token_ids":[%d]}],"n":%d}`,
+	`{"id":"c","created":%d,"choices":[{"index":0,"delta":{"content":"%s"},"logprobs":null,"token_ids":[%d,7]}],"n":%d}`,
+	`{"id":"c","created":%d,"choices":[{"index":0,"delta":{"content":"%s"},"logprobs":null,"token_ids":[0%d]}],"n":%d}`,
+	`{"id":"c","created":%d,"choices":[{"index":1,"delta":{"content":"%s"},"logprobs":null,"token_ids":[%d]}],"n":%d}`,
+	`{"id":"c","created":%d,"choices":[{"delta":{"content":"%s","tool_calls":[{"index":0}]},"token_ids":[%d]}],"n":%d}`,
+}
 
-func streamOf(shape string, texts []string) string {
+var requests = []string{"", `,"include_reasoning":false`, `,"stop":"QQQ"`, `,"return_token_ids":true`,
+	`,"stream_options":{"include_usage":true,"continuous_usage_stats":true}`, `,"stop":" more word"`}
+
+var pipelines = []string{
+	coreStages("auto"),
+	coreStages("both"),
+	coreStages("auto") + "{default: false, enforce: true}",
+	coreStages("auto") + ", answer_stop: , thinking_budget: {max_tokens: 12}",
+	coreStages("auto") + ", reasoning_preview: {max_bytes: 20}",
+}
+
+// streamOf gives the texts the shapes in turn.
+func streamOf(texts []string, shapes ...string) string {
 	var stream strings.Builder
 	for i, text := range texts {
 		id := 10 + i
 		if text == "</think>" {
 			id = 1
 		}
-		fmt.Fprintf(&stream, "data: "+shape+"\n\n", 1798200686+i/3, text, id, i+1)
+		fmt.Fprintf(&stream, "data: "+shapes[i%len(shapes)]+"\n\n", 1798200686+i/3, text, id, i+1)
 	}
 	return stream.String() + `data: {"choices":[{"delta":{},"finish_reason":"length"}]}` + "\n\ndata: [DONE]\n\n"
 }
 
+// unstamped takes the long way for every event.
+type unstamped struct{ *rewriter }
+
+func (u unstamped) Event(dst []byte, e sse.Event) ([]byte, error) {
+	u.stencils = stencils{}
+	return u.rewriter.Event(dst, e)
+}
+
 // checkStencil fails unless a stream comes out the same with stencils as without.
-func checkStencil(t *testing.T, stream, field, members string) {
+func checkStencil(t *testing.T, stream, pipeline, members string) {
 	t.Helper()
-	with, without := newRewriter(t, field, members).(*rewriter), newRewriter(t, field, members).(*rewriter)
-	without.unused = maxUnused
+	with, without := newRewriter(t, pipeline, members).(*rewriter), unstamped{newRewriter(t, pipeline, members).(*rewriter)}
 	got, want := rewriteAll(with, stream), rewriteAll(without, stream)
 	with.run.Close()
 	without.run.Close()
 	if !reflect.DeepEqual(decodeEvents(got), decodeEvents(want)) || with.run.Result.Usage != without.run.Result.Usage {
-		t.Fatalf("%s\nwith %s gives\n%s%+v\nwant\n%s%+v", stream, members, got, with.run.Result.Usage, want, without.run.Result.Usage)
+		t.Fatalf("%s\nwith %s and %s gives\n%s%+v\nwant\n%s%+v", stream, pipeline, members, got, with.run.Result.Usage, want, without.run.Result.Usage)
 	}
 }
 
@@ -67,24 +97,46 @@ func decodeEvents(stream []byte) (events []any) {
 func TestAStencilChangesNothing(t *testing.T) {
 	words := []string{"a", " word", " more", "你好", `\"`, `\\`, `\n`, `.\n`, "", "<", `\u003c/`, "think>", "</think>", "<think>", "Q", `"},"x":{"y":"`, "\x01", `\x`}
 	random := rand.New(rand.NewPCG(1, 2))
-	for name, shape := range shapes {
-		t.Run(name, func(t *testing.T) {
-			for range 200 {
-				texts := make([]string, 30)
-				for i := range texts {
-					texts[i] = words[random.IntN(1+random.IntN(len(words)))]
-				}
-				checkStencil(t, streamOf(shape, texts), []string{"auto", "both"}[random.IntN(2)], requests[random.IntN(len(requests))])
+	pick := func(list []string) string { return list[random.IntN(len(list))] }
+	all := append(slices.Sorted(maps.Values(shapes)), oddShapes...)
+	for range 2000 {
+		texts, order, shape := make([]string, 30), make([]string, 30), pick(all)
+		for i := range texts {
+			if random.IntN(10) == 0 {
+				shape = pick(all)
 			}
-		})
+			texts[i], order[i] = pick(words[:1+random.IntN(len(words))]), shape
+		}
+		checkStencil(t, streamOf(texts, order...), pick(pipelines), pick(requests))
+	}
+}
+
+func TestStampingResumesAfterARunOfDifferingEvents(t *testing.T) {
+	w := newRewriter(t, coreStages("auto"), "").(*rewriter)
+	differing := streamOf(slices.Repeat([]string{"a"}, 4*maxUnused), shapes["ids"], shapes["spaced"])
+	alike := streamOf(slices.Repeat([]string{"a"}, 300), shapes["ids"])
+	for _, tc := range []struct {
+		stream string
+		stamps bool
+	}{{differing, false}, {alike, true}} {
+		events := strings.SplitAfter(tc.stream, "\n\n")
+		for _, event := range events[:len(events)-3] { // all but the finish
+			e, _ := sse.Cut([]byte(event))
+			if _, err := w.Event(nil, e); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if w.stencilHolds != tc.stamps {
+			t.Errorf("has a stencil: %t, want %t", w.stencilHolds, tc.stamps)
+		}
 	}
 }
 
 func TestPlainTokensAreStamped(t *testing.T) {
 	for name, shape := range shapes {
 		for _, members := range requests[:2] {
-			w := newRewriter(t, "auto", members).(*rewriter)
-			events := strings.SplitAfter(streamOf(shape, strings.Fields("a b c d e f")), "\n\n")
+			w := newRewriter(t, coreStages("auto"), members).(*rewriter)
+			events := strings.SplitAfter(streamOf(strings.Fields("a b c d e f"), shape), "\n\n")
 			for _, event := range events[:5] {
 				e, _ := sse.Cut([]byte(event))
 				if _, err := w.Event(nil, e); err != nil {
@@ -102,9 +154,9 @@ func TestPlainTokensAreStamped(t *testing.T) {
 
 func FuzzStencil(f *testing.F) {
 	for _, shape := range shapes {
-		f.Add(streamOf(shape, []string{"a", "b", "c", `\n`, "d", "e", "</think>", "f", "g", "h"}), uint8(0))
+		f.Add(streamOf([]string{"a", "b", "c", `\n`, "d", "e", "</think>", "f", "g", "h"}, shape), uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, stream string, options uint8) {
-		checkStencil(t, stream, []string{"auto", "both"}[options&1], requests[int(options>>1)%len(requests)])
+		checkStencil(t, stream, pipelines[int(options&7)%len(pipelines)], requests[int(options>>3)%len(requests)])
 	})
 }
