@@ -78,7 +78,7 @@ def check(api: Responses | Messages, case: Case) -> Reply:
 def passes(server: Server, upstream: str) -> bool:
     """Runs every case through a proxy that sends heartbeat events at the slightest pause."""
     passed = True
-    with proxy(upstream, heartbeat={"interval": "1ms", "style": "chunk"}) as url:
+    with proxy(upstream, "heartbeat: {interval: 1ms, style: chunk}") as url:
         apis: list[Responses | Messages] = [Responses(url, server.envelope), Messages(url)]
         for api in apis:
             for case in cases(server, api.name):

@@ -1,13 +1,12 @@
 """Runs the checks against the real servers that the arguments name, or all of them."""
 
-import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from checks import THINKING_OFF, Server, passes
 from clients import Json
-from processes import free_port, serving
+from processes import exit_on_sigterm, free_port, serving
 
 SCRIPTS = Path(__file__).parent.parent / "servers"
 NO_EFFORT: Json = {"reasoning": {"effort": "none"}}
@@ -32,13 +31,15 @@ def setups(program: str) -> Iterator[tuple[Server, list[str]]]:
 
 
 def run(program: str, server: Server, arguments: list[str]) -> bool:
-    port = int(os.environ.get("THINKWIRE_INTEROP_PORT") or free_port())
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
     ready = "/api/version" if program == "ollama" else "/health"
-    with serving([str(SCRIPTS / program), str(port), *arguments], port, ready) as url:
+    with serving(url + ready, SCRIPTS / program, str(port), *arguments):
         return passes(server, url)
 
 
 if __name__ == "__main__":
+    exit_on_sigterm()
     programs = sys.argv[1:] or ["llamacpp", "ollama", "vllm", "sglang"]
     results = [run(program, server, arguments) for program in programs for server, arguments in setups(program)]
     sys.exit(0 if all(results) else 1)

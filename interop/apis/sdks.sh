@@ -13,4 +13,4 @@ sdks() {
 provide api-sdks sdks
 
 build_proxy
-export NODE_PATH=$cache/api-sdks/node/node_modules PATH=$cache/api-sdks/bin:$PATH
+export NODE_PATH=$cache/api-sdks/node/node_modules PATH=$cache/api-sdks/bin:$PATH PYTHONPATH=$interop/engines
