@@ -53,9 +53,9 @@ func (t *Tally) Result() Result {
 		Total:         t.total.distribution(),
 		TokenDelay:    t.tokenDelay.distribution(),
 	}
-	if t.elapsed > 0 {
-		r.RequestsPerSecond = float64(r.Right) / t.elapsed.Seconds()
-		r.TokensPerSecond = float64(r.Tokens) / t.elapsed.Seconds()
+	if seconds := (t.elapsed - t.lost).Seconds(); seconds > 0 {
+		r.RequestsPerSecond = float64(r.Right) / seconds
+		r.TokensPerSecond = float64(r.Tokens) / seconds
 	}
 	if t.counted > 0 {
 		r.ReasoningShare = new(float64(t.reasoning) / float64(t.counted))

@@ -24,11 +24,15 @@ type run struct {
 
 	mu    sync.Mutex
 	tally *Tally
+	// Seconds that the tallied requests were under way, and those that an
+	// interruption dropped. Many streams for days would overflow a Duration.
+	tallied, dropped float64
 }
 
 // Run sends requests on a schedule that has been validated. If ctx ends first,
-// those under way are left out of the tally. It calls progress often, from one
-// goroutine, with the share of the schedule that is over.
+// those under way are left out of the tally, and their time out of its rates.
+// It calls progress often, from one goroutine, with the share of the schedule
+// that is over.
 func Run(ctx context.Context, client *Client, workload *Workload, schedule Schedule, progress func(share float64)) *Tally {
 	r := &run{client: client, workload: workload, schedule: schedule, tally: NewTally()}
 	r.start = time.Now()
@@ -41,9 +45,19 @@ func Run(ctx context.Context, client *Client, workload *Workload, schedule Sched
 		r.closedLoop(ctx)
 	}
 	r.tally.elapsed = time.Since(r.start)
+	r.tally.lost = lostTime(r.tally.elapsed, r.tallied, r.dropped)
 	r.tally.peakOpen = r.open.peak
 	r.tally.strain = stopWatching()
 	return r.tally
+}
+
+// lostTime returns the part of elapsed that went into dropped requests. Ending
+// the clock at the last reply instead would still count the others' half-done work.
+func lostTime(elapsed time.Duration, tallied, dropped float64) time.Duration {
+	if dropped == 0 {
+		return 0
+	}
+	return time.Duration(float64(elapsed) * (dropped / (tallied + dropped)))
 }
 
 func (r *run) closedLoop(ctx context.Context) {
@@ -103,12 +117,17 @@ func (r *run) openLoop(ctx context.Context) {
 // is zero, from when its body is ready.
 func (r *run) send(ctx context.Context, i int, due time.Time) *reply.Fault {
 	body, req := r.workload.request(r.client.Model(), i)
+	sent := time.Now()
 	if due.IsZero() {
-		due = time.Now()
+		due = sent
 	}
 	got, fault := r.client.exchange(ctx, body, req.Stream, &r.open)
-	total := time.Since(due)
+	end := time.Now()
+	underWay := end.Sub(sent).Seconds()
 	if fault != nil && ctx.Err() != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.dropped += underWay
 		return nil // the interruption is to blame, not the target
 	}
 	var verdict reply.Verdict
@@ -119,10 +138,11 @@ func (r *run) send(ctx context.Context, i int, due time.Time) *reply.Fault {
 	r.ended.Add(1)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.tallied += underWay
 	if fault != nil {
 		r.tally.addFault(*fault)
 	} else {
-		r.tally.addReply(got, verdict, due, total)
+		r.tally.addReply(got, verdict, due, end.Sub(due))
 	}
 	return fault
 }

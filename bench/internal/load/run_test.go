@@ -193,6 +193,39 @@ func TestInterruptKeepsTheResultsSoFar(t *testing.T) {
 	if got.Right != 3 || got.Failed != 0 {
 		t.Errorf("got %+v, want 3 right replies and no failure", got)
 	}
+	if diluted := 3 / got.Elapsed.Seconds(); got.RequestsPerSecond <= diluted {
+		t.Errorf("%g requests a second count the time of the dropped one", got.RequestsPerSecond)
+	}
+}
+
+func TestDroppedRequestsDoNotLowerTheRates(t *testing.T) {
+	// Two workers get a reply of 100 tokens every second.
+	round := func(elapsed time.Duration, replies int, dropped float64) *Tally {
+		tally := NewTally()
+		tally.right[reply.Raw], tally.tokens = replies, 100*replies
+		tally.elapsed, tally.lost = elapsed, lostTime(elapsed, float64(replies), dropped)
+		return tally
+	}
+	overall := NewTally()
+	for _, tt := range []struct {
+		name  string
+		tally *Tally
+		want  float64
+	}{
+		{"whole", round(4*time.Second, 8, 0), 2},
+		{"cut in the fourth replies", round(4*time.Second, 6, 2), 2},
+		{"cut just as one worker has its reply", round(4*time.Second, 7, 1), 2},
+		{"cut before any reply", round(time.Second/2, 0, 1), 0},
+		{"cut before any request", round(0, 0, 0), 0},
+	} {
+		if got := tt.tally.Result(); got.RequestsPerSecond != tt.want || got.TokensPerSecond != 100*tt.want {
+			t.Errorf("%s: got %g requests and %g tokens a second, want %g replies", tt.name, got.RequestsPerSecond, got.TokensPerSecond, tt.want)
+		}
+		overall.Merge(tt.tally)
+	}
+	if got := overall.Result(); got.TokensPerSecond != 200 || got.Elapsed != 12500*time.Millisecond {
+		t.Errorf("overall: got %g tokens a second in %v, want 200 in 12.5s", got.TokensPerSecond, got.Elapsed)
+	}
 }
 
 func TestStrainWarning(t *testing.T) {

@@ -14,6 +14,7 @@ const examplesPerKind = 3
 // that a target cannot look fast by failing. It is not safe for concurrent use.
 type Tally struct {
 	elapsed  time.Duration
+	lost     time.Duration // of elapsed, to requests that an interruption dropped
 	peakOpen int
 	heldBack int // requests of an open loop that had to wait for room
 	strain   strain
@@ -95,6 +96,7 @@ func (t *Tally) Merge(other *Tally) {
 		t.right[form] += n
 	}
 	t.elapsed += other.elapsed
+	t.lost += other.lost
 	t.peakOpen = max(t.peakOpen, other.peakOpen)
 	t.heldBack += other.heldBack
 	t.strain.add(other.strain)
