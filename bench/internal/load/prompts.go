@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"unicode/utf8"
 
 	"thinkwire/bench/internal/script"
@@ -24,8 +25,8 @@ func UserPrompt(text string) Prompt {
 }
 
 // ParsePrompts reads JSON Lines, each with a "prompt" string or a "messages"
-// list. Other fields are ignored, so that data sets can be used as they are.
-// The name of the file is for error messages.
+// list. Other fields and nulls are ignored, so that data sets can be used as
+// they are. The name of the file is for error messages.
 func ParsePrompts(name string, data []byte) ([]Prompt, error) {
 	var prompts []Prompt
 	number := 0
@@ -57,6 +58,7 @@ func parsePrompt(line []byte) (Prompt, error) {
 		}
 		return Prompt{}, errors.New("the line is not a JSON object")
 	}
+	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
 	encodedText, hasText := fields["prompt"]
 	encodedMessages, hasMessages := fields["messages"]
 	if hasText == hasMessages {

@@ -17,6 +17,15 @@ func TestParsePrompts(t *testing.T) {
 	}
 }
 
+func TestANullCountsAsAbsent(t *testing.T) {
+	const messages = `[{"role":"user","content":"a"}]`
+	for _, line := range []string{`{"prompt":"a","messages":null}`, `{"prompt": null , "messages":` + messages + `}`} {
+		if prompts, err := ParsePrompts("f", []byte(line)); err != nil || string(prompts[0].encoded) != messages {
+			t.Errorf("%s: got %s, %v", line, prompts, err)
+		}
+	}
+}
+
 func TestParsePromptsErrors(t *testing.T) {
 	tests := []struct{ file, want string }{
 		{"\n\n", "f: the file has no prompts"},
@@ -27,7 +36,7 @@ func TestParsePromptsErrors(t *testing.T) {
 		{`{"text":"a"}`, `f:1: a line needs either`},
 		{`{"prompt":"a","messages":[]}`, `f:1: a line needs either`},
 		{`{"prompt":7}`, `f:1: "prompt" must be a string`},
-		{`{"prompt":null}`, `f:1: "prompt" must be a string`},
+		{`{"prompt":null,"messages":null}`, `f:1: a line needs either`},
 		{`{"messages":[]}`, `f:1: "messages" must be a list`},
 		{`{"messages":["a"]}`, `f:1: "messages" must be a list`},
 		{`{"messages":[{"content":"a"}]}`, `f:1: message 1 has no "role"`},
