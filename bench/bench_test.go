@@ -96,6 +96,43 @@ func TestRun(t *testing.T) {
 	}
 }
 
+func TestAReportOnStandardOutputHasItAlone(t *testing.T) {
+	url := startMock(t)
+	t.Chdir(t.TempDir())
+	for flag, isWhole := range map[string]func(string) bool{
+		"--json": func(s string) bool { return gjson.Valid(s) && gjson.Get(s, "targets.0.overall.right").Int() == 7 },
+		"--html": func(s string) bool { return strings.HasPrefix(s, "<!") && strings.HasSuffix(s, "</html>\n") },
+	} {
+		var stdout, stderr strings.Builder
+		status := Main(t.Context(), "", []string{"run", "--url", url, "--requests=7", flag, "-"}, &stdout, &stderr)
+		if status != exitOK || !isWhole(stdout.String()) {
+			t.Errorf("%s: the status is %d and the output is\n%s", flag, status, &stdout)
+		}
+		wantAll(t, stderr.String(), "7 right")
+	}
+	wantNoFiles(t)
+}
+
+func TestTwoReportsCannotShareAFile(t *testing.T) {
+	url, old := startMock(t), write(t, "old")
+	t.Chdir(t.TempDir())
+	for _, paths := range [][2]string{{"r", "r"}, {"r", "./r"}, {old, old}} {
+		output := invoke(t.Context(), t, exitFailed, "run", "--url", url, "--requests=1", "--json", paths[0], "--html", paths[1])
+		wantAll(t, output, "--json and --html name the same file")
+	}
+	wantNoFiles(t)
+	if got := read(t, old); got != "old" {
+		t.Errorf("the file that was there now holds %q", got)
+	}
+}
+
+func wantNoFiles(t *testing.T) {
+	t.Helper()
+	if files, err := os.ReadDir("."); err != nil || len(files) > 0 {
+		t.Errorf("the working directory holds %v, %v", files, err)
+	}
+}
+
 func TestFlagsReachTheServer(t *testing.T) {
 	requests := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -181,6 +218,7 @@ func TestRefusals(t *testing.T) {
 		{run + `--extra {"n":0}`, exitFailed, "n must be from 1"},
 		{run + "--prompts " + write(t, "\n{"), exitFailed, "prompts.jsonl:2: invalid JSON"},
 		{run + "--duration 1h --json " + t.TempDir(), exitFailed, "is a directory"},
+		{run + "--json - --html -", exitFailed, "cannot both go to standard output"},
 		{"compare a=" + url + " a=" + url, exitFailed, `two targets are named "a"`},
 		{"compare a=" + url + " --baseline b", exitFailed, "not the name of a target"},
 		{"compare a=" + url + " --rounds 0", exitFailed, "--rounds"},
