@@ -16,10 +16,12 @@ class Server:
     """A server whose model thinks THOUGHT and says ANSWER."""
 
     name: str
+    program: str
+    parser: bool  # it splits the reasoning off itself
     model: str
     tokens: int  # of THOUGHT
+    tool_tokens: int | None = None  # of the thought before the call that the message "tool" gets, if there are tools
     envelope: bool = True  # its response objects have all that OpenAI's types require
-    tools: bool = True  # the message "tool" makes its model call one
     off: dict[str, Json] = field(default_factory=lambda: {"responses": THINKING_OFF, "messages": THINKING_OFF})
 
 
@@ -29,23 +31,34 @@ class Case:
     question: Question
     kinds: list[str]
     blocks: list[tuple[str, str]] | None = None
-    count: int | None = None
+    count: int = field(kw_only=True)
 
 
 def cases(server: Server, api: str) -> Iterator[Case]:
     plain = Question(server.model, "What is the sum?")
-    yield Case("plain", plain, ["reasoning", "answer"], [THOUGHT, ANSWER], server.tokens)
-    yield Case("truncated", replace(plain, limit=3), ["reasoning"], [("reasoning", "Two plus two")], 3)
-    yield Case("hidden", replace(plain, extra={"include_reasoning": False}), ["answer"], [ANSWER], server.tokens)
+    yield Case("plain", plain, ["reasoning", "answer"], [THOUGHT, ANSWER], count=server.tokens)
+    yield Case("truncated", replace(plain, limit=3), ["reasoning"], [("reasoning", "Two plus two")], count=3)
+    yield Case("hidden", replace(plain, extra={"include_reasoning": False}), ["answer"], [ANSWER], count=server.tokens)
     if api == "messages":
         omitted = replace(plain, extra={"thinking": {"type": "adaptive", "display": "omitted"}})
-        yield Case("omitted", omitted, ["reasoning", "answer"], [("reasoning", ""), ANSWER], server.tokens)
+        yield Case("omitted", omitted, ["reasoning", "answer"], [("reasoning", ""), ANSWER], count=server.tokens)
         budget = replace(plain, limit=2000, extra={"thinking": {"type": "enabled", "budget_tokens": 1024}})
-        yield Case("budget", budget, ["reasoning", "answer"], [THOUGHT, ANSWER], server.tokens)
+        yield Case("budget", budget, ["reasoning", "answer"], [THOUGHT, ANSWER], count=server.tokens)
     if api in server.off:
         yield Case("thinking off", replace(plain, extra=server.off[api]), ["answer"], count=0)
-    if server.tools:
-        yield Case("tool", replace(plain, text="tool", tools=True), ["reasoning", "call"])
+    if server.tool_tokens is not None:
+        yield Case("tool", replace(plain, text="tool", tools=True), ["reasoning", "call"], count=server.tool_tokens)
+
+
+def must_be_exact(server: Server, api: str, case: Case) -> bool:
+    """Says what "What is exact" in docs/apis.md promises. Any other count may be a marked estimate."""
+    if case.count == 0:
+        return True
+    if server.program == "ollama":
+        return False
+    if case.question.tools:  # a parser removes the call's markup, so only token ids can tell
+        return (server.program, api) == ("vllm", "responses")
+    return not (server.program == "llamacpp" and server.parser and api == "messages")
 
 
 def trimmed(reply: Reply) -> list[tuple[str, str]]:
@@ -54,8 +67,6 @@ def trimmed(reply: Reply) -> list[tuple[str, str]]:
 
 
 def agree(streamed: Reply, whole: Reply, case: Case) -> bool:
-    if not (streamed.estimated or whole.estimated) and streamed.count != whole.count:
-        return False
     if case.question.tools:  # a server's own stream and whole reply differ in the padding around a call
         return trimmed(streamed) == trimmed(whole)
     # Ollama adds an empty message to a truncated whole response.
@@ -63,12 +74,20 @@ def agree(streamed: Reply, whole: Reply, case: Case) -> bool:
     return (streamed.blocks, streamed.estimated) == (blocks, whole.estimated)
 
 
-def check(api: Responses | Messages, case: Case) -> Reply:
+def check_count(client: str, reply: Reply, case: Case, exact: bool) -> None:
+    if reply.estimated:
+        assert not exact, f"{client} got {reply}, and the count should be exact"
+    else:
+        assert reply.count == case.count, f"{client} got {reply}, and the count should be {case.count}"
+
+
+def check(api: Responses | Messages, case: Case, exact: bool) -> Reply:
     whole = api.whole(case.question)
     blocks = [block for block in trimmed(whole) if block[0] != "answer" or not case.question.tools]
     assert [kind for kind, _ in blocks] == case.kinds and case.blocks in (None, blocks), f"got {whole}"
-    assert whole.estimated or case.count in (None, whole.count), f"{whole} is not marked as estimated"
+    check_count("a whole request", whole, case, exact)
     for client, streamed in api.streams(case.question).items():
+        check_count(client, streamed, case, exact)
         assert agree(streamed, whole, case), f"{client} got {streamed}, and the whole reply is {whole}"
     if case.name in ("plain", "omitted"):
         api.whole(case.question, earlier=whole)
@@ -84,7 +103,7 @@ def passes(server: Server, upstream: str) -> bool:
             for case in cases(server, api.name):
                 label = f"{server.name:28} {api.name:10} {case.name:13}"
                 try:
-                    reply = check(api, case)
+                    reply = check(api, case, must_be_exact(server, api.name, case))
                     print(f"ok   {label} {reply.count} tokens{', estimated' * reply.estimated}", flush=True)
                 except Exception as error:
                     print(f"FAIL {label} {''.join(traceback.format_exception(error, limit=-1))[:1500]}", flush=True)

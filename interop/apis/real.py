@@ -17,29 +17,31 @@ def setups(program: str) -> Iterator[tuple[Server, list[str]]]:
     """Yields each way to start a program, with the arguments that follow the port."""
     off = {"responses": NO_EFFORT, "messages": DISABLED}
     if program == "ollama":
-        yield Server("ollama", "smol", 7, envelope=False, tools=False, off=off), []
+        yield Server("ollama", program, True, "smol", 7, envelope=False, off=off), []
     elif program == "llamacpp":
         # The server's grammar forces a thought even with thinking off, and only Responses can replace it.
         off = {"responses": THINKING_OFF | {"grammar": 'root ::= "Four."'}}
-        for flags in [], ["--reasoning-format", "none"]:
-            yield Server("llamacpp" + " with a parser" * (not flags), "smol", 7, False, False, off), flags
+        for parser, flags in (True, []), (False, ["--reasoning-format", "none"]):
+            name = program + " with a parser" * parser
+            yield Server(name, program, parser, "smol", 7, envelope=False, off=off), flags
     else:
         for profile in "opened-tools", "opened-parser-tools":
             # Without a parser, SGLang's Messages route has no switch for thinking.
             switches = {"responses": NO_EFFORT} if (program, profile) == ("sglang", "opened-tools") else off
-            yield Server(f"{program} {profile}", profile, 6, envelope=program == "vllm", off=switches), [profile]
+            name, parser, envelope = f"{program} {profile}", "parser" in profile, program == "vllm"
+            yield Server(name, program, parser, profile, 6, tool_tokens=5, envelope=envelope, off=switches), [profile]
 
 
-def run(program: str, server: Server, arguments: list[str]) -> bool:
+def run(server: Server, arguments: list[str]) -> bool:
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    ready = "/api/version" if program == "ollama" else "/health"
-    with serving(url + ready, SCRIPTS / program, str(port), *arguments):
+    ready = "/api/version" if server.program == "ollama" else "/health"
+    with serving(url + ready, SCRIPTS / server.program, str(port), *arguments):
         return passes(server, url)
 
 
 if __name__ == "__main__":
     exit_on_sigterm()
     programs = sys.argv[1:] or ["llamacpp", "ollama", "vllm", "sglang"]
-    results = [run(program, server, arguments) for program in programs for server, arguments in setups(program)]
+    results = [run(server, arguments) for program in programs for server, arguments in setups(program)]
     sys.exit(0 if all(results) else 1)

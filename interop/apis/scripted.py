@@ -10,7 +10,8 @@ from processes import exit_on_sigterm, free_port, serving
 def run(backend: str, dialect: str, parser: bool) -> bool:
     address = f"127.0.0.1:{free_port()}"
     command = [backend, f"-listen={address}", f"-dialect={dialect}", f"-parser={parser}"]
-    server = Server(dialect + " with a parser" * parser, "m", 7, envelope=dialect != "llamacpp")
+    name = dialect + " with a parser" * parser
+    server = Server(name, dialect, parser, "m", 7, tool_tokens=7, envelope=dialect != "llamacpp")
     if dialect == "ollama":  # it ignores template arguments
         off = {"responses": {"reasoning": {"effort": "none"}}, "messages": {"thinking": {"type": "disabled"}}}
         server = replace(server, off=off)
