@@ -212,3 +212,13 @@ func TestHalfACharacterIsNotCalledNoReasoning(t *testing.T) {
 	p := serve(t, &engine{Dialect: "ollama", Opened: true, Script: script("\xe4|\xbd\xa0")}, "")
 	want{"", "", -1}.check(t, p.Chat(ask("", `"max_tokens":1`)))
 }
+
+func TestAnUnseenEndTokenIsCountedUnlessTheFinishHasATotal(t *testing.T) {
+	for finish, completion := range map[string]int64{delta("", stop): 3, with(delta("", stop), usage(2)): 2} {
+		p := literal(t, "upstream: {dialect: sglang}", with(content("a"), usage(1)), with(content("b"), usage(2)), finish)
+		p.Chat(ask("", proxytest.Streamed))
+		if line := p.UsageLines(1)[0]; line.Get("completion_tokens").Int() != completion {
+			t.Errorf("after %s: logged %s, want %d tokens", finish, line.Raw, completion)
+		}
+	}
+}

@@ -102,7 +102,7 @@ func (r *Run) Filter(d *Delta) *stages.Chunk {
 		r.chunk.Usage = &r.usage
 	}
 	state.texts += min(len(r.spans), 1)
-	state.unseenEOS = d.Finish == stages.Stop && len(r.tokens) == 0 && !state.hasIDs
+	state.unseenEOS = d.Finish == stages.Stop && len(r.tokens) == 0 && !state.hasIDs && d.Total == stages.Unknown
 	if r.Result.FirstToken.IsZero() && len(r.spans)+len(r.tokens) > 0 {
 		r.Result.FirstToken = time.Now()
 	}
