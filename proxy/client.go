@@ -3,14 +3,24 @@ package proxy
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
+	"io"
 	"net"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"thinkwire/proxy/internal/socket"
 )
 
-var errClientLeft = errors.New("the client left")
+var (
+	errClientLeft    = errors.New("the client left")
+	errClientStalled = fmt.Errorf("%w: it stopped reading", errClientLeft)
+)
+
+// lingering is how long a client that is refused may go on sending its body.
+const lingering = 5 * time.Second
 
 type listener struct {
 	net.Listener
@@ -41,6 +51,8 @@ type clientConn struct {
 	mu       sync.Mutex    // orders cutShort and the renewal of the deadline
 	patience time.Duration // for a client that does not read
 	cut      bool
+
+	uploading atomic.Bool // it may still be sending a body that will not be read
 
 	ahead []byte // to be read first: the start of a pipelined or rewound request
 	busy  bool   // with a request whose headers have been read
@@ -91,4 +103,28 @@ func (c *clientConn) cutShort() {
 	defer c.mu.Unlock()
 	c.cut = true
 	_ = c.SetDeadline(time.Now().Add(farewell))
+}
+
+// Close lets a client finish a body that was refused. Closing with input unread
+// would reset the connection, and many clients would never see the refusal.
+func (c *clientConn) Close() error {
+	if c.uploading.Swap(false) && c.Conn.(interface{ CloseWrite() error }).CloseWrite() == nil {
+		_ = c.SetReadDeadline(time.Now().Add(lingering)) // fails only if closed
+		_, _ = io.Copy(io.Discard, c.Conn)
+	}
+	return c.Conn.Close()
+}
+
+// toClient tells a copy's failure to write from its failure to read.
+type toClient struct{ io.Writer }
+
+func (w toClient) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	switch {
+	case err == nil:
+		return n, nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return n, errClientStalled
+	}
+	return n, errClientLeft
 }

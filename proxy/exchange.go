@@ -58,6 +58,10 @@ func (x *exchange) serve() {
 		x.ctx.Response.Reset()
 		b = x.fail(outcomeUpstreamError, codec.AsFailure(err))
 	}
+	if length := x.ctx.Request.Header.ContentLength(); x.unwatch == nil && (length > 0 || length == -1) {
+		x.ctx.SetConnectionClose()
+		x.client.uploading.Store(true)
+	}
 	header := &x.ctx.Response.Header
 	if x.status = header.StatusCode(); len(header.Peek(headerRequestID)) == 0 {
 		header.Set(headerRequestID, x.requestID())
@@ -187,6 +191,9 @@ func (x *exchange) end() {
 	}
 	x.client.busy = false
 	x.spare()
+	if errors.Is(x.cause, errClientStalled) && x.context.Err() == nil {
+		x.proxy.log.Info("cut off a client that read nothing for upstream.stall_timeout", "request_id", x.requestID())
+	}
 	x.cancel(nil)
 	if x.outcome == outcomeUpstreamError {
 		x.proxy.log.Warn("a request failed", "request_id", x.requestID(), "status", x.status, "error", operatorsView(x.cause))

@@ -49,14 +49,3 @@ func (x *exchange) copyReply() *body {
 		return err
 	}}
 }
-
-// toClient tells a copy's failure to write from its failure to read.
-type toClient struct{ io.Writer }
-
-func (w toClient) Write(p []byte) (int, error) {
-	n, err := w.Writer.Write(p)
-	if err != nil {
-		err = errClientLeft
-	}
-	return n, err
-}

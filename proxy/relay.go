@@ -72,7 +72,6 @@ func (x *exchange) relay() *body {
 func (x *exchange) prepare() (*codec.Request, []byte, *codec.Failure) {
 	raw, err := x.readBody(int(x.config.Limits.RequestBody))
 	if err != nil {
-		x.ctx.SetConnectionClose()
 		return nil, nil, codec.AsFailure(err)
 	}
 	checked, err := codec.CheckBody(raw, x.config.Limits.Nesting)

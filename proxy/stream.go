@@ -30,6 +30,7 @@ type pump struct {
 	out      *[]byte // borrowed while there is something to write
 	wrote    time.Time
 	mayPause bool // and so the request is kept
+	sentAll  bool // the client has been sent the end of every choice
 	events   sse.Framer
 
 	*exchange
@@ -42,7 +43,7 @@ func (x *exchange) stream(w io.Writer, source io.Reader) error {
 	cause := x.guarded(func() error { return p.pumpAll(source) })
 	x.reply.Close() // before the closing events, which a slow client can hold up
 	if errors.Is(cause, errClientLeft) {
-		if x.run.Complete() && x.run.Settled() {
+		if p.sentAll && x.run.Settled() {
 			return nil // it had all of the reply
 		}
 		return cause
@@ -162,6 +163,7 @@ func (p *pump) flush() error {
 	}
 	_, err := toClient{p.w}.Write(*out)
 	p.wrote = time.Now()
+	p.sentAll = p.sentAll || err == nil && p.run.Complete()
 	return err
 }
 

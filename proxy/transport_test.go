@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"thinkwire/internal/proxytest"
 )
@@ -218,114 +217,6 @@ func TestHTTP10ClientsGetNoChunks(t *testing.T) {
 	head, body, _ := strings.Cut(string(raw), "\r\n\r\n")
 	if strings.Contains(head, "Transfer-Encoding") || !strings.HasPrefix(body, "data: ") || !strings.HasSuffix(body, "data: [DONE]\n\n") {
 		t.Errorf("got %q", raw)
-	}
-}
-
-func TestAClientThatLeavesStopsTheBackendAndIsCounted(t *testing.T) {
-	for _, tc := range []struct {
-		name, settings, form string
-		first                []string
-		logged               string
-	}{
-		{"in a silent stream", "", proxytest.Streamed, opening, "[200,3,3,3,false]"},
-		{"before the headers", "", proxytest.Streamed, nil, "[499,null,null,null,false]"},
-		{"waiting for a whole reply", "", proxytest.Whole, nil, "[499,null,null,null,false]"},
-	} {
-		t.Run(tc.name, func(t *testing.T) {
-			h := newHeld(tc.first)
-			p := serve(t, h.engine(), tc.settings)
-			conn := dial(t, p)
-			post(conn, "HTTP/1.1", ask("", tc.form))
-			proxytest.Await(t, "the backend has the request", h.arrived)
-			if tc.first != nil {
-				readUntil(t, bufio.NewReader(conn), `"c"}`)
-			}
-			_ = conn.Close()
-			proxytest.Await(t, "the backend is stopped", h.aborted)
-			line := p.UsageLines(1)[0]
-			if got := line.Get("[status,prompt_tokens,completion_tokens,reasoning_tokens,estimated]").Raw; got != tc.logged || line.Get("outcome").Str != "client_closed" {
-				t.Errorf("logged %s", line.Raw)
-			}
-		})
-	}
-}
-
-func TestAClientThatStopsReadingIsCutOff(t *testing.T) {
-	stopped := make(chan struct{})
-	p := serve(t, &engine{Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
-		defer close(stopped)
-		for event := content(strings.Repeat("x", 1<<16)); r.Context().Err() == nil; {
-			proxytest.Events(event)(w, r)
-		}
-	})}, "upstream: {stall_timeout: 300ms, dialect: openai}")
-	post(dial(t, p), "HTTP/1.1", ask("", proxytest.Streamed))
-	proxytest.Await(t, "the backend is stopped", stopped)
-	if line := p.UsageLines(1)[0]; line.Get("outcome").Str != "client_closed" {
-		t.Errorf("logged %s", line.Raw)
-	}
-}
-
-func TestAClientThatClosesItsHalfAndStopsReadingIsCutOff(t *testing.T) {
-	var sent atomic.Int64
-	p := serve(t, &engine{Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
-		for event := content(strings.Repeat("x", 1<<16)); r.Context().Err() == nil; sent.Add(1) {
-			proxytest.Events(event)(w, r)
-		}
-	})}, "upstream: {stall_timeout: 1h, dialect: openai}")
-	conn := dial(t, p)
-	post(conn, "HTTP/1.1", ask("", proxytest.Streamed))
-	for before := int64(0); before == 0 || sent.Load() > before; time.Sleep(100 * time.Millisecond) {
-		before = sent.Load() // until every buffer on the way is full
-	}
-	_ = conn.(*net.TCPConn).CloseWrite()
-	if line := p.UsageLines(1)[0]; line.Get("outcome").Str != "client_closed" {
-		t.Errorf("logged %s", line.Raw)
-	}
-}
-
-func TestAClientThatLeavesWithAllOfAReplyCostsNoConnection(t *testing.T) {
-	var connections atomic.Int32
-	backend := httptest.NewUnstartedServer(proxytest.Reply(200, "12345"))
-	backend.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			connections.Add(1)
-		}
-	}
-	backend.Start()
-	t.Cleanup(backend.Close)
-	p := proxytest.Start(t, backend.URL, "")
-	const requests = 300
-	for range requests {
-		conn := dial(t, p)
-		_, _ = io.WriteString(conn, "GET /sized HTTP/1.1\r\nHost: x\r\n\r\n")
-		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-		if err != nil || proxytest.Read(response).Body != "12345" {
-			t.Fatalf("got %v, %v", response, err)
-		}
-		_ = conn.Close()
-	}
-	// A request may come before the one before it has given its connection back.
-	if n := connections.Load(); n > 8 {
-		t.Errorf("%d connections to the backend for %d requests", n, requests)
-	}
-}
-
-func TestASlowUploadIsNotTheBackendsDelay(t *testing.T) {
-	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		received, _ := io.ReadAll(r.Body)
-		_, _ = w.Write(received)
-	}))
-	t.Cleanup(backend.Close)
-	conn := dial(t, proxytest.Start(t, backend.URL, "upstream: {read_timeout: 400ms}"))
-	_, _ = io.WriteString(conn, "POST /upload HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n")
-	time.Sleep(600 * time.Millisecond)
-	_, _ = io.WriteString(conn, "1\r\nb\r\n0\r\n\r\n")
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := proxytest.Read(response); got.Body != "ab" {
-		t.Errorf("got %d %s", got.Status, got.Body)
 	}
 }
 

@@ -8,8 +8,10 @@ package socket
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"net"
+	"os"
 )
 
 // A Conn is a connection for one reader and one writer at a time. Any goroutine
@@ -20,6 +22,7 @@ type Conn struct {
 
 	// BeforeWriteWait, if set, is called before a write waits for the peer. It is
 	// the place to set a deadline, as a write that need not wait heeds none.
+	// That deadline ends a write only if the peer has taken nothing by then.
 	BeforeWriteWait func()
 }
 
@@ -30,16 +33,37 @@ func Wrap(conn net.Conn) *Conn {
 	return c
 }
 
-func (c *Conn) Write(p []byte) (int, error) {
-	written := c.writeNow(p)
-	if written == len(p) {
-		return written, nil
+func (c *Conn) Write(p []byte) (written int, err error) {
+	for written = c.writeNow(p); written < len(p) && err == nil; {
+		var n int
+		n, err = c.writeWaiting(p[written:])
+		written += n
 	}
-	if c.BeforeWriteWait != nil {
-		c.BeforeWriteWait()
+	return written, err
+}
+
+// writeWaiting may write less than p without an error.
+func (c *Conn) writeWaiting(p []byte) (int, error) {
+	if c.BeforeWriteWait == nil {
+		return c.Conn.Write(p)
 	}
-	n, err := c.Conn.Write(p[written:])
-	return written + n, err
+	c.BeforeWriteWait()
+	n, err := c.Conn.Write(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		// The kernel wakes a writer only once megabytes are free, which takes a slow reader long.
+		if n += c.writeNow(p[n:]); n > 0 {
+			err = nil
+		}
+	}
+	return n, err
+}
+
+// CloseWrite closes the sending half of a TCP connection.
+func (c *Conn) CloseWrite() error {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		return tcp.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }
 
 // A Sink takes the pieces of a stream as they arrive. Each is on loan, and may be overwritten.

@@ -141,8 +141,9 @@ func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, e
 		reply.Close()
 		return nil, upload.error
 	}
-	// A backend that refuses a body may stop reading it, and still answer.
-	if err := reply.readHeader(r.Header.IsHead()); err != nil {
+	// A backend that refuses a body may stop reading it, and still answer. One
+	// that answers after ctx has ended may only be answering the closing.
+	if err := reply.readHeader(r.Header.IsHead()); err != nil || ctx.Err() != nil {
 		reply.Close()
 		return nil, cmp.Or(context.Cause(ctx), conn.gaveUp, err)
 	}

@@ -143,7 +143,7 @@ func (u *unframer) Take(wire []byte) error {
 func (r *Reply) Read(p []byte) (n int, err error) {
 	for n == 0 && err == nil && len(p) > 0 {
 		if r.framing.at == ended {
-			return 0, io.EOF
+			return 0, r.explain(io.EOF)
 		}
 		var malformed error
 		n, err = r.readWire(p)
