@@ -88,6 +88,21 @@ func (r *Run) Filter(d *Delta) *stages.Chunk {
 	if state.ended && r.halted || r.paused {
 		return nil
 	}
+	if !r.makeChunk(state, d) {
+		return &r.chunk
+	}
+	r.run(state)
+	switch {
+	case r.chunk.Finish == stages.Pause:
+		r.paused, r.note = true, r.chunk.Note
+	case r.chunk.Finish == stages.Halt && d.Finish == stages.Open:
+		r.halted = true
+	}
+	return &r.chunk
+}
+
+// makeChunk reports whether the chunk is for the filters.
+func (r *Run) makeChunk(state *choice, d *Delta) bool {
 	if !r.resumed {
 		r.prompt, r.cached = max(r.prompt, d.Prompt), max(r.cached, d.Cached)
 	}
@@ -95,7 +110,7 @@ func (r *Run) Filter(d *Delta) *stages.Chunk {
 	r.spans, r.tokens = d.spans(r.spans[:0]), state.makeTokens(r.tokens[:0], d)
 	r.chunk.Spans, r.chunk.Tokens = r.spans, r.tokens
 	if state.ended && len(r.spans)+len(r.tokens) == 0 {
-		return &r.chunk // some gateways put the usage beside an empty choice
+		return false // some gateways put the usage beside an empty choice
 	}
 	if d.Total != stages.Unknown {
 		r.usage = stages.Usage{Prompt: r.prompt, Cached: r.cached, Completion: state.tokens, Reasoning: d.Counted}
@@ -106,15 +121,7 @@ func (r *Run) Filter(d *Delta) *stages.Chunk {
 	if r.Result.FirstToken.IsZero() && len(r.spans)+len(r.tokens) > 0 {
 		r.Result.FirstToken = time.Now()
 	}
-
-	r.run(state)
-	switch {
-	case r.chunk.Finish == stages.Pause:
-		r.paused, r.note = true, r.chunk.Note
-	case r.chunk.Finish == stages.Halt && d.Finish == stages.Open:
-		r.halted = true
-	}
-	return &r.chunk
+	return true
 }
 
 func (r *Run) run(state *choice) {

@@ -46,7 +46,10 @@ type workspace struct {
 	leading []byte // choices to send ahead of the current event; see lead
 	calls   []byte
 
-	filtered *stages.Chunk // of the current event, if stamp has run the filters
+	// Of the current event, while it is stamped.
+	fitted   stencil
+	found    entries
+	filtered *stages.Chunk // if stamp has run the filters
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}

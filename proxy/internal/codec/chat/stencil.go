@@ -65,23 +65,36 @@ func labelOf(c *stages.Chunk, text []byte) (_ label, isPlain bool) {
 
 // stamp rewrites an event by the stencil, if it can. If it gives up after the
 // filters have seen the event, it leaves their chunk for [rewriter.filter].
-func (w *rewriter) stamp(dst []byte, e sse.Event) (_ []byte, ok bool) {
-	if !w.stencilHolds {
-		return dst, false
-	}
-	s := w.stencil.Value()
-	var found entries
-	if !s.given.read(e.Raw, &found) || found[replyIDBlank] != nil && sse.Check(found[replyIDBlank], 0) != nil {
-		return dst, false
-	}
-	quoted, _ := w.spare.Load(found[textBlank], 0) // what is no JSON has no text
-	text := quoted.Text()
-	if len(text) == 0 {
+func (w *rewriter) stamp(dst, event []byte) (_ []byte, ok bool) {
+	d, text := w.readByStencil(event)
+	if d == nil {
 		return dst, false
 	}
 	w.unused = 0
+	c := w.run.Filter(d)
+	if label, isPlain := labelOf(c, text); !isPlain || label != w.fitted.label {
+		w.filtered = c
+		return dst, false
+	}
+	return w.fitted.sent.fill(dst, &w.found), true
+}
 
-	d := w.run.Next(s.choice)
+// readByStencil returns nil unless the event fits the stencil.
+func (w *rewriter) readByStencil(event []byte) (d *reply.Delta, text []byte) {
+	if !w.stencilHolds {
+		return nil, nil
+	}
+	w.fitted, w.found = w.stencil.Value(), entries{}
+	s, found := &w.fitted, &w.found
+	if !s.given.read(event, found) || found[replyIDBlank] != nil && sse.Check(found[replyIDBlank], 0) != nil {
+		return nil, nil
+	}
+	quoted, _ := w.spare.Load(found[textBlank], 0) // what is no JSON has no text
+	if text = quoted.Text(); len(text) == 0 {
+		return nil, nil
+	}
+
+	d = w.run.Next(s.choice)
 	if s.inField {
 		d.Reasoning = text
 	} else {
@@ -92,13 +105,7 @@ func (w *rewriter) stamp(dst []byte, e sse.Event) (_ []byte, ok bool) {
 	}
 	d.Total, d.Counted = found.count(totalBlank), found.count(countedBlank)
 	d.Prompt, d.Cached = found.count(promptBlank), s.cached
-
-	c := w.run.Filter(d)
-	if label, isPlain := labelOf(c, text); !isPlain || label != s.label {
-		w.filtered = c
-		return dst, false
-	}
-	return s.sent.fill(dst, &found), true
+	return d, text
 }
 
 // filter runs d through the filters, unless stamp has done so.

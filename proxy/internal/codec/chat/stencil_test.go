@@ -145,7 +145,7 @@ func TestPlainTokensAreStamped(t *testing.T) {
 			}
 			w.borrow()
 			e, _ := sse.Cut([]byte(events[5]))
-			if out, ok := w.stamp(nil, e); !ok || strings.Contains(string(out), `"f"`) != (members == "") {
+			if out, ok := w.stamp(nil, e.Raw); !ok || strings.Contains(string(out), `"f"`) != (members == "") {
 				t.Errorf("%s%s: got %q, %t", name, members, out, ok)
 			}
 		}

@@ -27,27 +27,13 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 	}
 	w.borrow()
 	defer w.giveBack()
-	if stamped, ok := w.stamp(dst, e); ok {
+	if stamped, ok := w.stamp(dst, e.Raw); ok {
 		return stamped, nil
 	}
 	w.stencilHolds = false // this event may change how the next is rewritten
-	if codec.IsDone(&e) {
-		return w.appendDone(dst, e)
-	}
-
 	root, err := w.doc.Load(e.Data, w.options.Nesting)
-	switch {
-	case err != nil && e.Unterminated:
-		return dst, nil // the stream was cut, which End reports
-	case err == nil && codec.IsError(root):
-		w.failed = w.backendError(root)
-		dst = w.appendFlush(dst)
-		if w.withholdsErrors() {
-			return appendError(dst, w.failed.Body), nil
-		}
-		return e.Append(dst), nil
-	case err != nil || !w.understood(root, "delta"):
-		return w.appendUnreadable(dst, e, err != nil || root.Get("choices").Exists())
+	if err != nil || codec.IsError(root) || !w.understood(root, "delta") {
+		return w.appendOther(dst, &e, root)
 	}
 
 	if w.envelope == nil {
@@ -62,6 +48,24 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 		dst = w.appendFlush(dst)
 	}
 	return dst, nil
+}
+
+// appendOther deals with an event that is no chunk. root is absent if it is no JSON.
+func (w *rewriter) appendOther(dst []byte, e *sse.Event, root sse.Value) ([]byte, error) {
+	switch {
+	case codec.IsDone(e):
+		return w.appendDone(dst, *e)
+	case !root.Exists() && e.Unterminated:
+		return dst, nil // the stream was cut, which End reports
+	case !codec.IsError(root):
+		return w.appendUnreadable(dst, *e, !root.Exists() || root.Get("choices").Exists())
+	}
+	w.failed = w.backendError(root)
+	dst = w.appendFlush(dst)
+	if w.withholdsErrors() {
+		return appendError(dst, w.failed.Body), nil
+	}
+	return e.Append(dst), nil
 }
 
 // rewrite edits an event, and reports whether anything is left to send.
