@@ -79,12 +79,16 @@ func newRewriter(t testing.TB, pipeline, members string) codec.Rewriter {
 	return request.Codec.Rewriter(r, reply.New(cfg.Pipeline.Filter(r), 1), nil, codec.Options{Nesting: 64})
 }
 
-// rewriteAll returns what the client gets of a stream.
+// rewriteAll returns what the client gets of a stream, which may end within an event.
 func rewriteAll(w codec.Rewriter, stream string) (out []byte) {
+	var events sse.Framer
 	var err error
 	for rest := []byte(stream); len(rest) > 0 && err == nil; {
 		var e sse.Event
-		e, rest = sse.Cut(rest)
+		e, rest, _ = events.Cut(rest) // it fails only with a limit
+		if e.Raw == nil {
+			e = events.End()
+		}
 		out, err = w.Event(out, e)
 	}
 	out, _ = w.End(out, err)
@@ -97,6 +101,7 @@ func FuzzStream(f *testing.F) {
 	f.Add(choice(`"delta":{"role":"assistant","content":"a</th"},"token_ids":[5,6]`)+
 		choice(`"delta":{"content":"ink>b","tool_calls":[{}]},"token_ids":[1,2],"logprobs":{"content":[{"token":"b"}]},"finish_reason":"stop"`), uint8(0))
 	f.Add(choice(`"delta":{"reasoning":"a"}`)+`data: {"choices":[{"index":1,"delta":{"content":"b"}}],"usage":{"completion_tokens":3}}`+"\n\ndata: [DONE]\n\n", uint8(7))
+	f.Add(`data:{"choices":[{"delta":{"role":""}}]}`, uint8(1)) // cut before the blank line
 	f.Fuzz(func(t *testing.T, stream string, options uint8) {
 		members := ""
 		for i, member := range []string{`,"include_reasoning":false`, `,"stop":"QQQ"`, `,"return_token_ids":true`} {
