@@ -182,6 +182,8 @@ func FuzzOrder(f *testing.F) {
 	f.Add([]byte{8, 7, 1, 4, 3, 2, 1, 6, 6, 5, 9, 9, 15, 15})
 	pipelines := []stages.Pipeline{pipeline(f, false), pipeline(f, true)}
 	f.Fuzz(func(t *testing.T, order []byte) {
+		// Each of play's heartbeats repeats a response's output so far, so the cost is the square of the length.
+		order = order[:min(len(order), 48)]
 		for _, a := range apis {
 			events := append(append(a.opening[1:len(a.opening):len(a.opening)], fmt.Sprintf(a.delta, "a"), fmt.Sprintf(a.delta, "</think>b")), a.rest...)
 			lines := a.opening[0]
