@@ -60,8 +60,11 @@ smol_gguf() {
   conda_env "$1/env" python=3.13 pip
   "$1/env/bin/python" -m pip install --quiet --root-user-action=ignore \
     gguf==0.19.0 huggingface_hub==2.8.0 numpy==2.4.6
-  "$1/env/bin/hf" download HuggingFaceTB/SmolLM2-135M-Instruct \
-    config.json tokenizer.json model.safetensors --local-dir "$1/source"
+  # Given several files, hf first asks for a listing, which not every mirror serves.
+  local file
+  for file in config.json tokenizer.json model.safetensors; do
+    "$1/env/bin/hf" download HuggingFaceTB/SmolLM2-135M-Instruct "$file" --local-dir "$1/source"
+  done
   "$1/env/bin/python" "$here/smol/convert.py" "$1/source" "$here/smol/template.jinja" "$1/smol.gguf"
   rm -r "$1/env" "$1/source"
 }
