@@ -37,6 +37,25 @@ ready() {
   if [ "$port" = install ]; then exit 0; fi
 }
 
+# exec_isolated [NAME=VALUE...] COMMAND... becomes a server that has a home of its own and none of the
+# caller's variables, which could name a cluster to join or another address to listen on.
+exec_isolated() {
+  local home
+  home=$cache/homes/$(basename "$0")
+  mkdir -p "$home"
+  exec env -i HOME="$home" PATH=/usr/bin:/bin LANG=C.UTF-8 DO_NOT_TRACK=1 HF_HUB_OFFLINE=1 \
+    PYTHONPYCACHEPREFIX="$PYTHONPYCACHEPREFIX" THINKWIRE_INTEROP_JOURNAL="${THINKWIRE_INTEROP_JOURNAL-}" "$@"
+}
+
+# side_port is for a server's second listener, which cannot be turned off.
+side_port() { echo $((port + 100)); }
+
+# pinned_venv DIR REQUIREMENTS
+pinned_venv() {
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check --no-deps -r "$2"
+}
+
 conda_env() {
   micromamba create --yes --override-channels --channel conda-forge --prefix "$@"
 }
@@ -46,6 +65,26 @@ torch_env() {
   conda_env "$1" pip "${@:3}"
   "$1/bin/python" -m pip install --quiet --root-user-action=ignore uv==0.13.15
   "$1/bin/uv" pip install --quiet --system-certs --python "$1/bin/python" --no-deps -r "$2"
+}
+
+vllm_env() { torch_env "$1" "$here/vllm-requirements.txt" python=3.13 'pytorch=2.14.1=cpu*'; }
+
+provide_vllm() {
+  provide vllm vllm_env "$here/vllm-requirements.txt"
+}
+
+routers_env() { pinned_venv "$1" "$here/router-requirements.txt"; }
+
+provide_routers() {
+  provide routers routers_env "$here/router-requirements.txt"
+}
+
+# exec_router WORKER_URL COMMAND... The routers share their flags. A scripted failure must neither
+# be generated again nor take the only worker out of service.
+exec_router() {
+  exec_isolated "${@:2}" --worker-urls "$1" --policy round_robin --worker-startup-check-interval 1 \
+    --disable-retries --disable-circuit-breaker --log-level error \
+    --host 127.0.0.1 --port "$port" --prometheus-host 127.0.0.1 --prometheus-port "$(side_port)"
 }
 
 qwen3_tokenizer() {

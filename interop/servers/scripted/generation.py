@@ -18,6 +18,12 @@ JOURNAL = Path(name).resolve() if (name := os.environ.get("THINKWIRE_INTEROP_JOU
 Emit = Callable[[list[int], str | None], None]
 
 
+def vllm_choice(request_id: str) -> int:
+    """With n > 1, vLLM's frontends put the choice's index before each request id."""
+    prefix = request_id.partition("_")[0]
+    return int(prefix) if prefix.isdigit() else 0
+
+
 @dataclass
 class Generation:
     request_id: str

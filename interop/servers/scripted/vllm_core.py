@@ -10,7 +10,7 @@ import numpy as np
 from vllm.v1.engine import EngineCoreOutput, EngineCoreOutputs, EngineCoreRequest, FinishReason
 from vllm.v1.outputs import LogprobsLists
 
-from generation import Generation
+from generation import Generation, vllm_choice
 
 SAMPLING_FIELDS = (
     "max_tokens",
@@ -38,11 +38,9 @@ class ScriptedCore:
     async def add_request_async(self, request: EngineCoreRequest) -> None:
         params, name = request.sampling_params, request.request_id
         prompt = [int(token) for token in request.prompt_token_ids]
-        # With n > 1 the frontend puts the choice's index before each request id.
-        prefix = name.partition("_")[0]
         generation = Generation(
             request_id=name,
-            choice=int(prefix) if prefix.isdigit() else 0,
+            choice=vllm_choice(name),
             tokenizer=self.tokenizer,
             prompt_ids=prompt,
             max_tokens=min(params.max_tokens, self.context - len(prompt)),
