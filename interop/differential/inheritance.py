@@ -1,0 +1,44 @@
+"""Tells which of the proxy's faults the backend has without it."""
+
+from dataclasses import replace
+
+from faults import Answer, Fault, answer_of, has_secret, split_faults
+from oracle import split_text, starts_inside
+from outcome import Outcome
+
+ERROR_PREFIX = 80  # characters; the rest of a message can have a request's id
+
+
+def inherited_faults(proxied: Outcome, direct: Outcome, backend_parses: bool) -> set[Fault]:
+    if proxied.reply.error or direct.reply.error:
+        same = proxied.reply.error[:ERROR_PREFIX] == direct.reply.error[:ERROR_PREFIX]
+        return {Fault.ERROR} if same else set()
+    # The backend was asked to hide only where it can, so any leak of its own is a real one.
+    kinds = direct.faults.keys() & {Fault.MODES_DIFFER, Fault.LEAK}
+    if not backend_parses:
+        # Its tool parser lost text from the stream.
+        if Fault.MODES_DIFFER in kinds and splits_what_it_got(proxied, direct):
+            kinds.add(Fault.SPLIT)
+    elif Fault.SPLIT in direct.faults and answers(proxied) == answers(direct):
+        kinds |= {Fault.SPLIT, Fault.COUNT}
+        if any(map(has_secret, direct.reply.choices.values())):
+            kinds.add(Fault.LEAK)
+    return kinds
+
+
+def answers(outcome: Outcome) -> list[Answer]:
+    choices = [outcome.reply.choices[index] for index in range(outcome.case.n)]
+    return [answer_of(choice.answer, choice.calls.values(), loose=True) for choice in choices]
+
+
+def splits_what_it_got(proxied: Outcome, direct: Outcome) -> bool:
+    """Says whether the proxy's reply is the right split of the backend's own text, with the backend's own calls."""
+    case = proxied.case
+    for index, generation in enumerate(direct.generations):
+        ours, theirs = proxied.reply.choices[index], direct.reply.choices[index]
+        reasoning, answer = split_text(theirs.answer.encode(), starts_inside(generation, case), case.tools)
+        if ours.calls != theirs.calls:
+            return False
+        if any(split_faults(replace(ours, calls={}), reasoning, answer, case.hide, loose=True)):
+            return False
+    return True
