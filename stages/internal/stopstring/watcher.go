@@ -1,4 +1,4 @@
-package answerstop
+package stopstring
 
 import (
 	"bytes"
@@ -31,6 +31,9 @@ func (w *watcher) filter(chunk *stages.Chunk) {
 	for _, s := range chunk.Spans {
 		switch {
 		case c.stopped, s.Kind == stages.Answer && s.Hidden:
+			if chunk.Finish == stages.Halt {
+				w.release(c) // an earlier watcher has matched, and this is what it cut off
+			}
 			s.Hidden = true
 			w.spans = append(w.spans, s)
 		case s.Kind == stages.Answer:

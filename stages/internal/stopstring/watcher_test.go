@@ -1,4 +1,4 @@
-package answerstop
+package stopstring
 
 import (
 	"slices"
@@ -28,13 +28,16 @@ func firstStop(text string, stops []string, keep bool) (shown string, stopped bo
 }
 
 func FuzzWatcher(f *testing.F) {
-	f.Add("xabcd", "abcd,bc", uint8(1), false)
-	f.Add("aaaab", "aab,b", uint8(0), false)
-	f.Add("ababac", "abac,abab!", uint8(2), true)
-	f.Add("the EN", "END", uint8(4), false)
-	f.Fuzz(func(t *testing.T, text, list string, size uint8, keep bool) {
+	f.Add("xabcd", "abcd,bc", uint8(1), false, true)
+	f.Add("aaaab", "aab,b", uint8(0), false, true)
+	f.Add("ababac", "abac,abab!", uint8(2), true, false)
+	f.Add("the EN", "END", uint8(4), false, true)
+	f.Add("abc", "ab!,bc", uint8(0), false, true)
+	f.Add("a whole reply END more", "END", uint8(255), false, true)
+	f.Fuzz(func(t *testing.T, text, list string, size uint8, keep, twice bool) {
 		stops := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
-		w := &watcher{matcher: newMatcher(stops), keepStop: keep}
+		first := &watcher{matcher: newMatcher(stops), keepStop: keep}
+		second := &watcher{matcher: first.matcher, keepStop: keep}
 		var shown, all string
 		var fed int
 		chunk := new(stages.Chunk)
@@ -43,7 +46,9 @@ func FuzzWatcher(f *testing.F) {
 				chunk = &stages.Chunk{Spans: []stages.Span{{Text: pieces[0]}}}
 				fed, pieces = fed+len(pieces[0]), pieces[1:]
 			}
-			w.filter(chunk)
+			if first.filter(chunk); twice {
+				second.filter(chunk)
+			}
 			for _, s := range chunk.Spans {
 				if all += string(s.Text); !s.Hidden {
 					shown += string(s.Text)

@@ -1,4 +1,4 @@
-package answerstop
+package stopstring
 
 // A matcher finds the first of several strings in a text that comes in pieces, in
 // time linear in the text. It is an Aho-Corasick automaton over a trie of the
