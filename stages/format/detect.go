@@ -1,59 +1,18 @@
 package format
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
-
-// A clue ties a piece of text to the format that it gives away.
-type clue struct{ text, format string }
-
-// signatures occur in a family's chat template or vocabulary. The distinctive
-// ones come first, because many vocabularies also have <think>.
-var signatures = []clue{
-	{"<|channel|>", "gpt_oss"},
-	{"<|channel>", "gemma4"},
-	{"<|content_thinking|>", "inkling"},
-	{"to=self<|message|>", "muse_glimmer"},
-	{"<|open|>think<|sep|>", "kimi_k3"},
-	{"<|START_THINKING|>", "cohere_command4"},
-	{"<|inner_prefix|>", "apertus2509"},
-	{"<|plamo:begin_think:plamo|>", "plamo3"},
-	{"<|think:start|>", "solar_open2"},
-	{"<ifm|think>", "k2_horizon"},
-	{"<seed:think>", "seed_oss"},
-	{"<mm:think>", "minimax_m3"},
-	{"<ernie:think>", "ernie55"},
-	{"◁think▷", "kimi"},
-	{"Here is my thought process:", "granite"},
-	{"[THINK]", "mistral"},
-	{"<think>", "qwen3"},
-	{"</think>", "qwen3"},
-}
-
-// names holds the words of a model's name, all of which must occur. The first
-// match wins: the R1 distils have qwen in their names too.
-var names = []clue{
-	{"deepseek-r1", "deepseek_r1"}, {"deepseek-v4.1", "deepseek_v41"}, {"deepseek-v4", "deepseek_v4"},
-	{"deepseek-v3", "deepseek_v3"}, {"gemma-4", "gemma4"}, {"gemma4", "gemma4"}, {"qwq", "deepseek_r1"},
-	{"qwen3 thinking", "qwen3_thinking"}, {"qwen3", "qwen3"},
-	{"glm-5", "glm47"}, {"glm-4.7", "glm47"}, {"glm-4.6", "glm45"}, {"glm-4.5", "glm45"},
-	{"hunyuan-a13b", "hunyuan_a13b"}, {"hy3", "hy_v3"}, {"hy-v3", "hy_v3"},
-	{"kimi-k3", "kimi_k3"}, {"kimi-k2 instruct", "think"}, {"kimi-k2", "kimi_k2"}, {"kimi", "kimi"},
-	{"step-3p5", "step3p5"}, {"step3p5", "step3p5"}, {"step-3.5", "step3p5"}, {"step3", "step3"},
-	{"seed-oss", "seed_oss"}, {"seedoss", "seed_oss"},
-	{"minimax-m3", "minimax_m3"}, {"minimax-m2", "minimax_m2"},
-	{"command-a reasoning", "cohere_command4"}, {"nemotron-3", "nemotron_v3"},
-	{"gpt-oss", "gpt_oss"}, {"magistral", "mistral"}, {"olmo-3 think", "olmo3"}, {"ernie-4.5 thinking", "ernie45"},
-	{"granite-3.2", "granite"}, {"apertus", "apertus2509"}, {"laguna", "poolside_v1"}, {"k2-horizon", "k2_horizon"},
-	{"plamo-3", "plamo3"}, {"muse-glimmer", "muse_glimmer"}, {"inkling", "inkling"}, {"mimo", "mimo"},
-}
 
 // Evidence is what is known about a model. Any of it may be missing.
 type Evidence struct {
 	Template string            // the chat template, or prompts rendered with it
 	IsToken  func(string) bool // whether a text is one entry of the vocabulary
 	Names    []string          // as served, then those of its base model
+
+	Renderings Renderings
 }
 
 // What gave a format away. The first two are the backend's word for it.
@@ -65,10 +24,17 @@ const (
 	FromConfig    = "config"  // the operator named it; Detect never says this
 )
 
-// Detect picks a model's format and says what gave it away.
+// Detect picks a model's format and says what gave it away. What the template
+// does in its renderings outranks a marker that only occurs in it, or in the
+// vocabulary. A name picks among the rows that have the markers found.
 func Detect(e Evidence) (f *Format, from string) {
 	named := byName(e.Names)
-	if f := bySignature(named, func(s string) bool { return strings.Contains(e.Template, s) }); f != nil {
+	if f, shown := e.byRenderings(named); f != nil {
+		return f, FromTemplate
+	} else if shown {
+		return Lookup("think"), FromDefault // any signature is known to be wrong
+	}
+	if f := bySignature(inText, named, e.inTemplate); f != nil {
 		return f, FromTemplate
 	}
 	if e.IsToken != nil {
@@ -76,7 +42,7 @@ func Detect(e Evidence) (f *Format, from string) {
 		if named != nil && e.IsToken(named.Open[0]) {
 			return named, FromTokenizer
 		}
-		if f := bySignature(named, e.IsToken); f != nil {
+		if f := bySignature(inVocabulary, named, e.IsToken); f != nil {
 			return f, FromTokenizer
 		}
 	}
@@ -86,30 +52,63 @@ func Detect(e Evidence) (f *Format, from string) {
 	return Lookup("think"), FromDefault
 }
 
-// bySignature finds the family. Within it, the name knows the member.
-func bySignature(named *Format, has func(string) bool) *Format {
-	for _, signature := range signatures {
-		if !has(signature.text) {
-			continue
+func (e Evidence) inTemplate(text string) bool {
+	return strings.Contains(e.Template, text) || e.Renderings.has(text)
+}
+
+// byRenderings returns the format that the renderings show. It is nil although
+// they show one if no more formats can be derived.
+func (e Evidence) byRenderings(named *Format) (f *Format, shown bool) {
+	r := e.Renderings
+	for _, t := range r.turns() {
+		m, read := r.read(t)
+		encloses := func(f *Format) bool {
+			closes := func(closer string) bool { return startsWith(t.after, closer) }
+			return (f.Opens(t.before) || f.Opens(m.opener)) && slices.ContainsFunc(f.Close, closes)
 		}
-		family := Lookup(signature.format)
-		if named != nil && named.Open[0] == family.Open[0] {
-			return named
+		if family := familyThat(encloses); family != nil {
+			return family.member(named, m), true
 		}
-		return family
+		if read {
+			return derived.format(m), true
+		}
+	}
+
+	// A prose opener may stand for a header that other models have too.
+	opened := func(f *Format) bool { return !isProse(f.Open[0]) && f.Opens(r.Prompt) }
+	m, read := r.readTag(func(closer string) bool { return e.inTemplate(closer) || e.IsToken != nil && e.IsToken(closer) })
+	family := familyThat(opened)
+	if family == nil {
+		family = familyThat(func(f *Format) bool { return slices.Contains(f.Open, m.opener) })
+	}
+	switch {
+	case family != nil:
+		return family.member(named, m), true
+	case read:
+		return derived.format(m), true
+	}
+	return nil, false
+}
+
+func familyThat(fits func(*Format) bool) *Format {
+	for _, f := range byFamily {
+		if f.Splits() && fits(f) {
+			return f
+		}
 	}
 	return nil
 }
 
-func byName(modelNames []string) *Format {
-	for _, name := range modelNames {
-		name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
-		absent := func(word string) bool { return !strings.Contains(name, word) }
-		for _, clue := range names {
-			if !slices.ContainsFunc(strings.Fields(clue.text), absent) {
-				return Lookup(clue.format)
-			}
-		}
+// member picks among the rows with f's markers: by the model's name, else by
+// the wrapper or the tool opener that its template shows.
+func (f *Format) member(named *Format, m markers) *Format {
+	if named.sharesMarkers(f) {
+		return named
 	}
-	return nil
+	isWrapper := func(marker string) bool { return strings.TrimSpace(marker) == m.wrapAfterThought }
+	return cmp.Or(
+		familyThat(func(row *Format) bool { return row.sharesMarkers(f) && slices.ContainsFunc(row.WrapOpen, isWrapper) }),
+		familyThat(func(row *Format) bool { return row.sharesMarkers(f) && slices.Contains(row.Tools, m.tool) }),
+		f,
+	)
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// custom names every format whose markers are not from the table.
+const custom = "custom"
+
 // A Format is one way of marking reasoning. Formats are shared: never edit one.
 type Format struct {
 	Name    string
@@ -29,6 +32,10 @@ type Format struct {
 	Messages    *Messages // set if the reply is a series of messages with headers
 	Prefix      string    // put before the answer
 
+	// Framing is what the template writes before and after a thought, padding
+	// included, if it was read off the template; see [Format.Frame].
+	Framing [2]string
+
 	// Special is set if a server removes the markers unless asked to keep
 	// special tokens.
 	Special bool
@@ -50,6 +57,9 @@ func (f *Format) Paired() bool { return f.Splits() && f.Messages == nil }
 // Templates put plain-text markers on lines of their own, but not special ones.
 // The format must split.
 func (f *Format) Frame() (before, after string) {
+	if f.Framing[1] != "" {
+		return f.Framing[0], f.Framing[1]
+	}
 	before, after = f.Open[0]+f.Label, f.Close[0]
 	if f.Special {
 		return before, after
@@ -83,8 +93,8 @@ func Lookup(name string) *Format {
 
 // WithMarkers returns a copy of f that has the operator's own markers.
 func (f *Format) WithMarkers(opener, closer string) *Format {
-	custom := *f
-	custom.Name, custom.Aliases = "custom", nil
-	custom.Open, custom.Close = []string{opener}, []string{closer}
-	return &custom
+	own := *f
+	own.Name, own.Aliases, own.Framing = custom, nil, [2]string{}
+	own.Open, own.Close = []string{opener}, []string{closer}
+	return &own
 }

@@ -10,7 +10,7 @@ func TestNamesAreUnique(t *testing.T) {
 	if slices.Sort(all); len(slices.Compact(slices.Clone(all))) != len(all) {
 		t.Errorf("a name is used twice: %v", all)
 	}
-	for _, c := range slices.Concat(signatures, names) {
+	for _, c := range slices.Concat(inText, names) {
 		if !Lookup(c.format).Splits() {
 			t.Errorf("%q points to %s, which is no format that splits", c.text, c.format)
 		}

@@ -11,6 +11,8 @@ type Messages struct {
 	Lead  string   // also does, as the first thing in a reply or after a message
 	Body  []string // end a header
 	End   []string // end a message
+	First []string // begin a reply, and tell this format from the others
+	Final []string // are in the header of the final answer, and tell it likewise
 	// Route reads a header, with its markers, and says what its body is. For
 	// a header that the reply's end cut off, rest is the text to rescue from it.
 	Route func(header string) (body Body, tool, rest string)

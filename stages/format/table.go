@@ -43,8 +43,12 @@ var table = []*Format{
 	{Name: "poolside_v1", Aliases: list{"mimo"},
 		Open: think, Close: unthink, Tools: toolCall, Start: InsideIfOn, Switch: enableThinking},
 	{Name: "hy_v3", Aliases: list{"hy_v4", "hunyuan"},
-		Open: think, Close: unthink, Tools: list{"<tool_calls>"}, Start: InsideIfOn, Switch: effort},
+		Open: list{"<think>", "<think:opensource>"}, Close: list{"</think>", "</think:opensource>"},
+		Tools: list{"<tool_calls>", "<tool_calls:opensource>"}, Start: InsideIfOn, Switch: effort},
 
+	{Name: "hy_opensource", Open: list{"<think:opensource>"}, Close: list{"</think:opensource>"},
+		Tools: list{"<tool_calls:opensource>"}, Start: InsideIfOn, Switch: effort},
+	{Name: "exaone_deep", Aliases: list{"thought"}, Open: list{"<thought>"}, Close: list{"</thought>"}},
 	{Name: "kimi", Open: list{"◁think▷"}, Close: list{"◁/think▷"}},
 	{Name: "seed_oss", Open: list{"<seed:think>"}, Close: list{"</seed:think>"},
 		Start: InsideUnlessOff, Switch: list{"thinking_budget"}},
@@ -67,6 +71,10 @@ var table = []*Format{
 	{Name: "ernie45", Open: think, Close: unthink, WrapOpen: list{"<response>"}, WrapClose: list{"</response>"}, Start: Inside},
 	{Name: "hunyuan_a13b", Open: think, Label: "\n", Close: list{"</think>", "\n</think>"},
 		WrapOpen: list{"<answer>\n"}, WrapClose: list{"\n</answer>"}},
+	// Apriel always reasons. Where its template leaves out the phrase, the header stands for it.
+	{Name: "apriel", Open: list{"Here are my reasoning steps:", "<|assistant|>"}, Close: list{"[BEGIN FINAL RESPONSE]"},
+		Tools:    list{"<tool_calls>"},
+		WrapOpen: list{"[BEGIN FINAL RESPONSE]"}, WrapClose: list{"[END FINAL RESPONSE]", "<|end|>"}, Start: Inside},
 	{Name: "cohere_command3", Open: list{"<|START_THINKING|>"}, Close: list{"<|END_THINKING|>"}, Tools: list{"<|START_ACTION|>"},
 		WrapOpen: commandOpen, WrapClose: commandClose, WrapEndsReasoning: true, Special: true},
 	{Name: "cohere_command4", Aliases: list{"cohere_cmd"},
@@ -88,18 +96,27 @@ var table = []*Format{
 		Messages: &Messages{
 			Begin: list{"<|start|>", "<|channel|>"}, Lead: " to=", Body: list{"<|message|>"},
 			End: list{"<|end|>", "<|return|>", "<|call|>"}, Route: routeHarmony,
+			First: list{"<|channel|>", "<|start|>assistant<|channel|>", " to=functions.", "<|start|>assistant to=functions."},
+			Final: list{"<|channel|>final"},
 		}},
 	{Name: "muse_glimmer", Aliases: list{"muse"},
 		Open: list{" to=self<|message|>"}, Close: list{"<|eom|>"}, Repeats: true, Special: true,
 		Messages: &Messages{
 			Begin: list{"<|start|>", "<|message|>"}, Lead: " to=", Body: list{"<|message|>"},
 			End: list{"<|eom|>", "<|eot|>"}, Route: routeMuse,
+			First: list{
+				" to=self<|message|>", " to=user<|message|>", " to=commentary<|message|>", "<|message|>",
+				"<|start|>assistant to=self<|message|>", "<|start|>assistant to=user<|message|>",
+			},
+			Final: list{" to=user<|message|>"},
 		}},
 	{Name: "inkling", Open: list{"<|content_thinking|>"}, Close: list{"<|end_message|>"}, Repeats: true, Special: true,
 		Messages: &Messages{
 			Begin: list{"<|message_model|>", "<|content_thinking|>", "<|content_text|>"},
 			Body:  list{"<|content_thinking|>", "<|content_text|>", "<|content_invoke_tool_json|>", "<|content_invoke_tool_text|>"},
 			End:   list{"<|end_message|>", "<|content_model_end_sampling|>"}, Route: routeInkling,
+			First: list{"<|message_model|>", "<|content_thinking|>", "<|content_text|>"},
+			Final: list{"<|content_text|>"},
 		}},
 
 	{Name: "minimax_m2_append_think", Aliases: list{"minimax_append_think"}, Prefix: "<think>"},
