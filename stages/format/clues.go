@@ -1,6 +1,7 @@
 package format
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -31,14 +32,15 @@ var inVocabulary = []clue{
 // inText holds what gives a family away in its template, or in a prompt
 // rendered with it: texts of several tokens, and then those tokens.
 var inText = slices.Concat([]clue{
-	{"to=self<|message|>", "muse_glimmer"},
-	{"<|eot|><|start|>assistant", "muse_glimmer"},
+	{"to=self<|message|>", "muse"},
+	{"<|eot|><|start|>assistant", "muse"},
+	{"<ctrl0><ctrl1>", "ergo"},
 	{"<|open|>think<|sep|>", "kimi_k3"},
 	{"<|plamo:begin_think:plamo|>", "plamo3"},
 	{"Here is my thought process:", "granite"},
 	{"[BEGIN FINAL RESPONSE]", "apriel"},
 }, inVocabulary, []clue{
-	{"</thought>", "exaone_deep"},
+	{"</thought>", "thought"},
 })
 
 // byFamily is the table, after the rows that stand for all with their markers.
@@ -54,19 +56,20 @@ var byFamily = func() (formats []*Format) {
 var names = []clue{
 	{"deepseek-r1", "deepseek_r1"}, {"deepseek-v4.1", "deepseek_v41"}, {"deepseek-v4", "deepseek_v4"},
 	{"deepseek-v3", "deepseek_v3"}, {"gemma-4", "gemma4"}, {"gemma4", "gemma4"}, {"qwq", "deepseek_r1"},
-	{"qwen3 thinking", "qwen3_thinking"}, {"qwen3", "qwen3"},
+	{"qwen3 thinking", "qwen3_thinking"}, {"qwen3", "qwen3"}, {"qwen4", "qwen4"},
 	{"glm-5", "glm47"}, {"glm-4.7", "glm47"}, {"glm-4.6", "glm45"}, {"glm-4.5", "glm45"},
 	{"hunyuan-a13b", "hunyuan_a13b"}, {"hy3", "hy_v3"}, {"hy-v3", "hy_v3"},
-	{"kimi-k3", "kimi_k3"}, {"kimi-k2 thinking", "kimi_k2"}, {"kimi-k2.", "kimi_k2"},
+	{"kimi-k3", "kimi_k3"}, {"kimi-k2 thinking", "kimi_k2"}, {"kimi-k2.", "kimi_k2"}, {"kimi-k2p", "kimi_k2"},
 	{"kimi-vl thinking", "kimi"}, {"kimi-dev", "kimi"},
 	{"step-3p5", "step3p5"}, {"step3p5", "step3p5"}, {"step-3.5", "step3p5"}, {"step3", "step3"},
 	{"seed-oss", "seed_oss"}, {"seedoss", "seed_oss"},
 	{"minimax-m3", "minimax_m3"}, {"minimax-m2", "minimax_m2"},
-	{"command-a reasoning", "cohere_command4"}, {"nemotron-3", "nemotron_v3"},
+	{"command-a reasoning", "cohere_command4"},
+	{"nemotron-3 nano", "nemotron_v3"}, {"nemotron-3 super", "nemotron_v3"}, {"nemotron-3 ultra", "nemotron_v3"},
 	{"gpt-oss", "gpt_oss"}, {"magistral", "mistral"}, {"olmo-3 think", "olmo3"}, {"ernie-4.5 thinking", "ernie45"},
 	{"granite-3.2", "granite"}, {"apertus", "apertus2509"}, {"laguna", "poolside_v1"}, {"k2-horizon", "k2_horizon"},
 	{"plamo-3", "plamo3"}, {"muse-glimmer", "muse_glimmer"}, {"inkling", "inkling"}, {"mimo", "mimo"},
-	{"apriel thinker", "apriel"}, {"exaone-deep", "exaone_deep"},
+	{"apriel thinker", "apriel"}, {"exaone-deep", "exaone_deep"}, {"gemini", "gemini"}, {"muse-spark", "muse"},
 }
 
 // bySignature finds the family. Within it, the name knows the member.
@@ -87,7 +90,7 @@ func bySignature(signatures []clue, named *Format, has func(string) bool) *Forma
 func byName(modelNames []string) *Format {
 	for _, name := range modelNames {
 		name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
-		absent := func(word string) bool { return !strings.Contains(name, word) }
+		absent := func(word string) bool { return !hasWord(name, word) }
 		for _, clue := range names {
 			if !slices.ContainsFunc(strings.Fields(clue.text), absent) {
 				return Lookup(clue.format)
@@ -95,6 +98,30 @@ func byName(modelNames []string) *Format {
 		}
 	}
 	return nil
+}
+
+// sizeOrStep matches what makes a version's digit part of another number, as in
+// gemma-4b and step3000.
+var sizeOrStep = regexp.MustCompile(`^(\d\d|\d?b\b)`)
+
+// hasWord reports whether name has word, other than within a longer word or number.
+func hasWord(name, word string) bool {
+	isLetter := func(c byte) bool { return 'a' <= c && c <= 'z' }
+	for at := range len(name) {
+		rest, found := strings.CutPrefix(name[at:], word)
+		switch {
+		case !found, at > 0 && isLetter(name[at-1]):
+		case rest == "":
+			return true
+		case isLetter(word[len(word)-1]):
+			if !isLetter(rest[0]) {
+				return true
+			}
+		case !sizeOrStep.MatchString(rest):
+			return true
+		}
+	}
+	return false
 }
 
 func (f *Format) sharesMarkers(other *Format) bool {

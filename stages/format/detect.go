@@ -29,6 +29,9 @@ const (
 // vocabulary. A name picks among the rows that have the markers found.
 func Detect(e Evidence) (f *Format, from string) {
 	named := byName(e.Names)
+	if e.inTemplate("<rfl:parameter") {
+		named = Lookup("beam") // only its calls differ from gpt_oss
+	}
 	if f, shown := e.byRenderings(named); f != nil {
 		return f, FromTemplate
 	} else if shown {

@@ -82,7 +82,7 @@ func Names() []string {
 // Lookup finds a format by name or alias, or returns nil. It ignores case and
 // takes - for _.
 func Lookup(name string) *Format {
-	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
+	name = canonical(name)
 	for _, f := range table {
 		if f.Name == name || slices.Contains(f.Aliases, name) {
 			return f
@@ -90,6 +90,19 @@ func Lookup(name string) *Format {
 	}
 	return nil
 }
+
+// Advice says what to set instead of an engine's parser that stands for no one
+// format. It is empty for any other name.
+func Advice(name string) string {
+	switch canonical(name) {
+	case "hf", "response_template":
+		return "that parser reads its markers from the checkpoint's response_template; " +
+			"set `format: auto` to read them off the chat template, or give them as `markers: {open: ..., close: ...}`"
+	}
+	return ""
+}
+
+func canonical(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }
 
 // WithMarkers returns a copy of f that has the operator's own markers.
 func (f *Format) WithMarkers(opener, closer string) *Format {

@@ -33,10 +33,30 @@ func TestDetect(t *testing.T) {
 		{Evidence{Names: []string{"Qwen3-4B-Thinking-2507"}}, "qwen3_thinking", "name"},
 		{Evidence{Names: []string{"DeepSeek_V4"}}, "deepseek_v4", "name"},
 		{Evidence{Names: []string{"Kimi-K3"}}, "kimi_k3", "name"},
+		{Evidence{Template: "<|eot|><|start|>assistant", IsToken: vocabulary("<|channel|>")}, "muse", "template"},
+		{Evidence{Template: "<|eot|><|start|>assistant", Names: []string{"Muse-Glimmer-30B"}}, "muse_glimmer", "template"},
+		{Evidence{Template: "<|channel|> <rfl:parameter name="}, "beam", "template"},
+		{Evidence{IsToken: vocabulary("<think:opensource>"), Names: []string{"Hy3"}}, "hy_opensource", "tokenizer"},
+		{Evidence{Template: "plain", IsToken: vocabulary(), Names: []string{"gpt-oss-20b"}}, "gpt_oss", "name"},
 		{Evidence{Names: []string{"gpt-4.1-nano", "command-r"}}, "think", "default"},
 	} {
 		if f, from := Detect(tc.evidence); f.Name != tc.format || from != tc.from {
 			t.Errorf("%+v: got %s from %s", tc.evidence, f.Name, from)
+		}
+	}
+}
+
+func TestNamesDoNotOverreach(t *testing.T) {
+	for name, want := range map[string]string{
+		"moonshotai/kimi-k2": "", "Kimi-K2-Instruct-0905": "", "Kimi-Linear-48B": "", "Kimi-VL-A3B-Instruct": "",
+		"Kimi-K2-Thinking": "kimi_k2", "kimi-k2.5": "kimi_k2", "kimi-k2p5": "kimi_k2", "Kimi-VL-A3B-Thinking-2506": "kimi",
+		"medgemma-4b-it": "", "gemma-4b": "", "gemma-4-31B-it": "gemma4", "gemma4:e4b": "gemma4",
+		"run-step3000": "", "stepfun-ai/step3": "step3", "qwen4b-sft": "", "Qwen3.5-4B": "qwen3", "qwen35": "qwen3",
+		"nemotron-3-8b-chat": "", "mimosa": "", "DeepSeek-R1T2": "deepseek_r1", "QwQ32B": "deepseek_r1",
+		"Apriel-5B-Instruct": "", "Apriel-1.6-15b-Thinker": "apriel", "EXAONE-3.5": "", "EXAONE-Deep-32B": "exaone_deep",
+	} {
+		if got := byName([]string{name}); got != Lookup(want) {
+			t.Errorf("%s: got %v, want %q", name, got, want)
 		}
 	}
 }
@@ -56,6 +76,8 @@ func TestStartsInside(t *testing.T) {
 		{"hunyuan", "reasoning_effort", "no_think", false},
 		{"hunyuan", "reasoning_effort", "high", true},
 		{"minimax_m3", "thinking_mode", "adaptive", false},
+		{"qwen4", "", "", true},
+		{"qwen4", "reasoning_effort", "off", false},
 		{"solar_open2", "reasoning_effort", "low", false},
 	} {
 		if Lookup(tc.format).StartsInside(map[string]string{tc.key: tc.value}) != tc.inside {

@@ -18,6 +18,8 @@ type Messages struct {
 	Route func(header string) (body Body, tool, rest string)
 }
 
+type router = func(header string) (body Body, tool, rest string)
+
 // A Body is what a message holds.
 type Body uint8
 
@@ -40,7 +42,24 @@ func routeHarmony(header string) (body Body, tool, rest string) {
 	return Answer, "", strings.TrimPrefix(strings.TrimPrefix(channel, "final"), "commentary")
 }
 
+// routeBeam leaves calls in the text, since their arguments are XML, not JSON.
+func routeBeam(header string) (body Body, tool, rest string) {
+	if body, _, rest = routeHarmony(header); body == Call {
+		return Verbatim, "", header
+	}
+	return body, "", rest
+}
+
+// routeMuse follows vLLM 0.36, which takes a message to nobody for reasoning.
+// One to the developer, which vLLM drops, is not for the user either.
 func routeMuse(header string) (body Body, tool, rest string) {
+	if to := recipient(header); to == "" || to == "developer" {
+		return Reasoning, "", ""
+	}
+	return routeGlimmer(header)
+}
+
+func routeGlimmer(header string) (body Body, tool, rest string) {
 	switch recipient(header) {
 	case "self":
 		return Reasoning, "", ""
@@ -62,7 +81,7 @@ func routeInkling(header string) (body Body, tool, rest string) {
 
 // recipient returns the name after "to=", which ends at a space or a marker.
 func recipient(header string) string {
-	_, name, _ := strings.Cut(header, " to=")
+	_, name, _ := strings.Cut(" "+header, " to=")
 	name, _, _ = strings.Cut(name, "<|")
 	if end := strings.IndexFunc(name, unicode.IsSpace); end >= 0 {
 		return name[:end]

@@ -108,12 +108,12 @@ func TestRenderingsOfKnownFormats(t *testing.T) {
 		{"", render("<|bot|>", "", block+"\n<response>\nANSWER"), "ernie45"},
 		{"", render("<|bot|><think>\n", "<|bot|>ANSWER"), "qwen3"},
 		{"", render("<|bot|>", "<|bot|><think></think>ANSWER"), "qwen3"},
-		{"", render("<|bot|><thought>\n", ""), "exaone_deep"},
+		{"", render("<|bot|><thought>\n", ""), "thought"},
 		{"hy3", render("", "", "<think:opensource>THOUGHT</think:opensource>ANSWER"), "hy_opensource"},
 		{"", render("", "", "<ifm|think_fast>\nTHOUGHT</ifm|think_fast>ANSWER"), "k2_horizon"},
 		{"", render("", "", "<|channel>thought\nTHOUGHT\n<channel|>ANSWER"), "gemma4"},
 		{"", render("<|bot|>\nHere are my reasoning steps:\n", "<|bot|>\nANSWER", "<|bot|>\nTHOUGHT\n[BEGIN FINAL RESPONSE]\nANSWER"), "apriel"},
-		{"", render("", "", "<|start|>assistant to=self<|message|>THOUGHT<|eom|><|start|>assistant to=user<|message|>ANSWER"), "muse_glimmer"},
+		{"", render("", "", "<|start|>assistant to=self<|message|>THOUGHT<|eom|><|start|>assistant to=user<|message|>ANSWER"), "muse"},
 	} {
 		e := Evidence{Renderings: tc.renderings, Template: "<|channel|>", Names: list{tc.model}}
 		if f, from := Detect(e); f != Lookup(tc.want) || from != FromTemplate {

@@ -15,14 +15,14 @@ func TestByOpener(t *testing.T) {
 		{"\n<think>hm", "qwen3", false},
 		{"<think", "", true},
 		{"<think:opensource>", "hy_opensource", false},
-		{"<thought>", "exaone_deep", false},
+		{"<thought>", "thought", false},
 		{"<ifm|think_fast>", "k2_horizon", false},
 		{"◁think▷"[:1], "", true},
 		{"<|channel", "", true},
 		{"<|channel>thought", "gemma4", false},
 		{"<|channel|>final", "gpt_oss", false},
 		{" to=functions.f", "gpt_oss", false},
-		{" to=self<|message|>", "muse_glimmer", false},
+		{" to=self<|message|>", "muse", false},
 		{"<|message_model|>", "inkling", false},
 		{"<table>", "", false},
 		{"today", "", false},
@@ -53,7 +53,7 @@ func TestByCloser(t *testing.T) {
 		{"a Here is my response:", true, "granite", 2},
 		{"4<|end|>", true, "", -1},
 		{"a<|end|><|channel|>final<|message|>", false, "gpt_oss", 8},
-		{"a<|eom|> to=user<|message|>", false, "muse_glimmer", 9},
+		{"a<|eom|> to=user<|message|>", false, "muse", 9},
 	} {
 		if f, at := ByCloser([]byte(tc.text), tc.prose); f != Lookup(tc.format) || at != tc.at {
 			t.Errorf("%q: got %v at %d", tc.text, f, at)

@@ -1,5 +1,7 @@
 package format
 
+import "slices"
+
 type list = []string
 
 var (
@@ -22,12 +24,18 @@ var table = []*Format{
 	{Name: "step3p5", Open: think, Close: unthink, Padded: true, Start: Inside},
 	{Name: "minimax_m2", Aliases: list{"minimax"},
 		Open: think, Close: unthink, Tools: list{"<minimax:tool_call>", "<invoke name="}, Start: Inside},
-	{Name: "qwen3_thinking", Open: think, Close: unthink, Tools: toolCall, Start: Inside},
-	{Name: "qwen3", Aliases: list{"interns1", "dots", "nanbeige", "granite_thinking_parser", "ling3"},
+	{Name: "qwen3_thinking", Aliases: list{"step5"}, Open: think, Close: unthink, Tools: toolCall, Start: Inside},
+	{Name: "qwen3", Aliases: list{"interns1", "dots", "nanbeige", "granite_thinking_parser", "ling3", "flint", "minicpmv", "qwen3_coder"},
 		Open: think, Close: unthink, Tools: toolCall},
+	{Name: "qwen4", Open: think, Close: unthink, Tools: toolCall,
+		Start: InsideUnlessOff, Switch: list{"thinking", "enable_thinking", "reasoning_effort"}, Off: list{"off"}},
+	{Name: "ripple", Open: think, Close: unthink, Tools: toolCall, Padded: true},
+	{Name: "zaya", Open: think, Close: unthink, Tools: list{"<zyphra_tool_call>"}, Start: InsideUnlessOff, Switch: enableThinking},
+	{Name: "iquest_q1", Open: think, Close: unthink, Start: InsideUnlessOff, Switch: eitherSwitch},
+	{Name: "gigachat4", Open: think, Close: unthink, Start: InsideUnlessOff, Switch: list{"reasoning"}},
 	{Name: "glm45", Open: think, Close: unthink, Tools: toolCall},
 	{Name: "glm47", Open: think, Close: unthink, Tools: toolCall, Start: InsideUnlessOff, Switch: eitherSwitch},
-	{Name: "nemotron_v3", Aliases: list{"nemotron_3", "nemotron3"},
+	{Name: "nemotron_v3", Aliases: list{"nemotron_3", "nemotron3", "xing4_0"},
 		Open: think, Close: unthink, Tools: toolCall, Start: InsideUnlessOff, Switch: enableThinking},
 	{Name: "kimi_k2", Aliases: list{"kimi_k25"},
 		Open: think, Close: unthink, Tools: list{"<|tool_calls_section_begin|>"}, Special: true,
@@ -48,9 +56,12 @@ var table = []*Format{
 
 	{Name: "hy_opensource", Open: list{"<think:opensource>"}, Close: list{"</think:opensource>"},
 		Tools: list{"<tool_calls:opensource>"}, Start: InsideIfOn, Switch: effort},
-	{Name: "exaone_deep", Aliases: list{"thought"}, Open: list{"<thought>"}, Close: list{"</thought>"}},
+	{Name: "thought", Open: list{"<thought>"}, Close: list{"</thought>"}},
+	{Name: "exaone_deep", Open: list{"<thought>"}, Close: list{"</thought>"}, Start: Inside},
+	// Gateways in front of Gemini write <think> instead.
+	{Name: "gemini", Open: list{"<thought>", "<think>"}, Close: list{"</thought>", "</think>"}},
 	{Name: "kimi", Open: list{"◁think▷"}, Close: list{"◁/think▷"}},
-	{Name: "seed_oss", Open: list{"<seed:think>"}, Close: list{"</seed:think>"},
+	{Name: "seed_oss", Open: list{"<seed:think>"}, Close: list{"</seed:think>"}, Tools: list{"<seed:tool_call>"},
 		Start: InsideUnlessOff, Switch: list{"thinking_budget"}},
 	{Name: "mistral", Open: list{"[THINK]"}, Close: list{"[/THINK]"}, Special: true},
 	{Name: "minimax_m3", Open: list{"<mm:think>"}, Close: list{"</mm:think>"}, Tools: list{"]<]minimax[>["},
@@ -90,26 +101,13 @@ var table = []*Format{
 		Tools: list{"<|tool_call>"}, Repeats: true, Special: true},
 	{Name: "apertus2509", Open: list{"<|inner_prefix|>"}, Close: list{"<|inner_suffix|>"},
 		Aside: [2]string{"<|tools_prefix|>[", "<|tools_suffix|>"}, Repeats: true, Special: true},
+	{Name: "ergo", Open: list{"<ctrl1>"}, Close: list{"<ctrl2>"}, Tools: list{"<ctrl3>"},
+		Repeats: true, Special: true, Start: InsideIfOn, Switch: eitherSwitch},
 
-	{Name: "gpt_oss", Aliases: list{"openai_gptoss", "harmony"},
-		Open: list{"<|channel|>analysis<|message|>"}, Close: list{"<|end|>"}, Repeats: true, Special: true,
-		Messages: &Messages{
-			Begin: list{"<|start|>", "<|channel|>"}, Lead: " to=", Body: list{"<|message|>"},
-			End: list{"<|end|>", "<|return|>", "<|call|>"}, Route: routeHarmony,
-			First: list{"<|channel|>", "<|start|>assistant<|channel|>", " to=functions.", "<|start|>assistant to=functions."},
-			Final: list{"<|channel|>final"},
-		}},
-	{Name: "muse_glimmer", Aliases: list{"muse"},
-		Open: list{" to=self<|message|>"}, Close: list{"<|eom|>"}, Repeats: true, Special: true,
-		Messages: &Messages{
-			Begin: list{"<|start|>", "<|message|>"}, Lead: " to=", Body: list{"<|message|>"},
-			End: list{"<|eom|>", "<|eot|>"}, Route: routeMuse,
-			First: list{
-				" to=self<|message|>", " to=user<|message|>", " to=commentary<|message|>", "<|message|>",
-				"<|start|>assistant to=self<|message|>", "<|start|>assistant to=user<|message|>",
-			},
-			Final: list{" to=user<|message|>"},
-		}},
+	harmony(routeHarmony, "gpt_oss", "openai_gptoss", "harmony"),
+	harmony(routeBeam, "beam"),
+	muse(routeMuse, "muse", "musespark"),
+	muse(routeGlimmer, "muse_glimmer"),
 	{Name: "inkling", Open: list{"<|content_thinking|>"}, Close: list{"<|end_message|>"}, Repeats: true, Special: true,
 		Messages: &Messages{
 			Begin: list{"<|message_model|>", "<|content_thinking|>", "<|content_text|>"},
@@ -120,4 +118,32 @@ var table = []*Format{
 		}},
 
 	{Name: "minimax_m2_append_think", Aliases: list{"minimax_append_think"}, Prefix: "<think>"},
+}
+
+func harmony(route router, name string, aliases ...string) *Format {
+	return &Format{
+		Name: name, Aliases: aliases,
+		Open: list{"<|channel|>analysis<|message|>"}, Close: list{"<|end|>"}, Repeats: true, Special: true,
+		Messages: &Messages{
+			Begin: list{"<|start|>", "<|channel|>"}, Lead: " to=", Body: list{"<|message|>"},
+			End: list{"<|end|>", "<|return|>", "<|call|>"}, Route: route,
+			First: list{"<|channel|>", "<|start|>assistant<|channel|>", " to=functions.", "<|start|>assistant to=functions."},
+			Final: list{"<|channel|>final"},
+		},
+	}
+}
+
+func muse(route router, name string, aliases ...string) *Format {
+	// These have no space in front, as a server may trim a reply's first one.
+	headers := list{"to=self<|message|>", "to=user<|message|>", "to=commentary<|message|>"}
+	return &Format{
+		Name: name, Aliases: aliases,
+		Open: list{" to=self<|message|>"}, Close: list{"<|eom|>"}, Repeats: true, Special: true,
+		Messages: &Messages{
+			Begin: slices.Concat(list{"<|start|>", "<|message|>"}, headers), Lead: " to=", Body: list{"<|message|>"},
+			End: list{"<|eom|>", "<|eot|>"}, Route: route,
+			First: slices.Concat(headers, list{"<|message|>", "<|start|>assistant to=self<|message|>", "<|start|>assistant to=user<|message|>"}),
+			Final: list{"to=user<|message|>"},
+		},
+	}
 }
