@@ -29,6 +29,10 @@ type Config struct {
 	// Pipeline serves the models that no entry of Models matches.
 	Pipeline stages.Pipeline
 	Models   []Model
+
+	// Warnings are about settings that are valid but may not mean what their
+	// writer meant. Each is one line that names the place and the remedy.
+	Warnings []string
 }
 
 // TLS is the proxy's own certificate.

@@ -70,6 +70,13 @@ func TestErrorsNameThePlaceAndTheRemedy(t *testing.T) {
 		upstream + "stages: {token_count: {tokenizer: /nonexistent}}": "proxy.yaml:2: stages.token_count.tokenizer:",
 		upstream + "stages:\n  include_reasoning: {enforce: true}":    "proxy.yaml:3: stages.include_reasoning.enforce: needs reasoning_split",
 
+		upstream + "stages: {reasoning_split: , thinking_budget: {budget: 5}}": `"stages.thinking_budget.budget"; the options are answer_reserve, max_tokens`,
+		upstream + "stages: {reasoning_split: , thinking_budget: {max: 5}}":    `did you mean "max_tokens"?`,
+		upstream + "stages: {hide: }":                                          `unknown stage "hide"; the options are `,
+		upstream + "heartbeat: {style: ping}":                                  `unknown value "ping"; the options are comment, chunk`,
+		upstream + "stages: {reasoning_split: {format: hf}}":                   "set `format: auto`",
+		upstream + "stages: {reasoning_split: {format: response-template}}":    "`markers: {open:",
+
 		upstream + "models:\n- stages: {}":                                                      "proxy.yaml:3: an entry of models needs a match",
 		upstream + "models:\n- match: a\n  stages: {include_reasoning: {enforce: true}}":        "proxy.yaml:4: stages.include_reasoning.enforce holds for all models",
 		upstream + "models:\n- match: a\n  stages: {token_count: false}":                        `proxy.yaml:4: usage_injection needs the stage token_count, which is not enabled (for models that match "a")`,

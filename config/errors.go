@@ -10,10 +10,11 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"thinkwire/stages"
+	"thinkwire/stages/format"
 )
 
-func (d *decoder) errorAt(line int, format string, args ...any) error {
-	message := fmt.Sprintf(format, args...)
+func (d *decoder) errorAt(line int, text string, args ...any) error {
+	message := fmt.Sprintf(text, args...)
 	switch {
 	case line == fromFlag || d.file == "":
 		return errors.New(message)
@@ -35,16 +36,19 @@ func (d *decoder) explain(path string, err error, fallback int) error {
 	if bad.Valid != nil {
 		hint = suggest(bad.Value, bad.Valid)
 	}
+	if advice := format.Advice(bad.Value); advice != "" && key == "stages.reasoning_split.format" {
+		hint = "; " + advice
+	}
 	return d.errorAt(cmp.Or(d.lines[key], fallback), "%s: %s%s", key, bad.Problem, hint)
 }
 
-// suggest names the valid spelling that is nearest to given, and the others if
-// they are few.
+// suggest names the valid spelling that is near to given, and the others if they
+// are few. If none is near it lists them all, unless they are too many to read.
 func suggest(given string, valid []string) string {
 	if len(valid) == 0 {
 		return "; there are no options here"
 	}
-	const longest, few = 64, 12
+	const longest, few, many = 64, 12, 32
 	given = canonical(given[:min(len(given), longest)])
 	distance := func(name string) int {
 		if strings.HasPrefix(name, given+"_") {
@@ -53,6 +57,12 @@ func suggest(given string, valid []string) string {
 		return levenshtein.ComputeDistance(given, name)
 	}
 	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
+	if distance(nearest) > max(2, len(given)/3) {
+		if len(valid) > many {
+			return ""
+		}
+		return "; the options are " + strings.Join(valid, ", ")
+	}
 	hint := fmt.Sprintf("; did you mean %q?", nearest)
 	if len(valid) > 1 && len(valid) <= few {
 		hint += " (valid: " + strings.Join(valid, ", ") + ")"

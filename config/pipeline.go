@@ -35,6 +35,7 @@ func (d *decoder) buildPipelines(c *Config, specs []stages.Spec, block *yaml.Nod
 	if c.Pipeline, err = d.build(specs, common, nil, nil); err != nil {
 		return err
 	}
+	c.Warnings = d.hidingWarnings(common, c.Pipeline)
 	for i, model := range models {
 		if model.Match == "" {
 			return d.errorAt(d.lines[fmt.Sprintf("models[%d]", i)], "an entry of models needs a match, such as \"deepseek-*\"")
@@ -46,6 +47,9 @@ func (d *decoder) buildPipelines(c *Config, specs []stages.Spec, block *yaml.Nod
 		pipeline, err := d.build(specs, common, overlay, c.Pipeline)
 		if err != nil {
 			return fmt.Errorf("%w (for models that match %q)", err, model.Match)
+		}
+		for _, warning := range d.hidingWarnings(overlay, pipeline) {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("%s (for models that match %q)", warning, model.Match))
 		}
 		c.Models = append(c.Models, Model{model.Match, pipeline})
 	}

@@ -27,6 +27,9 @@ func (k *checkCommand) Run(c console) error {
 	if err := refuseLoop(cfg, cfg.Listen); err != nil {
 		return err
 	}
+	for _, warning := range cfg.Warnings {
+		_, _ = fmt.Fprintln(c.err, "thinkwire: warning:", warning)
+	}
 	// This is only a warning, as the machine that serves may be another one.
 	if err := checkLogPath(cfg.UsageLog); err != nil {
 		_, _ = fmt.Fprintf(c.err, "thinkwire: warning: usage_log: %v; the proxy would not start on this machine\n", err)

@@ -54,6 +54,9 @@ func run(ctx context.Context, args []string, c console) (status int) {
 		return status
 	}
 	if err == nil {
+		err = refuseRepeats(parsed)
+	}
+	if err == nil {
 		err = parsed.Run(c)
 	}
 	if err != nil {
@@ -61,6 +64,23 @@ func run(ctx context.Context, args []string, c console) (status int) {
 		return 1
 	}
 	return 0
+}
+
+// refuseRepeats fails if a flag with one value was given twice, of which the
+// parser would keep the last in silence.
+func refuseRepeats(parsed *kong.Context) error {
+	seen := map[*kong.Flag]bool{}
+	for _, step := range parsed.Path {
+		flag := step.Flag
+		if flag == nil || flag.IsCumulative() {
+			continue
+		}
+		if seen[flag] {
+			return fmt.Errorf("--%s is given more than once, but takes one value", flag.Name)
+		}
+		seen[flag] = true
+	}
+	return nil
 }
 
 // source holds the flags that say where the settings come from.

@@ -50,6 +50,10 @@ func TestCommands(t *testing.T) {
 		{"check --upstream http://127.0.0.1:8080", 1, "the proxy's own address"},
 		{"--config /nonexistent.yaml", 1, "/nonexistent.yaml"},
 		{"", 1, "pass --upstream"},
+		{"--upstream http://127.0.0.1:1 --upstream=http://127.0.0.1:2", 1, "--upstream is given more than once"},
+		{"check -c a.yaml --config b.yaml", 1, "--config is given more than once"},
+		{"serve --log-level warn --log-level info", 1, "--log-level is given more than once"},
+		{"probe --model a --model b", 1, "pass --upstream"},
 		{"--upstrem x", 1, "--upstream"},
 	} {
 		if status, out, said := command(strings.Fields(tc.args)...); status != tc.status || !strings.Contains(out+said, tc.says) {
@@ -76,6 +80,19 @@ func TestCheckWarnsOfAUsageLogThatHasNoPlace(t *testing.T) {
 	}
 	if _, err := os.Stat(fresh); err == nil {
 		t.Error("the check created the log")
+	}
+}
+
+func TestAConfigThatSeemsToHideGetsAWarning(t *testing.T) {
+	path := write(t, filepath.Join(t.TempDir(), "proxy.yaml"), "stages: {include_reasoning: false}")
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	for _, name := range []string{"check", "serve"} {
+		var said proxytest.Buffer
+		args := []string{name, "--config", path, "--listen", "127.0.0.1:0", "--upstream", new(proxytest.Engine).Start(t).URL}
+		if status := run(ended, args, console{io.Discard, &said}); status != 0 || !strings.Contains(said.String(), "reasoning is shown") {
+			t.Errorf("%s: status %d, %s", name, status, said.String())
+		}
 	}
 }
 

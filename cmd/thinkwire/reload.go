@@ -84,5 +84,6 @@ func (w *watcher) reload(content []byte, err error) (ok bool) {
 		return false
 	}
 	w.log.Info("reloaded the config", "upstream", cfg.Upstream.URL, "stages", strings.Join(cfg.Pipeline.Names(), ","))
+	logWarnings(cfg, w.log)
 	return true
 }

@@ -37,6 +37,7 @@ func (s *serveCommand) Run(ctx context.Context, c console) error {
 		return err
 	}
 	log := s.logger(c)
+	logWarnings(cfg, log)
 	p, err := proxy.New(cfg, log)
 	if err != nil {
 		return err
@@ -66,6 +67,12 @@ func (s *serveCommand) logger(c console) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(c.err, options))
 	}
 	return slog.New(slog.NewTextHandler(c.err, options))
+}
+
+func logWarnings(cfg *config.Config, log *slog.Logger) {
+	for _, warning := range cfg.Warnings {
+		log.Warn(warning)
+	}
 }
 
 // listen starts to serve, and returns where a server's failure will be reported.
