@@ -44,6 +44,7 @@ func TestErrorsNameThePlaceAndTheRemedy(t *testing.T) {
 		"upstream:\n\turl: http://h":                         "proxy.yaml:2: not valid YAML",
 		"upstream:\n \turl: http://h":                        "line 2 is indented with a tab",
 		"listen:\u00a0a\nupstream:\n":                        "line 1 has a no-break space",
+		"upstream:\n  url:\u00a0http://h":                    "proxy.yaml:2: upstream: has a no-break space",
 		"upstream: {url: 'http://h', dialect: vlm}":          `unknown value "vlm"; did you mean "vllm"?`,
 		"upstream: {url: 'http://h', ca_file: /nonexistent}": "proxy.yaml:1: upstream.ca_file: open /nonexistent",
 

@@ -112,6 +112,8 @@ func (d *decoder) members(n *yaml.Node, path string, within ...*yaml.Node) ([]me
 	switch {
 	case isEmpty(n):
 		return nil, nil
+	case n.Kind == yaml.ScalarNode && strings.Contains(n.Value, ":\u00a0"):
+		return nil, d.errorAt(n.Line, "%s: has a no-break space after a key, where YAML needs a plain one", cmp.Or(path, "the file"))
 	case n.Kind != yaml.MappingNode:
 		return nil, d.errorAt(n.Line, "%s: needs keys and values, such as `key: value`", cmp.Or(path, "the file"))
 	case slices.Contains(within, n):
