@@ -83,6 +83,10 @@ func TestHistoryShapes(t *testing.T) {
 			`{"role":"assistant","content":[{"type":"text","text":"<think>\na\n</think>\n\n"}]},` + user},
 		"the prompt had the opener": {&proxytest.Engine{Opened: true},
 			`{"role":"assistant","content":"a</think>b"},` + user, `{"role":"assistant","content":"b","reasoning":"a"},` + user},
+		"a block that differs from the field": {&proxytest.Engine{},
+			`{"role":"assistant","content":"<think>c</think>b","reasoning":"a"},` + user, `{"role":"assistant","content":"b","reasoning":"a\nc"},` + user},
+		"a field that abridges the block": {&proxytest.Engine{},
+			`{"role":"assistant","content":"<think>a c</think>b","reasoning":"a"},` + user, `{"role":"assistant","content":"b","reasoning":"a c"},` + user},
 		"a quoted closer":     {engine: &proxytest.Engine{}, messages: `{"role":"assistant", "content":"a</think>b"}, ` + user},
 		"a continued message": {engine: &proxytest.Engine{Dialect: "llamacpp"}, messages: user + `,{"role":"assistant","content":"<think>a"}`},
 	} {

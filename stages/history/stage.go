@@ -3,7 +3,6 @@
 package history
 
 import (
-	"cmp"
 	"strings"
 	"unicode"
 
@@ -45,12 +44,12 @@ type conversation struct {
 func (c *conversation) edit(turn *stages.Turn) {
 	f := c.request.Format
 	inline, answer := cutBlock(f, turn.Content, c.promptOpens)
-	// A client that sends both has sent the same reasoning twice. If it differs
-	// and has no opener, the turn was split, and its answer quotes the closer.
+	// If the block has no opener and differs from the field, the turn was split,
+	// and its answer quotes the closer.
 	if turn.Reasoning != "" && strings.TrimSpace(inline) != strings.TrimSpace(turn.Reasoning) {
-		_, answer = cutBlock(f, turn.Content, func() bool { return false })
+		inline, answer = cutBlock(f, turn.Content, func() bool { return false })
 	}
-	reasoning := cmp.Or(turn.Reasoning, inline)
+	reasoning := joinThoughts(turn.Reasoning, inline)
 	switch {
 	case reasoning == "":
 	case c.templateField() != 0:
@@ -59,6 +58,17 @@ func (c *conversation) edit(turn *stages.Turn) {
 		before, after := f.Frame()
 		*turn = stages.Turn{Content: before + strings.Trim(reasoning, lineBreaks) + after + answer}
 	}
+}
+
+// joinThoughts returns the one of two thoughts that holds the other, or else both.
+func joinThoughts(first, second string) string {
+	switch {
+	case strings.Contains(first, strings.TrimSpace(second)) && first != "":
+		return first
+	case strings.Contains(second, strings.TrimSpace(first)):
+		return second
+	}
+	return first + "\n" + second
 }
 
 func (c *conversation) templateField() stages.Field {
