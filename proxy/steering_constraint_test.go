@@ -76,6 +76,13 @@ func TestTheBoundaryIsPlacedOnce(t *testing.T) {
 		{name: "sglang and a forced call", engine: sglang(`{"reasoning_parser":null}`), members: tools + `,"tool_choice":"required"`, notice: "forced tool choice"},
 		{name: "an old vllm", engine: &proxytest.Engine{Opened: true, Version: "0.10.2"}, options: byTag, notice: "no structural tag"},
 		{name: "llamacpp", engine: &proxytest.Engine{Opened: true, Dialect: "llamacpp"}, notice: "no structural tag"},
+		{name: "a look-ahead", engine: &proxytest.Engine{Opened: true}, members: `"structured_outputs":{"regex":"(?=a)."}`, notice: "would not hold"},
+		{name: "an option", engine: &proxytest.Engine{Opened: true}, members: steeredFormat + `,"structured_outputs":{"whitespace_pattern":" "}`, notice: "would not hold"},
+		{name: "an option that is off", engine: &proxytest.Engine{Opened: true},
+			members: `"structured_outputs":{"json_object":true,"disable_any_whitespace":false}`, format: "sequence"},
+		{name: "two constraints", engine: &proxytest.Engine{Opened: true}, members: steeredFormat + `,"structured_outputs":{"json":{}}`, notice: "would not hold"},
+		{name: "a schema or a strict tool", engine: &proxytest.Engine{Opened: true},
+			members: steeredFormat + `,"tools":[{"type":"function","function":{"name":"f","strict":true}}]`, notice: "would not hold"},
 		{name: "an unknown tool", engine: &proxytest.Engine{Opened: true}, members: tools + `,"tool_choice":{"function":{"name":"h"}}`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -129,8 +136,79 @@ func TestAForcedCallFollowsTheReasoning(t *testing.T) {
 					t.Errorf("got %q and %q, want %q and %q", got.Calls, got.Finish, tc.calls, tc.finish)
 				}
 				checkSent(t, e.LastChat(), tc.sent)
-				checkSent(t, e.LastChat(), map[string]string{"tool_choice": `"none"`, "tools.#": "2"})
+				checkSent(t, e.LastChat(), map[string]string{"tool_choice": `"none"`, "tools.#": "2", "chat_template_kwargs.tools.#": "2"})
 			}
 		})
+	}
+}
+
+func TestASchemaGoesIntoATagOnlyIfTheTagHoldsIt(t *testing.T) {
+	e := &proxytest.Engine{Opened: true}
+	p := serve(t, e, steering("structured_output: "))
+	for schema, held := range map[string]bool{
+		`true`: true,
+		`{"type":"string","pattern":"^a\\\\b+$","title":"t","x-order":1}`:           true,
+		`{"type":["string","null"],"minLength":1,"maxLength":3}`:                    true,
+		`{"type":"string","format":"date"}`:                                         true,
+		`{"type":"integer","minimum":1,"exclusiveMaximum":9}`:                       true,
+		`{"type":"integer","enum":[1,2]}`:                                           true,
+		`{"anyOf":[{"const":"a"},{"$ref":"#"}],"default":{"allOf":[]}}`:             true,
+		`{"allOf":[{"$ref":"#/properties/v"}]}`:                                     true,
+		`{"items":{},"prefixItems":[{}],"maxItems":2}`:                              true,
+		`{"properties":{"not":{}},"required":["not"],"additionalProperties":false}`: true,
+
+		`{"type":"string","pattern":"^a+$","maxLength":3}`:       false,
+		`{"type":"string","format":"email","minLength":9}`:       false,
+		`{"type":"string","format":"iri"}`:                       false,
+		`{"type":"string","format":["date"]}`:                    false,
+		`{"type":"string","pattern":"^(?!b).$"}`:                 false,
+		`{"allOf":[{"type":"string"},{"enum":["a"]}]}`:           false,
+		`{"oneOf":[{"type":"integer"},{"type":"number"}]}`:       false,
+		`{"type":"integer","anyOf":[{"const":1},{"const":"a"}]}`: false,
+		`{"type":"string","enum":["a",1]}`:                       false,
+		`{"type":"integer","multipleOf":2}`:                      false,
+		`{"minimum":3}`:                                          false,
+		`{"type":"array","items":{"not":{"const":1}}}`:           false,
+		`{"type":"array","items":{},"uniqueItems":true}`:         false,
+		`{"type":"object","required":["a"]}`:                     false,
+		`{"type":"object","patternProperties":{"a":{}}}`:         false,
+		`{"$defs":{"a":{"type":"number","multipleOf":2}}}`:       false,
+		`{"$ref":"#/properties/v/default","default":{"not":{}}}`: false,
+		`{"$ref":"other.json"}`:                                  false,
+	} {
+		outer := `{"type":"object","properties":{"v":` + schema + `}}`
+		for _, members := range []string{
+			`"response_format":{"type":"json_schema","json_schema":{"name":"s","schema":` + outer + `}}`,
+			`"tools":[{"type":"function","function":{"name":"f","parameters":` + outer + `}}],"tool_choice":"required"`,
+		} {
+			p.Chat(ask("a", members))
+			sent := e.LastChat()
+			if tagged := sent.Get("response_format.type").Str == "structural_tag"; tagged != held || !held && !strings.Contains(sent.Raw, members) {
+				t.Errorf("held is %v for %s, and the backend got %s", held, schema, sent.Raw)
+			}
+		}
+	}
+	if told := strings.Count(p.Logs(), "would not hold"); told != 1 {
+		t.Errorf("the operator was told %d times", told)
+	}
+}
+
+func TestForcedToolsReachTheTemplateAsTheBackendSpellsThem(t *testing.T) {
+	const forced = `"tools":[{"function":{"strict":true,"name":"f"},"type":"function"}],"tool_choice":"required"`
+	const spelled = `"tools":[{"type":"function","function":{"name":"f","description":null,"parameters":null,"strict":true}}]`
+	e := &proxytest.Engine{Opened: true}
+	p := serve(t, e, steering("structured_output: "))
+	for given, sent := range map[string]string{`null`: `{` + spelled + `}`, `{"a":1}`: `{"a":1,` + spelled + `}`, `{"tools":[]}`: `{"tools":[]}`} {
+		p.Chat(ask("a", forced, `"chat_template_kwargs":`+given))
+		checkSent(t, e.LastChat(), map[string]string{"tool_choice": `"none"`, "chat_template_kwargs": sent})
+	}
+}
+
+func TestTheTagsPaddingIsNoPartOfTheAnswer(t *testing.T) {
+	p := serve(t, &proxytest.Engine{Opened: true}, "stages: {reasoning_split: {whitespace: keep}, structured_output: }")
+	for _, form := range forms {
+		if got := p.Chat(ask("hm|</think>|\n|\nyes|\n", form, `"structured_outputs":{"choice":["yes\n"]}`)); got.Content != "yes\n" {
+			t.Errorf("got %s", got.Body)
+		}
 	}
 }

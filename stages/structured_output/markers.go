@@ -1,7 +1,6 @@
 package structuredoutput
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -17,9 +16,7 @@ func spellsCloser(c stages.Constraint, f *format.Format) bool {
 	if c.Kind != stages.Regex && c.Kind != stages.Grammar && c.Kind != stages.StructuralTag {
 		return false
 	}
-	var value any
-	_ = json.Unmarshal([]byte(c.Value), &value) // one that does not decode spells nothing
-	return spells(value, f.Close)
+	return spells(decode(c.Value), f.Close)
 }
 
 // spells looks for a marker in the text that a decoded constraint generates.

@@ -42,15 +42,26 @@ func (s *stage) Prepare(r *stages.Request) error {
 		return nil
 	}
 
-	open := r.Start(nil).Inside
-	if !open && (r.Trace.FormatFrom == format.FromDefault || r.Backend.Opening(r.Format) != stages.MayOpen) {
+	// A tag that waits for the end of a block which is not there holds nothing.
+	start := r.Start(nil)
+	if (!start.Inside || start.Guessed()) && r.Backend.Opening(r.Format) != stages.MayOpen {
 		return nil
 	}
-	answer := answerOf(r, open)
-	if answer == nil || !s.placesBoundary(r) {
+	if !start.Inside && r.Trace.FormatFrom == format.FromDefault {
+		r.Backend.Notice("structured_output: the model shows no known format of reasoning, so constraints go to the backend unchanged; " +
+			"if it does reason, set reasoning_split's format")
 		return nil
 	}
-	constrain(r, afterReasoning(r.Format, open, len(r.Tools) > 0, answer))
+	if !isHeld(r) {
+		if !r.Backend.HasGate() {
+			r.Backend.Notice("structured_output: a structural tag would not hold all of a request's constraint, so such constraints go to " +
+				"the backend unchanged; if the model does not think under one, turn on the backend's own reasoning parser")
+		}
+		return nil
+	}
+	if answer := answerOf(r, start.Inside); answer != nil && s.placesBoundary(r) {
+		constrain(r, afterReasoning(r.Format, start.Inside, len(r.Tools) > 0, answer))
+	}
 	return nil
 }
 
@@ -106,8 +117,11 @@ func unforces(r *stages.Request, sent *stages.Params) bool {
 }
 
 func (*stage) Filter(r *stages.Request) stages.Filter {
-	if !unforces(r, &r.Send) {
-		return nil
+	switch {
+	case unforces(r, &r.Send):
+		return newCallReader(callable(r)).filter
+	case r.Send.Constraint != r.Asked.Constraint:
+		return new(unpadder).filter
 	}
-	return newCallReader(callable(r)).filter
+	return nil
 }

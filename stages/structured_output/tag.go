@@ -93,9 +93,6 @@ func elementOf(c stages.Constraint) *element {
 	case stages.JSONObject:
 		return schema(`{"type":"object"}`)
 	case stages.JSONSchema:
-		if c.Value == "" {
-			return nil
-		}
 		return schema(c.Value)
 	case stages.Regex:
 		return regex(c.Value)

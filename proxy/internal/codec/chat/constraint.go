@@ -17,9 +17,27 @@ var constraintKeys = []string{
 	"regex", "ebnf", "grammar", "json_schema",
 }
 
-// readConstraint reads only fields that the backend honours: one that it ignores
-// constrains nothing, so it says nothing about where the answer begins.
+// readConstraint returns the request's constraint. One whose effect depends on more
+// than its own value, such as a second constraint or an option, is a JSON schema with
+// no Value: only the backend can apply it.
 func readConstraint(body codec.Object, dialect *backend.Dialect) stages.Constraint {
+	found := fieldConstraints(body, dialect)
+	if c := formatConstraint(body); c.Kind != stages.Unconstrained {
+		found = append(found, c)
+	}
+	if len(found) == 0 {
+		return stages.Constraint{}
+	}
+	isJSON := found[0].Kind == stages.JSONSchema || found[0].Kind == stages.JSONObject
+	if len(found) > 1 || isJSON && (hasJSONOptions(body) || mayCallStrictTool(body)) {
+		return stages.Constraint{Kind: stages.JSONSchema}
+	}
+	return found[0]
+}
+
+// fieldConstraints reads only fields that the backend honours: one that it ignores
+// constrains nothing, so it says nothing about where the answer begins.
+func fieldConstraints(body codec.Object, dialect *backend.Dialect) (found []stages.Constraint) {
 	nested := body.Object("structured_outputs", "json", "json_object", "regex", "choice", "grammar", "structural_tag")
 	for _, field := range dialect.Constraints {
 		var value gjson.Result
@@ -29,10 +47,24 @@ func readConstraint(body codec.Object, dialect *backend.Dialect) stages.Constrai
 			value = body.Get(key)
 		}
 		if c, ok := constraintOf(field.Kind, value); ok {
-			return c
+			found = append(found, c)
 		}
 	}
+	return found
+}
 
+// hasJSONOptions reports whether structured_outputs sets anything beside a JSON
+// constraint, such as whitespace_pattern.
+func hasJSONOptions(body codec.Object) bool {
+	for key, value := range body.Get("structured_outputs").All() {
+		if key.Str != "json" && key.Str != "json_object" && value.Type != gjson.Null && value.Type != gjson.False {
+			return true
+		}
+	}
+	return false
+}
+
+func formatConstraint(body codec.Object) stages.Constraint {
 	format := body.Object("response_format", "type", "json_schema", "schema")
 	switch format.Get("type").Str {
 	case "json_object":
@@ -73,7 +105,7 @@ const maxEmbeddedDepth = 512
 // the request's constraint or of its forced tool choice.
 func (e *exchange) writeConstraint(body codec.Body, r *stages.Request) codec.Body {
 	if r.Send.ToolChoice.None && !r.Asked.ToolChoice.None {
-		body = body.Set("tool_choice", `"none"`)
+		body = withIdleTools(body)
 	}
 	if r.Send.Constraint == r.Asked.Constraint {
 		return body
