@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +40,8 @@ func TestABudgetEndsInAnAnswer(t *testing.T) {
 			want: want{"abc", "x", 3}, finish: "length", completion: 4, sent: map[string]string{"max_completion_tokens": "1", "max_tokens": ""}},
 		{name: "no token is left", engine: &proxytest.Engine{Opened: true, Dialect: "sglang", Steps: []int{3}}, members: two + `,"max_tokens":3`,
 			want: want{"abc", "", 3}, finish: "length", completion: 3, sent: map[string]string{prefill: ""}},
-		{name: "zero", members: `"thinking_token_budget":0`, want: want{"", "xy", 0}, completion: 3},
+		{name: "zero", members: `"thinking_token_budget":0`, want: want{"", "xy", 0}, completion: 3,
+			sent: map[string]string{prefill: `"<think>\n...\n</think>\n\n"`}},
 		{name: "zero waits for the prompt's size", engine: &proxytest.Engine{Opened: true, Dialect: "sglang"},
 			members: `"thinking_token_budget":0`, want: want{"a", "xy", 1}, completion: 4},
 		{name: "a message is not counted", options: "message: ' Enough.'", members: two,
@@ -51,9 +53,13 @@ func TestABudgetEndsInAnAnswer(t *testing.T) {
 		{name: "behind a parser", engine: &proxytest.Engine{Opened: true, Parser: true}, options: "message: '!'", members: two,
 			want: want{"ab!", "xy", 2}, completion: 5, sent: map[string]string{prefill: `"<think>\nab!\n</think>\n\n"`}},
 		{name: "stops carry over", members: two + `,"stop":["b","y"]`, want: want{"ab", "x", 2}, completion: 4, sent: map[string]string{"stop": ""}},
+		{name: "a stop at the closer ends the reply", script: "thinking|-held back|c|</think>", members: two + `,"stop":"</think>"`,
+			want: want{"thinking-he", "", 2}, completion: 2, sent: map[string]string{prefill: ""}},
+		{name: "a quoted opener", script: "a |<think>|c|d|</think>|late", members: two,
+			want: want{"a <think>", "xy", 2}, completion: 5, sent: map[string]string{prefill: `"<think>\na < think>\n</think>\n\n"`}},
 		{name: "a constraint carries over unwrapped", members: two + `,"structured_outputs":{"regex":"xy"}`,
 			want: want{"ab", "xy", 2}, completion: 5, sent: map[string]string{"structured_outputs.regex": `"xy"`, "response_format": ""}},
-		{name: "a closed prompt needs none", script: "x", members: two + `,"reasoning_effort":"none"`,
+		{name: "a closed prompt is not paused", script: "x", members: two + `,"reasoning_effort":"none"`,
 			want: want{"", "x", 0}, completion: 2, sent: map[string]string{"thinking_token_budget": ""}},
 		{name: "sglang has the opener", engine: &proxytest.Engine{Opened: true, Dialect: "sglang"}, members: two,
 			want: want{"ab", "xy", 2}, completion: 5, sent: map[string]string{prefill: `"ab\n</think>\n\n"`, "add_generation_prompt": ""}},
@@ -74,12 +80,15 @@ func TestABudgetEndsInAnAnswer(t *testing.T) {
 				tc.finish = "stop"
 			}
 			tc.engine.Script = steeredScript(tc.script, "x|y")
-			p := serve(t, tc.engine, steering("answer_stop: , structured_output: , thinking_budget: {"+tc.options+"}"))
-			for _, form := range forms {
-				got := p.Chat(ask("", form, tc.members))
-				tc.want.check(t, got)
-				checkSteeredUsage(t, got, tc.finish, tc.completion)
-				checkSent(t, tc.engine.LastChat(), tc.sent)
+			tc.engine.Start(t)
+			for _, others := range []string{"answer_stop: , structured_output: ", "structured_output: "} {
+				p := proxytest.Start(t, tc.engine.URL, steering(others+", thinking_budget: {"+tc.options+"}"))
+				for _, form := range forms {
+					got := p.Chat(ask("", form, tc.members))
+					tc.want.check(t, got)
+					checkSteeredUsage(t, got, tc.finish, tc.completion)
+					checkSent(t, tc.engine.LastChat(), tc.sent)
+				}
 			}
 		})
 	}
@@ -112,13 +121,13 @@ func TestTheBackendsOwnBudgetIsUsed(t *testing.T) {
 }
 
 func TestARequestThatCannotBeBudgetedIsRefused(t *testing.T) {
+	isClients := func(r proxytest.Seen) bool { return r.Body.Get("messages.0.content").Str == "a" } // and no trial
 	cutsReasoning := withTemplate(func(gjson.Result) string { return "" })
 	for reason, tc := range map[string]struct {
 		engine  *proxytest.Engine
 		members string
 	}{
 		"n is above 1":       {&proxytest.Engine{}, `"n":2`},
-		"answer_stop":        {&proxytest.Engine{}, `"stop":"x"`},
 		"with echo":          {&proxytest.Engine{}, `"echo":true`},
 		"grammar":            {&proxytest.Engine{Dialect: "llamacpp", Opened: true}, `"grammar":"root ::= \"a\""`},
 		"cannot continue":    {&proxytest.Engine{Dialect: "ollama"}, proxytest.Whole},
@@ -126,7 +135,7 @@ func TestARequestThatCannotBeBudgetedIsRefused(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			got := serve(t, tc.engine, steering("thinking_budget: {max_tokens: 5}")).Chat(ask("a", tc.members))
-			if got.Status != 400 || !strings.Contains(got.Error.Raw, reason) || len(tc.engine.Requests(chatRoute)) > 0 {
+			if got.Status != 400 || !strings.Contains(got.Error.Raw, reason) || slices.ContainsFunc(tc.engine.Requests(chatRoute), isClients) {
 				t.Errorf("got %d: %s", got.Status, got.Body)
 			}
 		})
@@ -139,6 +148,78 @@ func TestARequestThatWillNotThinkIsNotRefused(t *testing.T) {
 		if got := p.Chat(ask("a", `"n":2,"chat_template_kwargs":{"enable_thinking":false}`)); got.Content != "a" {
 			t.Errorf("opened %v: got %s", opened, got.Body)
 		}
+	}
+}
+
+func TestALookUpThatShowsAClosedBlockDoesNotLiftTheBudget(t *testing.T) {
+	e := withTemplate(func(message gjson.Result) string {
+		if message.Get("role").Str == "assistant" {
+			return message.Get("content").Str
+		}
+		return "<think></think>"
+	})
+	e.Script = steeredScript("<think>|a|b|c|</think>|late", "4")
+	p := serve(t, e, "stages: {reasoning_split: {format: qwen3}, thinking_budget: {max_tokens: 2}}")
+	for _, members := range []string{proxytest.Whole, proxytest.Streamed, `"reasoning_effort":"high"`} {
+		if got := p.Chat(ask("", members)); got.Reasoning != "ab" || got.Content != "4" {
+			t.Errorf("%s: got %s", members, got.Body)
+		}
+	}
+	// What cannot have a budget is refused only if it asks for reasoning.
+	for members, status := range map[string]int{`"n":2`: 200, `"n":2,"reasoning_effort":"high"`: 400} {
+		if got := p.Chat(ask("", members)); got.Status != status {
+			t.Errorf("%s: got %d %s", members, got.Status, got.Body)
+		}
+	}
+	if !strings.Contains(p.Logs(), "without a budget if n is above 1") {
+		t.Errorf("the operator was told %q", p.Logs())
+	}
+}
+
+func TestABackendThatIgnoresItsBudgetIsPaused(t *testing.T) {
+	e := &proxytest.Engine{Dialect: "llamacpp", Opened: true, Script: steeredScript(strings.Repeat("a|", 50)+"</think>|late", "4")}
+	want{strings.Repeat("a", 34), "4", 34}.check(t, serve(t, e, steering("thinking_budget: {max_tokens: 2}")).Chat(ask("")))
+	checkSent(t, e.Requests(chatRoute)[0].Body, map[string]string{"thinking_budget_tokens": "2"})
+}
+
+func TestAParserThatNoReplyHasShownKeepsTheBudgetOfSeveralChoices(t *testing.T) {
+	e := &proxytest.Engine{Opened: true, Parser: true}
+	serve(t, e, steering("thinking_budget: {max_tokens: 2}")).Chat(ask("a|</think>|4", `"n":2`))
+	checkSent(t, e.LastChat(), map[string]string{"n": "2", "thinking_token_budget": "2"})
+}
+
+func TestAContinuationCannotOpenAnotherBlock(t *testing.T) {
+	for dialect, sent := range map[string]map[string]string{
+		"vllm":   {"bad_words": `["x","<think>"]`, "logit_bias": "null"},
+		"sglang": {"bad_words": `["x"]`, "logit_bias.@values": "[-100]"},
+	} {
+		e := &proxytest.Engine{Dialect: dialect, Script: steeredScript("<think>|a|b|</think>|late", "4")}
+		p := serve(t, e, "stages: {reasoning_split: {format: basic}, thinking_budget: {max_tokens: 1}}")
+		if got := p.Chat(ask("", `"bad_words":["x"],"logit_bias":null`)); got.Reasoning != "a" || got.Content != "4" {
+			t.Errorf("%s: got %s", dialect, got.Body)
+		}
+		checkSent(t, e.LastChat(), sent)
+	}
+}
+
+func TestGPTOSSIsContinuedFromAMessageOfReasoning(t *testing.T) {
+	thought := func(text string) string { return delta(`"reasoning":`+quote(text), ids(7)) }
+	e := &proxytest.Engine{Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); isContinuation(gjson.ParseBytes(body)) {
+			proxytest.Events(content("4", ids(8)), delta("", ids(9), stop), totals(2), "[DONE]")(w, r)
+		} else {
+			proxytest.Events(with(thought("a"), `"prompt_token_ids":[9]`), thought("b"), thought("c"), content("late", ids(8), stop), "[DONE]")(w, r)
+		}
+	})}
+	p := serve(t, e, "stages: {reasoning_split: {format: gpt_oss}, thinking_budget: {max_tokens: 2}}")
+	for _, form := range forms {
+		if got := p.Chat(ask("", form)); got.Reasoning != "ab" || got.Content != "4" {
+			t.Errorf("got %s", got.Body)
+		}
+		checkSent(t, e.LastChat(), map[string]string{
+			"messages.1": `{"role":"assistant","content":"","reasoning":"ab"}`, "bad_words": `["<|channel|>analysis"]`,
+			"continue_final_message": "", "thinking_token_budget": "",
+		})
 	}
 }
 

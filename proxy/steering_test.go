@@ -234,11 +234,9 @@ func TestAnySubsetOfAllStagesAgreesWithItselfAndAddsUp(outer *testing.T) {
 		}
 		streamed, whole := play(proxytest.Streamed), play(proxytest.Whole)
 
-		backendStops := len(c.stops) > 0 && !on["answer_stop"]
-		if refused := backendStops && on["thinking_budget"] && c.budget >= 0; refused != (streamed.Status == 400) || whole.Status != streamed.Status {
-			t.Fatalf("status %d and %d, want a refusal: %v\n%s", streamed.Status, whole.Status, refused, streamed.Body)
-		} else if refused {
-			return
+		backendStops := len(c.stops) > 0 && !on["answer_stop"] && (!on["thinking_budget"] || c.budget < 0)
+		if streamed.Status != 200 || whole.Status != 200 {
+			t.Fatalf("status %d and %d\n%s", streamed.Status, whole.Status, streamed.Body)
 		}
 		summary := func(got proxytest.Chat) string {
 			return fmt.Sprintf("%q", []any{got.Reasoning, got.Content, got.Calls, got.Finish, got.Usage.Get("[prompt_tokens,completion_tokens,total_tokens]").Raw})

@@ -25,9 +25,11 @@ func TestWhereTheMeterPauses(t *testing.T) {
 			[]*stages.Chunk{marker("<|channel>"), marker("thought\n"), thought("a"), thought("b")}, "<|channel>thought\nab<channel|>"},
 		{"blocks share the budget", "basic",
 			[]*stages.Chunk{marker("<think>"), thought("a"), marker("</think>"), chunkOf(stages.Answer, "x"), marker("<think>"), thought("b")},
-			"<think>\na</think>x<think>b\n</think>\n\n"},
+			"<think>\na\nb\n</think>\n\nx"},
 		{"an answer came first", "basic",
-			[]*stages.Chunk{chunkOf(stages.Answer, "x"), marker("<think>"), thought("a"), thought("b")}, "x<think>ab\n</think>\n\n"},
+			[]*stages.Chunk{chunkOf(stages.Answer, "x"), marker("<think>"), thought("a"), thought("b")}, "<think>\nab\n</think>\n\nx"},
+		{"quoted markers are broken", "qwen3", []*stages.Chunk{thought("a <think"), thought("> or </think>")}, "<think>\na < think> or < /think>\n</think>\n\n"},
+		{"templates trim the thought", "qwen3", []*stages.Chunk{thought(" a"), thought("b \n\t")}, "<think>\nab\n</think>\n\n"},
 		{"chunks stand in for tokens", "qwen3", []*stages.Chunk{untracked("a"), untracked("b")}, "<think>\nab\n</think>\n\n"},
 		{"only a token shows the closer", "qwen3", []*stages.Chunk{
 			thought("a"), {Spans: thought("b").Spans, Tokens: []stages.Token{{Kind: stages.Reasoning}, {Kind: stages.Marker}}},

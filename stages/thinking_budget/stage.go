@@ -4,8 +4,10 @@ package thinkingbudget
 
 import (
 	"slices"
+	"strings"
 
 	"thinkwire/stages"
+	"thinkwire/stages/internal/stopstring"
 )
 
 // Spec describes the stage.
@@ -60,33 +62,25 @@ func (s *stage) Prepare(r *stages.Request) error {
 		if limit > 0 {
 			r.Send.MaxTokens = max(limit-r.Send.Prefill.Tokens, 1)
 		}
-		r.Expect(stages.Pause) // so that it is a stream like the first
-		return nil
+		return expectPause(r) // so that it is a stream like the first
 	case limit > 0 && budget >= limit: // the limit comes first
 		return nil
 	}
-	opening := openingOf(r)
-	if opening == stages.CannotOpen {
-		return nil
-	}
-	// Where thinking is switched off, the budget only guards against a model
-	// that thinks anyway, which is no reason to turn a request away.
-	if obstacle := s.arrange(r, budget); obstacle != "" && opening == stages.MayOpen {
+	// The budget is set even where no reasoning is expected: the model may ignore a
+	// switch, and a look-up may be wrong. But that is no reason to turn a request away.
+	obstacle := s.arrange(r, budget)
+	switch {
+	case obstacle == "":
+	case expectsReasoning(r):
 		return stages.Refuse("the reasoning cannot be kept within its budget of %d tokens, because %s", budget, obstacle)
+	default:
+		r.Backend.Notice("thinking_budget: a request that is not expected to think is served without a budget if " + obstacle)
 	}
 	return nil
 }
 
-// openingOf says whether the reply can have reasoning at all.
-func openingOf(r *stages.Request) stages.Opening {
-	if !r.Format.Splits() || r.Start(nil).Inside {
-		return stages.MayOpen
-	}
-	opening := r.Backend.Opening(r.Format)
-	if opening == stages.CannotOpen && r.Format.Repeats {
-		return stages.SwitchedOff
-	}
-	return opening
+func expectsReasoning(r *stages.Request) bool {
+	return !r.Format.Splits() || r.Start(nil).Inside || r.Backend.Opening(r.Format) == stages.MayOpen
 }
 
 // arrange has the backend or the filter keep the budget, or says why neither can.
@@ -94,21 +88,52 @@ func (s *stage) arrange(r *stages.Request, budget int) (obstacle string) {
 	if constrainsReasoning(r) {
 		return "the backend would apply the request's regex, grammar or structural tag to the reasoning too"
 	}
-	// No backend takes a message with a request, so one is a reason to do it here.
-	if s.Message != "" || !r.Backend.CanKeepBudget() {
-		obstacle = obstacleToPausing(r)
-		if obstacle == "" {
+	// No backend takes a message with a request, and an engine's budget needs a pair of markers.
+	if s.Message != "" || !r.Format.Paired() || !r.Backend.CanKeepBudget() {
+		if obstacle = arrangePause(r); obstacle == "" {
 			r.Send.Budget = stages.Budget{Kind: stages.ProxyBudget, Tokens: budget}
-			r.Expect(stages.Pause)
 			return ""
 		}
-	}
-	// Looking for an obstacle may have shown a parser, so this is asked again.
-	if !r.Backend.CanKeepBudget() {
-		return obstacle
+		r.Backend.TryGate() // a parser that no reply has shown yet may bring a budget with it
+		if !r.Backend.CanKeepBudget() {
+			return obstacle
+		}
 	}
 	r.Send.Budget = stages.Budget{Kind: stages.BackendBudget, Tokens: budget}
+	// An engine that does not recognise the markers ignores its budget, so the meter stands by.
+	if !r.Backend.HasParser() && arrangePause(r) != "" {
+		r.Backend.Notice("thinking_budget: some requests cannot be continued and are left to the backend's own budget, " +
+			"which works only if its reasoning parser recognises the model's markers")
+	}
 	return ""
+}
+
+// arrangePause readies the request for the meter, or says why it cannot be continued.
+func arrangePause(r *stages.Request) (obstacle string) {
+	if obstacle = obstacleToPausing(r); obstacle != "" {
+		return obstacle
+	}
+	if err := expectPause(r); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// expectPause also takes the stop strings over: the backend would match them in the
+// reasoning, and hold back text that the continuation needs.
+func expectPause(r *stages.Request) error {
+	if err := stopstring.Take(r); err != nil {
+		return err
+	}
+	r.Expect(stages.Pause)
+	if stopsAtCloser(r) {
+		r.Expect(stages.Halt)
+	}
+	return nil
+}
+
+func stopsAtCloser(r *stages.Request) bool {
+	return slices.ContainsFunc(r.Send.Stop, func(stop string) bool { return slices.Contains(r.Format.Close, strings.TrimSpace(stop)) })
 }
 
 // constrainsReasoning reports whether the request has a constraint that may spell
@@ -136,8 +161,6 @@ func obstacleToPausing(r *stages.Request) string {
 		return "the proxy does not split this model's reasoning"
 	case r.Choices > 1:
 		return "n is above 1, and only one choice can be continued"
-	case len(r.Send.Stop) > 0:
-		return "the backend would match stop strings in the reasoning; the stage answer_stop prevents that for all but markers"
 	case r.MovesStart != "":
 		return "a request with " + r.MovesStart + " cannot be continued"
 	case r.LeavesHidingToBackend() && hasParser(r.Backend):
@@ -154,14 +177,28 @@ func waitsForCloser(backend stages.Backend) bool {
 	return !backend.Has(stages.GateReadsPrompt) && backend.HasGate()
 }
 
+// backendLeeway is by how many tokens a backend may pass its own budget, to finish a
+// character or to add a message, before the meter takes over.
+const backendLeeway = 32
+
 func (s *stage) Filter(r *stages.Request) stages.Filter {
-	if r.Send.Budget.Kind != stages.ProxyBudget {
+	budget := r.Send.Budget
+	switch {
+	case budget.Kind == stages.BackendBudget && r.Expects(stages.Pause):
+		budget.Tokens += backendLeeway
+	case budget.Kind != stages.ProxyBudget:
 		return nil
 	}
 	m := &meter{
-		format: r.Format, message: []byte(s.Message),
-		budget: r.Send.Budget.Tokens, limit: r.Asked.MaxTokens,
-		inside: r.Start(nil).Inside,
+		format: r.Format, message: []byte(s.Message), start: r.Start,
+		budget: budget.Tokens, limit: r.Asked.MaxTokens, stopsAtCloser: stopsAtCloser(r),
 	}
-	return m.filter
+	matchStops := stopstring.Filter(r)
+	if matchStops == nil {
+		return m.filter
+	}
+	return func(chunk *stages.Chunk) {
+		matchStops(chunk)
+		m.filter(chunk)
+	}
 }

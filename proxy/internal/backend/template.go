@@ -25,10 +25,12 @@ func (s *Session) Opening(f *format.Format) stages.Opening {
 	rendered, _ := s.rendered()
 	prompt := strings.TrimRightFunc(rendered.text, unicode.IsSpace)
 	endsPrompt := func(marker string) bool { return strings.HasSuffix(prompt, strings.TrimSpace(marker)) }
-	switch {
+	switch off := s.prompt.switchedOff(f); {
+	case !off && s.prompt.Effort != "" && s.prompt.Effort != "none":
+		// It asks for reasoning, by a switch that some servers obey only when they generate.
 	case slices.ContainsFunc(slices.Concat(f.Close, f.WrapOpen), endsPrompt):
 		return stages.CannotOpen
-	case s.prompt.switchedOff(f):
+	case off:
 		return stages.SwitchedOff
 	}
 	return stages.MayOpen
@@ -65,6 +67,8 @@ func (p *Prompt) switchedOff(f *format.Format) bool {
 func (s *Session) CanResume(f *format.Format) bool {
 	form := s.Dialect().Prefill
 	switch {
+	case s.Dialect().RendersHarmony(f):
+		return true
 	case form.Field == "" || f.Messages != nil:
 		return false
 	case form.Field != "content" || form.FollowsPrompt:
@@ -75,6 +79,15 @@ func (s *Session) CanResume(f *format.Format) bool {
 	kept, known := s.keepsThought(prompt, "content", sampleBlock(f))
 	return kept || !known
 }
+
+// RendersHarmony reports whether the server builds the prompts of format f without a
+// template. It then continues no message, but begins a new one after the last.
+func (d *Dialect) RendersHarmony(f *format.Format) bool {
+	return d.Name == "vllm" && f.Name == "gpt_oss"
+}
+
+// BansWords reports whether a request can forbid a text of several tokens, in bad_words.
+func (d *Dialect) BansWords() bool { return d.Name == "vllm" }
 
 // HistoryField implements [stages.Backend]. It tries a turn of a tool loop, as
 // many templates keep the reasoning of no other.
