@@ -84,6 +84,24 @@ CASES = [
     Case("named", {"tools": TOOLS, "tool_choice": named("pair")}, f"[{CALL_PAIR}]", f"[{CALL_NOW}]", (["pair", GOOD],)),
 ]
 
+INTEGER = {"type": "integer"}
+# A schema, a value that it allows, and one that it forbids; None for a schema that must not go into a tag.
+KEYWORDS: list[tuple[Json, object, object]] = [
+    ({"type": "string", "pattern": "^a+$"}, "aa", "b"),
+    ({"type": "string", "format": "date"}, "2020-01-01", "x"),
+    ({"type": ["string", "null"], "minLength": 1, "maxLength": 2}, None, "aaa"),
+    ({"type": "integer", "exclusiveMinimum": 3, "maximum": 15}, 4, 3),
+    ({"type": "number", "minimum": 0, "maximum": 1}, 0.5, 1.5),
+    ({"type": "array", "items": INTEGER, "minItems": 1, "maxItems": 2}, [1], [1, 2, 3]),
+    ({"type": "array", "prefixItems": [INTEGER], "items": False}, [1], ["a"]),
+    ({"type": "object", "additionalProperties": INTEGER}, {"a": 1}, {"a": "b"}),
+    ({"anyOf": [{"const": "a"}, {"allOf": [{"enum": [1, 2]}]}]}, 2, 3),
+    ({"type": "string", "pattern": "^a+$", "maxLength": 2}, "aa", None),
+    ({"allOf": [{"type": "string"}, {"enum": ["a"]}]}, "a", None),
+    ({"type": "integer", "multipleOf": 2}, 2, None),
+    ({"type": "object", "patternProperties": {"^a": INTEGER, "^b": INTEGER}}, {}, None),
+]
+
 # Formats whose markers differ in kind from <think>: several spellings, a label, plain words, wide characters.
 MARKERS = {
     "k2_horizon": ("<ifm|think>", "</ifm|think_fast>"),
@@ -123,6 +141,10 @@ class Judge:
         return all(matcher.accept_token(token) for token in ids)
 
 
+def tools_in(prompt: str) -> str:
+    return prompt.partition("<tools>\n")[2].partition("</tools>")[0]
+
+
 def check_case(judge: Judge, direct: Client, proxied: Client, case: Case) -> None:
     opened = direct.model.startswith("opened")
     opener = "" if opened else "<think>\n"
@@ -139,13 +161,27 @@ def check_case(judge: Judge, direct: Client, proxied: Client, case: Case) -> Non
     expect("reasoning and an invalid answer", judge.accepts(wrapped, f"{block}\n\n{case.invalid}"), False)
     expect("an answer with no block", judge.accepts(wrapped, case.valid), not opened)
     if case.calls:
-        expect("tools in the prompt", '"name": "pair"' in line["prompt"].partition("<|im_start|>user")[0], True)
+        _, [free] = direct.journaled("plain", tools=TOOLS)
+        expect("tools in the prompt", tools_in(line["prompt"]), tools_in(free["prompt"]))
         expect("a call within the block", judge.accepts(wrapped, f"{opener}so <tool_call>", end=False), False)
         expect("text after the calls", judge.accepts(wrapped, f"{block}{case.valid} ok", end=False), False)
 
     _, [line] = direct.journaled("plain", **case.members)
     unwrapped = judge.compile(line["structured_outputs"])
     expect("reasoning without the stage", judge.accepts(unwrapped, block, end=False), case.free_text)
+
+
+def check_keywords(judge: Judge, direct: Client, proxied: Client, value: Json, valid: object, invalid: object) -> None:
+    """A schema is held by its tag, or reaches the engine as it does directly."""
+    schema = {"type": "object", "properties": {"v": value}, "required": ["v"]}
+    _, [line] = proxied.journaled("plain", structured_outputs={"json": schema})
+    if invalid is None:
+        _, [plain] = direct.journaled("plain", structured_outputs={"json": schema})
+        expect("constraint", line["structured_outputs"], plain["structured_outputs"])
+        return
+    grammar, block = judge.compile(line["structured_outputs"]), f"<think>\n{THOUGHT}</think>"
+    expect("a valid answer", judge.accepts(grammar, block + json.dumps({"v": valid})), True)
+    expect("an invalid answer", judge.accepts(grammar, block + json.dumps({"v": invalid})), False)
 
 
 def check_markers(judge: Judge, proxied: Client, name: str, opened: bool) -> None:

@@ -38,6 +38,14 @@ def check_budget(proxied: Client) -> None:
         expect("settings", (limit, sampling["temperature"]), (100 - spent, 0.25))
 
 
+def check_awkward_thoughts(proxied: Client) -> None:
+    """Qwen3's template cuts a message at its markers, and a stop string would end the thought."""
+    for thought in ("a <think> b", "Q: hm"):
+        script = f"delay=20 think:{thought} {LONG}<|answer|>4 Q: more"
+        reply = proxied.chat(script, thinking_token_budget=6, stop="Q:")
+        expect("reply", (reply.reasoning[: len(thought)], reply.content), (thought, "4 "))
+
+
 def check_own_budget(proxied: Client) -> None:
     proxied.chat("plain")  # shows the parser
     _, [line] = proxied.journaled("plain", reasoning={"max_tokens": 3})

@@ -28,14 +28,12 @@ def server(work: Path, name: str, model: str, *arguments: str) -> Iterator[Clien
 
 
 @contextmanager
-def steered(direct: Client, split: str = "", budget: str = "") -> Iterator[Client]:
+def steered(direct: Client, split: str = "", budget: str = "", stop: str = "true") -> Iterator[Client]:
     stages = [
         f"reasoning_split: {{{split}}}",
         f"thinking_budget: {{{budget}}}",
-        *(
-            f"{name}: true"
-            for name in ("history", "structured_output", "answer_stop", "token_count", "usage_injection")
-        ),
+        f"answer_stop: {stop}",
+        *(f"{name}: true" for name in ("history", "structured_output", "token_count", "usage_injection")),
     ]
     with proxy(direct.url, f"stages: {{{', '.join(stages)}}}") as url:
         yield replace(direct, url=url)
@@ -45,15 +43,20 @@ def generation_checks(direct: Client, proxied: Client) -> Checks:
     yield f"{direct.model}: stop", partial(live.check_stop, direct, proxied)
     yield f"{direct.model}: budget", partial(live.check_budget, proxied)
     yield f"{direct.model}: history", partial(live.check_history, proxied)
+    with steered(direct, stop="false") as budgeted:
+        yield f"{direct.model}: awkward thoughts", partial(live.check_awkward_thoughts, budgeted)
 
 
 def vllm(work: Path, judge: grammars.Judge) -> Checks:
     for profile in ("opened-tools", "qwen3-tools"):
         opened = profile.startswith("opened")
-        with server(work, "vllm", profile, profile) as direct:
+        flags = ["--exclude-tools-when-tool-choice-none"] if opened else []
+        with server(work, "vllm", profile, profile, *flags) as direct:
             with steered(direct) as proxied:
                 for case in grammars.CASES:
                     yield f"{profile}: {case.name}", partial(grammars.check_case, judge, direct, proxied, case)
+                for row in grammars.KEYWORDS:
+                    yield f"{profile}: {row[0]}", partial(grammars.check_keywords, judge, direct, proxied, *row)
                 yield f"{profile}: calls after a budget", partial(grammars.check_budgeted_call, judge, proxied)
                 yield from generation_checks(direct, proxied)
             for name in grammars.MARKERS:
