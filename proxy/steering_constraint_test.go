@@ -106,7 +106,7 @@ func TestTheBoundaryIsPlacedOnce(t *testing.T) {
 }
 
 func TestAForcedCallFollowsTheReasoning(t *testing.T) {
-	const calls = "response_format.format.elements.2.elements.1"
+	const calls = "response_format.format.elements.2.content"
 	const one = `[{"na|me": "g", "arguments": |{"a":"}\"",|"z":{}}|}`
 	g := proxytest.Call{Name: "g", Arguments: `{"a":"}\"","z":{}}`}
 	for _, tc := range []struct {
@@ -123,7 +123,7 @@ func TestAForcedCallFollowsTheReasoning(t *testing.T) {
 			sent: map[string]string{calls + ".tags.#.content.json_schema": "[" + steeredSchema + "]", calls + ".stop_after_first": "true"}},
 		{name: "after a budget", answer: one + "]", members: `"tool_choice":"required","parallel_tool_calls":false,"thinking_token_budget":1`,
 			calls: []proxytest.Call{g}, finish: "tool_calls",
-			sent: map[string]string{"response_format.format.elements.0.value": `"["`, "response_format.format.elements.1.stop_after_first": "true"}},
+			sent: map[string]string{"response_format.format.begin": `"["`, "response_format.format.content.stop_after_first": "true"}},
 		{name: "cut short", answer: one, members: `"tool_choice":"required","max_tokens":4`, content: `[{"na`, finish: "length"},
 		{name: "the tag was ignored", answer: `[|1]`, members: `"tool_choice":"required"`, content: "[1]", finish: "stop"},
 	} {

@@ -41,7 +41,7 @@ func callsTo(r *stages.Request) *element {
 	if calls.Tags == nil {
 		return nil
 	}
-	return sequence(literal(listStart), calls, literal(listEnd))
+	return enclosed(listStart, calls, listEnd) // xgrammar 0.1.32 refuses a list in the middle of a sequence
 }
 
 // argumentsOf returns the schema of a tool's arguments, which are an object even
