@@ -61,7 +61,7 @@ func (u *Upstream) validate() error {
 		return problem("upstream.stall_timeout", "must be above 0")
 	}
 	u.Dialect = strings.ToLower(u.Dialect)
-	return stages.OneOf("upstream.dialect", u.Dialect, "auto", "vllm", "sglang", "llamacpp", "ollama", "dynamo", "openai")
+	return stages.OneOf("upstream.dialect", u.Dialect, "auto", "vllm", "sglang", "llamacpp", "ollama", "dynamo", "router", "openai")
 }
 
 func problem(key, format string, args ...any) error {

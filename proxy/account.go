@@ -24,6 +24,9 @@ func (x *exchange) account() {
 		_ = x.guarded(func() error { x.run.Close(); return nil }) // it has logged the panic
 		result = x.run.Result
 	}
+	if result.Aborted {
+		x.record(outcomeUpstreamError, nil)
+	}
 	record := x.newRecord(&result)
 	defer x.proxy.metrics.observe(record, x.answered)
 	if x.config.UsageLog != "" {
@@ -38,11 +41,11 @@ func (x *exchange) newRecord(result *reply.Result) *usagelog.Record {
 	header, u := &x.ctx.Request.Header, result.Usage
 	r := &usagelog.Record{
 		Time: x.began.UTC(), ID: x.id, RequestID: x.requestID(), ResponseID: orNull(result.ID),
-		Route: x.api.Route, Model: x.model, Key: orNull(keyHash(header)), Headers: map[string]string{},
+		Route: x.api.Route, Model: x.model, Key: orNull(keyHash(header)), Headers: map[string]string{}, Actions: []string{},
 		Status: x.status, Outcome: cmp.Or(x.outcome, outcomeOK), FinishReason: orNull(result.FinishReason),
 
 		PromptTokens: count(u.Prompt), CachedTokens: count(u.Cached),
-		CompletionTokens: count(u.Completion), ReasoningTokens: count(u.Reasoning),
+		CompletionTokens: count(u.Generated()), ReasoningTokens: count(u.Reasoning),
 		Estimated: u.Doubt != "", Why: orNull(string(u.Doubt)),
 
 		Format: orNull(x.trace.Format), FormatFrom: orNull(x.trace.FormatFrom),
@@ -50,6 +53,9 @@ func (x *exchange) newRecord(result *reply.Result) *usagelog.Record {
 
 		FirstTokenMs: x.millisecondsTo(result.FirstToken), FirstAnswerMs: x.millisecondsTo(result.FirstAnswer),
 		DurationMs: *x.millisecondsTo(time.Now()),
+	}
+	if x.trace.Withheld {
+		r.Actions = append(r.Actions, "withheld")
 	}
 	if u.Counted {
 		r.Source = orNull(x.trace.Source)

@@ -28,13 +28,14 @@ func TestFormatAndStartAreDetected(t *testing.T) {
 		{&engine{Dialect: "sglang", Opened: true, Markers: seed}, "", "seed_oss template inside rendered"},
 		{&engine{Dialect: "llamacpp", Opened: true}, `"chat_template_kwargs":{"enable_thinking":false}`, "qwen3 template outside rendered"},
 		{&engine{Dialect: "ollama", Opened: true}, "", "qwen3 template inside rendered"},
-		{&engine{Dialect: "openai", Root: "Kimi-K2.5"}, "", "kimi_k2 name inside guess"},
+		{&engine{Dialect: "openai", Root: "Kimi-K2.5"}, "", "kimi_k2 name outside guess"},
+		{&engine{Dialect: "openai", Root: "DeepSeek-R1"}, "", "deepseek_r1 name inside guess"},
 		{&engine{Dialect: "openai", Root: "Kimi-K2.5"}, `"reasoning_effort":"none"`, "kimi_k2 name outside guess"},
 		{&engine{Dialect: "dynamo", Root: "Qwen3-8B"}, "", "qwen3 name outside guess"},
 		{&engine{Dialect: "openai", Root: "llama-3"}, "", "think default outside guess"},
 	} {
 		p := serve(t, tc.engine, "")
-		p.Chat(ask("4", strings.TrimSuffix(`"stream":true,`+tc.member, ",")))
+		p.Chat(ask("4", strings.TrimSuffix(`"stream":true,"max_tokens":1,`+tc.member, ",")))
 		var got []string
 		for _, field := range p.UsageLines(1)[0].Get("[format,format_from,start,start_from]").Array() {
 			got = append(got, field.Str)
@@ -70,7 +71,7 @@ func TestAMarkerQuotedInThePromptOpensNothing(t *testing.T) {
 
 func TestAGuessedStartIsConfirmedByMarkers(t *testing.T) {
 	p := serve(t, &engine{Dialect: "dynamo", Root: "deepseek-r1", Handlers: map[string]http.HandlerFunc{}}, "")
-	got := p.Chat(ask("a|b", proxytest.Streamed))
+	got := p.Chat(ask("a|b", proxytest.Streamed, `"max_tokens":2`))
 	if why := p.UsageLines(1)[0].Get("why_estimated").Str; !got.Estimated || why != "start_guessed" {
 		t.Errorf("got %s, because %q", got.Body, why)
 	}
@@ -80,9 +81,9 @@ func TestAGuessedStartIsConfirmedByMarkers(t *testing.T) {
 func TestABackendsZeroDoesNotConfirmAGuessedStart(t *testing.T) {
 	usage := `"usage":{"prompt_tokens":1,"completion_tokens":2,"completion_tokens_details":{"reasoning_tokens":0}}`
 	cutOff := proxytest.Events(content("Let me", `"finish_reason":"length"`), `{"choices":[],`+usage+`}`, "[DONE]")
-	for dialect, estimated := range map[string]bool{"dynamo": true, "openai": false} {
+	for _, dialect := range []string{"dynamo", "openai"} {
 		p := serve(t, &engine{Handlers: proxytest.OnChat(cutOff), Dialect: dialect}, "")
-		if got := p.Chat(ask("", proxytest.Streamed)); got.Count != 0 || got.Estimated != estimated {
+		if got := p.Chat(ask("", proxytest.Streamed)); got.Count != 0 || !got.Estimated {
 			t.Errorf("%s: got %s", dialect, got.Body)
 		}
 	}

@@ -51,7 +51,7 @@ func upstreamFailure(err error) *codec.Failure {
 		f.Message = upstream.ErrUnreachable.Error()
 	case errors.Is(err, sse.ErrEventTooLarge):
 		f.Message = "an event from the backend is larger than limits.event"
-	case errors.Is(err, codec.ErrTooLarge), errors.Is(err, codec.ErrUnreadable), errors.Is(err, codec.ErrUnfinished):
+	case errors.Is(err, codec.ErrTooLarge), errors.Is(err, codec.ErrHeldTooMuch), errors.Is(err, codec.ErrUnreadable), errors.Is(err, codec.ErrUnfinished):
 		f.Message = err.Error()
 	}
 	return f

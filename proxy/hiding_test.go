@@ -51,13 +51,6 @@ func TestHidingSurvivesAParserThatRunsAheadOfItsText(t *testing.T) {
 	}
 }
 
-func TestEnforceWithholdsADraftedCall(t *testing.T) {
-	p := serve(t, &engine{Opened: true, Root: "qwen3"}, enforce)
-	for _, form := range forms {
-		want{"", "4", 1}.check(t, p.Chat(ask("a|<tool_call>|secret|</think>|4", form, tools)))
-	}
-}
-
 func TestEnforceRefuses(t *testing.T) {
 	e := &engine{}
 	p := serve(t, e, enforce)
@@ -77,7 +70,7 @@ func TestEnforceRefuses(t *testing.T) {
 
 	blind := &engine{Dialect: "openai", Root: "deepseek-r1"}
 	blind.Start(t)
-	for split, status := range map[string]int{"": 503, "format: deepseek_r1": 503, "start: inside": 503, "format: deepseek_r1, start: inside": 200} {
+	for split, status := range map[string]int{"": 503, "format: deepseek_r1": 200, "start: inside": 503, "format: deepseek_r1, start: inside": 200} {
 		p := proxytest.Start(t, blind.URL, strings.Replace(enforce, "reasoning_split: ", "reasoning_split: {"+split+"}", 1))
 		if got := p.Chat(ask("secret|</think>|4")); got.Status != status || strings.Contains(got.Body, "secret") {
 			t.Errorf("%q: got %d %s", split, got.Status, got.Body)
@@ -142,7 +135,7 @@ func TestNoRequestOrEventRevealsEnforcedReasoning(t *testing.T) {
 	tokens := `"token_ids":[` + secretID + `],"logprobs":{"content":[{"token":"secret"}]}`
 	events := []string{
 		"data: " + delta(`"FIELD":"secret"`, tokens),
-		"data: " + delta(`"reasoning_details":[{"text":"secret"}],"new":"secret"`),
+		"data: " + delta(`"FIELD":"secret","reasoning_items":[{"id":"secret"}],"new":"secret"`),
 		"data: " + delta(`"content":[{"text":"secret"}]`), "data: " + delta(`"content":"","content":"secret"`),
 		"data: " + content("", `"logprobs":{"tokens":["secret"]},"text":"secret","message":{"content":"secret"},"stop_reason":"secret"`),
 		"data: " + with(content(""), `"sglext":{"output_ids":[[`+secretID+`]]},"nvext":{"completion_token_ids":[`+secretID+`]}`),
@@ -187,31 +180,30 @@ func TestEnforceDoesNotTrustWhatItHasNotSeen(t *testing.T) {
 	for name, tc := range map[string]struct {
 		engine                *engine
 		split, tokens, member string
-		status                int
 	}{
 		"template arguments that the look-up left out": {
-			&engine{Dialect: "sglang"}, "", "secret|</think>|4", `"chat_template_kwargs":{` + junk.String() + `"thinking":true}`, 503,
+			&engine{Dialect: "sglang"}, "", "secret|</think>|4", `"chat_template_kwargs":{` + junk.String() + `"thinking":true}`,
 		},
 		"a marker in a long argument": {
-			&engine{Dialect: "sglang"}, "", "secret|</think>|4", `"chat_template_kwargs":{"prefix":"a long text that ends with <think>"}`, 503,
+			&engine{Dialect: "sglang"}, "", "secret|</think>|4", `"chat_template_kwargs":{"prefix":"a long text that ends with <think>"}`,
 		},
 		"a grammar that the parser holds back": {
 			&engine{Dialect: "sglang", Opened: true, Handlers: parser}, "", "[secret|</think>|[]",
-			`"separate_reasoning":false,"response_format":{"type":"json_schema","json_schema":{"schema":{"type":"array"}}}`, 200,
+			`"separate_reasoning":false,"response_format":{"type":"json_schema","json_schema":{"schema":{"type":"array"}}}`,
 		},
 		"a choice that the reply does not begin with": {
-			&engine{Opened: true}, "", "secret|</think>|yes", `"structured_outputs":{"choice":["yes"]}`, 200,
+			&engine{Opened: true}, "", "secret|</think>|yes", `"structured_outputs":{"choice":["yes"]}`,
 		},
 		"special markers on a server that has not said what it is": {
-			&engine{Markers: special, Special: special, Handlers: busy}, "format: mistral, start: outside", "[THINK]|secret|[/THINK]|4", `"n":1`, 503,
+			&engine{Markers: special, Special: special, Handlers: busy}, "format: mistral, start: outside", "[THINK]|secret|[/THINK]|4", `"n":1`,
 		},
 		"tokens that run ahead of a spelled opener": {
-			&engine{}, "format: basic", "a long first answer |<th|ink>|secret|secret", `"logprobs":true,"stop":"a long stop string"`, 200,
+			&engine{}, "format: basic", "a long first answer |<th|ink>|secret|secret", `"logprobs":true,"stop":"a long stop string"`,
 		},
 	} {
 		tc.engine.Script = script(tc.tokens)
 		p := serve(t, tc.engine, strings.Replace(enforce, "reasoning_split: ", "reasoning_split: {"+tc.split+"}", 1))
-		if got := p.Chat(ask("", proxytest.Streamed, tc.member)); got.Status != tc.status || strings.Contains(got.Body, "secret") {
+		if got := p.Chat(ask("", proxytest.Streamed, tc.member)); got.Content == "" || strings.Contains(got.Body, "secret") {
 			t.Errorf("%s: got %d %s", name, got.Status, got.Body)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +22,8 @@ type generation struct {
 	tokens []string
 }
 
+var repeatedClosers = regexp.MustCompile(`^(\s*</think>)*`)
+
 // split is the rules for one block, written as plainly as can be. It also returns
 // the tokens that begin in the answer.
 func (g generation) split(trim bool) (w want, answer []string) {
@@ -34,6 +37,7 @@ func (g generation) split(trim bool) (w want, answer []string) {
 		to, rest = len(text), len(text)
 		if i := strings.Index(text[from:], "</think>"); i >= 0 {
 			to, rest = from+i, from+i+len("</think>")
+			rest += len(repeatedClosers.FindString(text[rest:]))
 		}
 	}
 	offset := 0

@@ -5,14 +5,12 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/valyala/fasthttp"
 
+	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
-	"thinkwire/proxy/internal/upstream"
 	"thinkwire/stages"
 )
 
@@ -30,22 +28,16 @@ type handling struct {
 
 // relay runs a request through the stages, and starts on its reply.
 func (x *exchange) relay() *body {
-	request, content, f := x.prepare()
+	session, request, content, f := x.prepare()
 	if f != nil {
 		return x.fail(outcomeRefused, f)
 	}
-	newRun := func() *reply.Run { return reply.New(x.pipeline.Filter(&request.Request), request.Choices) }
-	x.run = newRun()
-	x.rewriter = request.Codec.Rewriter(&request.Request, x.run, newRun, codec.Options{
-		Nesting:        x.config.Limits.Nesting,
-		ReplyBody:      int(x.config.Limits.ReplyBody),
-		ChunkHeartbeat: x.config.Heartbeat.Style == "chunk",
-	})
-	if err := x.send(upstream.Request{Body: content}, nil); err != nil {
-		return x.fail(outcomeUpstreamError, upstreamFailure(err))
+	problem, failed := x.attempt(session, request, content)
+	if failed != nil {
+		return failed
 	}
 	if x.reply.Header().StatusCode()/100 != 2 {
-		return x.relayError(&request.Request)
+		return x.relayError(request, problem)
 	}
 	x.answered = true
 	if request.Expects(stages.Pause) {
@@ -68,32 +60,40 @@ func (x *exchange) relay() *body {
 	return &body{exchange: x, size: -1, write: func(w io.Writer) error { return x.stream(w, source) }}
 }
 
+// startRun makes what the reply to a request goes through.
+func (x *exchange) startRun(request *codec.Request) {
+	newRun := func() *reply.Run { return reply.New(x.pipeline.Filter(&request.Request), request.Choices) }
+	x.run = newRun()
+	x.rewriter = request.Codec.Rewriter(&request.Request, x.run, newRun, codec.Options{
+		Nesting:        x.config.Limits.Nesting,
+		ReplyBody:      int(x.config.Limits.ReplyBody),
+		ChunkHeartbeat: x.config.Heartbeat.Style == "chunk",
+	})
+}
+
 // prepare reads the client's request and returns the body for the backend.
-func (x *exchange) prepare() (*codec.Request, []byte, *codec.Failure) {
+func (x *exchange) prepare() (*backend.Session, *codec.Request, []byte, *codec.Failure) {
 	raw, err := x.readBody(int(x.config.Limits.RequestBody))
 	if err != nil {
-		return nil, nil, codec.AsFailure(err)
+		return nil, nil, nil, codec.AsFailure(err)
 	}
 	checked, err := codec.CheckBody(raw, x.config.Limits.Nesting)
 	if err != nil {
-		return nil, nil, refusal(err)
+		return nil, nil, nil, refusal(err)
 	}
 	session := x.backend.Begin()
 	request, err := x.api.Parse(checked, session)
 	if x.model = clip(request.Model); err != nil {
-		return nil, nil, refusal(err)
+		return nil, nil, nil, refusal(err)
 	}
 	x.pipeline = x.config.PipelineFor(session.Bind(request.Model, request.Prompt))
+	session.RecallRefusals(request.Shape)
 	request.Backend, request.Trace = session, &x.trace
 	content, err := x.encode(request, nil)
-	switch {
-	case err != nil:
-		return nil, nil, refusal(err)
-	case request.Send.Hiding == stages.Enforced && request.Format.Special && !session.Identified():
-		return nil, nil, failure(fasthttp.StatusServiceUnavailable,
-			"the backend has not said what it is, so it cannot be asked to keep the markers that hiding depends on")
+	if err != nil {
+		return nil, nil, nil, refusal(err)
 	}
-	return request, content, nil
+	return session, request, content, nil
 }
 
 // encode has the stages edit the request, which continues from prefill if that is set.
@@ -171,39 +171,4 @@ func (x *exchange) relayWhole(content []byte, err error) *body {
 	}
 	x.copyRewrittenHeader()
 	return x.bytes(content)
-}
-
-// relayError passes on a status other than success.
-func (x *exchange) relayError(r *stages.Request) *body {
-	status := x.reply.Header().StatusCode()
-	if status >= 500 {
-		x.record(outcomeUpstreamError, failure(status, "the backend answered with status %d", status))
-	} else {
-		x.record(outcomeRefused, nil)
-	}
-	if r.Send.Hiding != stages.Enforced {
-		return x.copyReply()
-	}
-	source, err := x.decoded()
-	var content []byte
-	if err == nil {
-		content, err = x.readWhole(source)
-	}
-	if x.copyRewrittenHeader(); err != nil || mayQuoteOutput(r, status, content) {
-		return x.json(status, x.api.Error(status, codec.Withheld))
-	}
-	return x.bytes(content)
-}
-
-// mayQuoteOutput reports whether an error can have come after generation began.
-// A server that fails to parse a whole reply blames the request, and quotes the reply.
-func mayQuoteOutput(r *stages.Request, status int, content []byte) bool {
-	if status >= 500 {
-		return true
-	}
-	parses := len(r.Tools) > 0 || r.Send.Constraint.Kind != stages.Unconstrained || r.Format.Messages != nil
-	invalid := status == fasthttp.StatusBadRequest || status == fasthttp.StatusUnprocessableEntity
-	message := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\/`, "/").Replace(string(content))
-	quotes := func(marker string) bool { return strings.Contains(message, marker) }
-	return invalid && (parses && !r.Send.Extras.Has(stages.Stream) || slices.ContainsFunc(slices.Concat(r.Format.Open, r.Format.Close), quotes))
 }

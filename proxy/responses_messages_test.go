@@ -272,7 +272,7 @@ func TestBlocksTrustOnlyWhatTheRouteIsKnownToHonour(t *testing.T) {
 		schema    = `{"format":{"type":"json_schema","schema":{}}}`
 	)
 	for _, test := range []struct{ route, dialect, version, member, support string }{
-		{responses, "vllm", "0.12.0", effort, "honoured"},
+		{responses, "vllm", "0.35.0", effort, "honoured"},
 		{responses, "vllm", "0.12.0", arguments, "honoured"},
 		{responses, "vllm", "", `"text":` + schema, "honoured"},
 		{responses, "vllm", "", `"text":{"format":{"type":"json_object"}}`, "unproven"},

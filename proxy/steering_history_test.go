@@ -57,7 +57,7 @@ func TestHistoryReachesTheTemplateOnce(t *testing.T) {
 		"ollama":                            {&proxytest.Engine{Dialect: "ollama"}, inField},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := serve(t, tc.engine, steering("history: "))
+			p := serve(t, tc.engine, "stages: {reasoning_split: {format: think}, history: }")
 			for _, turn := range []string{inField, inLegacy, inline, twice} {
 				p.Chat(`{"model":"m","messages":[` + turn + `,{"role":"user","content":"c"}]}`)
 				checkSent(t, tc.engine.LastChat(), map[string]string{"messages.0": tc.want})

@@ -122,6 +122,8 @@ func (p *pump) rewrite(e sse.Event) (err error) {
 		return err
 	case p.run.Stopped(), p.run.Paused():
 		return errEnough
+	case p.run.Held() > 0 && p.run.Held() > int(p.config.Limits.ReplyBody):
+		return codec.ErrHeldTooMuch
 	case len(*out) > maxBurst:
 		return p.flush()
 	}

@@ -16,6 +16,11 @@ type Backend interface {
 	Format() (f *format.Format, from string)
 	// Start finds out whether the request's prompt opened a block of format f.
 	Start(f *format.Format, promptTail []int32) Start
+	// Verify returns b with the best evidence that a reply which has begun can get,
+	// by a look-up of its own if need be. If the model has changed, so may b.
+	Verify(b Belief, seen Sighting) Belief
+	// SawStart records where a reply proved to start when nothing else had told.
+	SawStart(inside bool)
 	// Opening says whether a prompt that opened no block lets the model open one.
 	Opening(f *format.Format) Opening
 	// CanResume reports whether the backend continues from a closed block.
@@ -63,26 +68,11 @@ const (
 	GateReadsPrompt                     // it holds no constraint back after a prompt that has closed the block
 	StructuralTags                      // a constraint can be a structural tag in xgrammar's format
 	IdleTools                           // tools stay in the prompt when the tool choice is none
+	Streams                             // a whole reply can be asked for as a stream
+	NamesStop                           // a reply that a stop string ended says so
+	OptionalParser                      // a request can turn its reasoning parser off
+	StripsSpecial                       // it removes special tokens from the text unless asked to keep them
 )
-
-// A Start says where a reply begins, and how that is known.
-type Start struct {
-	Inside bool   // the prompt has opened a block of reasoning
-	From   string // one of the constants below
-}
-
-// What a [Start] is known from.
-const (
-	StartFromConfig    = "config"
-	StartFromPromptIDs = "prompt_ids"
-	StartFromRendered  = "rendered" // the prompt as the backend renders it
-	StartFromMessage   = "message"  // the one that the reply continues
-	StartFromFormat    = "format"   // no prompt opens its blocks
-	StartFromGuess     = "guess"
-)
-
-// Guessed reports whether neither the operator nor the backend vouches for s.
-func (s Start) Guessed() bool { return s.From == StartFromGuess }
 
 // An Opening is what a prompt says about a block that it has not opened.
 type Opening uint8

@@ -20,10 +20,24 @@ type Chunk struct {
 
 	// PromptTail holds the last ids of the prompt, if the backend gave them.
 	PromptTail []int32
+	// PromptText holds the last bytes of the prompt, if the backend gave them.
+	PromptText []byte
+
+	// Retracts is set by the splitter when the choice's earlier chunks prove to have
+	// had the wrong labels. All of their text and tokens come again in this one, so a
+	// filter forgets what it has gathered of the choice.
+	Retracts bool
+
+	// Held is how many bytes the filters keep of this choice until they know what
+	// they are. Each adds its own. Past limits.reply_body the reply ends with an error.
+	Held int
 
 	// Aligned is set by the splitter when the text and the tokens that it has
 	// passed on so far end at the same byte.
 	Aligned bool
+
+	// Inside is set by the splitter when the choice has ended in an open block.
+	Inside bool
 
 	// Doubt is why the labels of this choice's tokens may be wrong.
 	Doubt Doubt
@@ -49,12 +63,13 @@ const (
 //
 // A Call with a Tool begins a call, and the Text of it and of the Calls after it
 // is the arguments. A Call with neither stands for calls that the backend has
-// parsed itself, which are passed on as they are.
+// parsed itself. If it has Parsed, they are sent where the span is, unless it is hidden.
 type Span struct {
 	Kind   Kind
 	Hidden bool // generated, but not sent
 	Text   []byte
 	Tool   string
+	Parsed []byte // opaque
 }
 
 // A Token is one generated token, of which as little as its existence may be known.
@@ -98,10 +113,21 @@ type Usage struct {
 	// Reasoning starts as the backend's own count.
 	Reasoning int
 
+	// Apart is set if the backend's count of reasoning is not part of Completion.
+	Apart bool
+
 	Counted bool  // a stage has settled Reasoning
 	Doubt   Doubt // why the counts are estimates; empty if they are exact
 	Publish bool  // write Reasoning into the reply
 	Hidden  bool  // the client did not ask for this usage
+}
+
+// Generated returns Completion, with the reasoning if the backend counts that apart.
+func (u *Usage) Generated() int {
+	if u.Apart {
+		return u.Completion + u.Reasoning
+	}
+	return u.Completion
 }
 
 // A Doubt says why a count is an estimate. It appears in the usage log.
@@ -109,18 +135,22 @@ type Doubt string
 
 // SpoilsText reports whether d puts the split of the text in doubt, and so every
 // count that is made from it.
-func (d Doubt) SpoilsText() bool { return d == StartGuessed || d == MarkersStripped }
+func (d Doubt) SpoilsText() bool {
+	return d == StartGuessed || d == FormatUnconfirmed || d == MarkersStripped || d == NotSplit
+}
 
 // The doubts.
 const (
-	StartGuessed     Doubt = "start_guessed"     // nothing confirmed whether the prompt opened a block
-	MarkersStripped  Doubt = "markers_stripped"  // the backend could not be asked to keep special markers, and showed none
-	BoundaryUnplaced Doubt = "boundary_unplaced" // a marker fell among tokens that could not be told apart
-	TokensMissing    Doubt = "tokens_missing"    // the backend generated tokens that it did not show
-	NoTokens         Doubt = "no_tokens"         // the backend gave neither ids nor running totals
-	BackendInexact   Doubt = "backend_inexact"   // the backend's own count is not known to be exact
-	TextDiffers      Doubt = "text_differs"      // the text, tokenized again, does not add up to the total
-	NoUsage          Doubt = "no_usage"          // the backend gave no total
-	EventUnreadable  Doubt = "event_unreadable"  // an event could not be understood
-	Configured       Doubt = "configured"        // the operator chose the estimate
+	StartGuessed      Doubt = "start_guessed"      // nothing confirmed whether the prompt opened a block
+	FormatUnconfirmed Doubt = "format_unconfirmed" // the model may mark its reasoning in a way that the proxy does not know
+	NotSplit          Doubt = "not_split"          // no stage looked for reasoning in the text
+	MarkersStripped   Doubt = "markers_stripped"   // the backend could not be asked to keep special markers, and showed none
+	BoundaryUnplaced  Doubt = "boundary_unplaced"  // a marker fell among tokens that could not be told apart
+	TokensMissing     Doubt = "tokens_missing"     // the backend generated tokens that it did not show
+	NoTokens          Doubt = "no_tokens"          // the backend gave neither ids nor running totals
+	BackendInexact    Doubt = "backend_inexact"    // the backend's own count is not known to be exact
+	TextDiffers       Doubt = "text_differs"       // the text, tokenized again, does not add up to the total
+	NoUsage           Doubt = "no_usage"           // the backend gave no total
+	EventUnreadable   Doubt = "event_unreadable"   // an event could not be understood
+	Configured        Doubt = "configured"         // the operator chose the estimate
 )

@@ -7,6 +7,8 @@ type Params struct {
 
 	Stop     []string
 	KeepStop bool // a matched stop string stays in the text
+	// StopTokens is set if the request names tokens of its own to stop at. No stage changes it.
+	StopTokens bool
 
 	MaxTokens int // 0 for no limit
 	Budget    Budget
@@ -87,7 +89,8 @@ const (
 type Constraint struct {
 	Kind ConstraintKind
 	// Value is JSON: the schema, the array of choices, the string that holds a
-	// regex or grammar, or the whole structural tag. JSONObject has none.
+	// regex or grammar, or the whole structural tag. JSONObject has none,
+	// nor has a schema that only the backend can find.
 	Value string
 	// Unproven is set if the backend may ignore the constraint, so that a reply
 	// which seems to obey it says nothing about where it began.
@@ -118,8 +121,8 @@ type ToolChoice struct {
 
 // A Prefill is the part of a reply from which the backend is to continue.
 type Prefill struct {
-	// Text has the opener even where the prompt wrote that, as
-	// [format.Format.Frame] spells it.
+	// Text is one closed block, as [format.Format.Frame] spells it, and then any answer.
+	// It has the opener even where the prompt wrote that.
 	Text []byte
 	// Tokens is how many were generated for it. They count against the request's limits.
 	Tokens int

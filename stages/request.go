@@ -37,6 +37,13 @@ type Request struct {
 	guarded  bool  // the pipeline has a Guard
 }
 
+// Belief returns how the reply is to be read, as far as is known before it begins.
+// It needs a splitter.
+func (r *Request) Belief() Belief {
+	from := r.Trace.FormatFrom
+	return Belief{Format: r.Format, FormatFrom: from, FormatEvidence: FormatEvidence(from), Start: r.Start(nil)}
+}
+
 // AskForTokens has the reply show its tokens. Running totals are asked for only
 // where ids can be missing: a recent vLLM with a reasoning parser recounts the
 // whole reply for each of them.
@@ -80,4 +87,5 @@ type Trace struct {
 	Start      Start
 	SplitBy    string // "proxy" or "backend"; empty if no reasoning was found
 	Source     string // of the reasoning count
+	Withheld   bool   // text was kept from the client because nothing showed whether it was reasoning
 }

@@ -93,6 +93,7 @@ func (p Pipeline) Guards() bool {
 
 // Prepare runs each stage's Prepare.
 func (p Pipeline) Prepare(r *Request) error {
+	r.expected = 0
 	r.guarded = slices.ContainsFunc(p, func(step Step) bool {
 		_, ok := step.Stage.(Guard)
 		return ok

@@ -4,7 +4,7 @@ package includereasoning
 
 import (
 	"thinkwire/stages"
-	"thinkwire/stages/format"
+	"thinkwire/stages/internal/stopstring"
 )
 
 // Spec describes the stage.
@@ -33,7 +33,6 @@ func (s *stage) Prepare(r *stages.Request) error {
 	switch {
 	case s.Guards():
 		r.Send.Hiding = stages.Enforced
-		return admit(r)
 	case r.Asked.Hiding != stages.Undecided && !s.Enforce:
 		r.Send.Hiding = r.Asked.Hiding
 	case s.Default:
@@ -41,20 +40,42 @@ func (s *stage) Prepare(r *stages.Request) error {
 	default:
 		r.Send.Hiding = stages.Hidden
 	}
+	if !r.Send.Hiding.Hides() || !r.Format.Splits() {
+		return nil
+	}
+	if r.Send.Hiding == stages.Enforced {
+		if err := admit(r); err != nil {
+			return err
+		}
+	}
+	return askForEvidence(r)
+}
+
+// admit refuses a request by which a client could go round the hiding.
+func admit(r *stages.Request) error {
+	from := r.Trace.FormatFrom
+	switch {
+	case r.MovesStart != "":
+		return stages.Refuse("%s is not allowed on this server, which keeps reasoning hidden", r.MovesStart)
+	case stages.FormatEvidence(from) == stages.Guessed, from == stages.FormatFromPlainTemplate:
+		return &stages.Refusal{Unavailable: true, Message: "the model's format is neither configured nor confirmed by the backend, " +
+			"so hidden reasoning could show; the operator can set reasoning_split.format"}
+	}
 	return nil
 }
 
-// admit refuses a request in whose reply reasoning could be taken for answer.
-func admit(r *stages.Request) error {
-	const remedy = "is neither configured nor confirmed by the backend, so hidden reasoning could show; " +
-		"the operator can set it under reasoning_split"
-	switch from := r.Trace.FormatFrom; {
-	case r.MovesStart != "":
-		return stages.Refuse("%s is not allowed on this server, which keeps reasoning hidden", r.MovesStart)
-	case from == format.FromName || from == format.FromDefault:
-		return &stages.Refusal{Unavailable: true, Message: "the model's format " + remedy}
-	case r.Start(nil).Guessed():
-		return &stages.Refusal{Unavailable: true, Message: "the reply's start state " + remedy}
+// askForEvidence has the reply show what it takes to tell its answer from its reasoning.
+func askForEvidence(r *stages.Request) error {
+	r.AskForTokens() // the prompt's come with them
+	if stages.FormatEvidence(r.Trace.FormatFrom) == stages.Guessed {
+		r.Send.Extras |= stages.Special // any known closer counts
+	}
+	if len(r.Send.Stop) == 0 {
+		return nil
+	}
+	// Text that nothing has settled is the answer only if the model itself ended it.
+	if b := r.Belief(); b.Evidence() == stages.Guessed && b.Start.Evidence != stages.Declared {
+		return stopstring.Take(r)
 	}
 	return nil
 }
@@ -63,18 +84,25 @@ func (*stage) Filter(r *stages.Request) stages.Filter {
 	if !r.Send.Hiding.Hides() {
 		return nil
 	}
-	enforced := r.Send.Hiding == stages.Enforced
-	secret := func(k stages.Kind) bool {
-		return k == stages.Reasoning || k == stages.Marker || k == stages.Draft && enforced
+	stop := stopstring.Filter(r)
+	if stop == nil {
+		return hide
 	}
 	return func(c *stages.Chunk) {
-		for i := range c.Spans {
-			s := &c.Spans[i]
-			s.Hidden = s.Hidden || secret(s.Kind)
-		}
-		for i := range c.Tokens {
-			t := &c.Tokens[i]
-			t.Hidden = t.Hidden || t.Guess || secret(t.Kind)
-		}
+		stop(c)
+		hide(c)
 	}
 }
+
+func hide(c *stages.Chunk) {
+	for i := range c.Spans {
+		s := &c.Spans[i]
+		s.Hidden = s.Hidden || isSecret(s.Kind)
+	}
+	for i := range c.Tokens {
+		t := &c.Tokens[i]
+		t.Hidden = t.Hidden || t.Guess || isSecret(t.Kind)
+	}
+}
+
+func isSecret(k stages.Kind) bool { return k == stages.Reasoning || k == stages.Marker }

@@ -118,7 +118,7 @@ func (c *choice) settleGroup(g group, runs []run, end bool) bool {
 			q.settle(1, r.kind)
 		}
 	case c.settleByDetokenizing(g, runs, end):
-	case !slices.ContainsFunc(runs, func(r run) bool { return r.kind == stages.Reasoning }):
+	case !slices.ContainsFunc(runs, func(r run) bool { return mayBeReasoning(r.kind) }):
 		q.settle(g.tokens, stages.Marker) // the count is safe, and no marker is shown as answer
 	default:
 		c.settleByShare(g, runs)

@@ -15,8 +15,10 @@ const maxLookups = 16
 // then labelled to match, in one of three ways: see aligned.go, lagged.go and
 // presplit.go.
 type choice struct {
-	steady // first, as it is all that most chunks need
-	*reply
+	steady           // first, as it is all that most chunks need
+	inquiry *inquiry // nil once it is known how the choice is to be read
+	*reading
+	draft   *draft // nil until a tool opener comes in an open block
 	machine machine
 	trimmer trimmer
 	queue   queue
@@ -26,12 +28,13 @@ type choice struct {
 	lagged   lagged
 	presplit *presplit
 
-	lastStep  int  // tokens in the last chunk that had any
-	hadText   bool // other than whitespace
-	confirmed bool // the reply's markers bear out the start state
-	emptied   bool // the backend's parser is taken to have dropped an empty block
-	resumed   bool // the block was closed for a continuation
-	lookups   int
+	lastStep    int  // tokens in the last chunk that had any
+	hadText     bool // other than whitespace
+	confirmed   bool // the reply's markers bear out the start state
+	emptied     bool // the backend's parser is taken to have dropped an empty block
+	constrained bool // it began as the request's constraint demands of an answer
+	resumed     bool // the block was closed for a continuation
+	lookups     int
 }
 
 func (c *choice) filter(chunk *stages.Chunk) {
@@ -46,11 +49,12 @@ func (c *choice) filter(chunk *stages.Chunk) {
 
 	end := chunk.Finish != stages.Open
 	tokens, eos := c.cutEOS(chunk)
-	if c.presplit == nil && !c.resumed && len(chunk.Spans) > 0 && chunk.Spans[0].Kind == stages.Reasoning {
+	// After a pause a parser may take the answer for reasoning, unless headers tell it better.
+	if c.presplit == nil && (!c.resumed || c.grammar.format.Messages != nil) && len(chunk.Spans) > 0 && chunk.Spans[0].Kind == stages.Reasoning {
 		c.beginPresplit()
 	}
 	if c.presplit != nil {
-		c.readPresplit(tokens, chunk.Spans, end)
+		c.readPresplit(tokens, chunk)
 	} else {
 		c.read(tokens, chunk.Spans, chunk.Finish)
 	}
@@ -62,27 +66,35 @@ func (c *choice) filter(chunk *stages.Chunk) {
 	}
 
 	chunk.Spans, chunk.Tokens = c.spans, c.queue.release()
-	chunk.Aligned = c.isAligned(len(tokens))
-	switch {
-	case c.emptied, c.start.Guessed() && !c.confirmed && c.presplit == nil:
-		chunk.Doubt = stages.StartGuessed
-	case c.stripped && !c.confirmed && c.presplit == nil:
-		chunk.Doubt = stages.MarkersStripped
-	case c.queue.guessed:
-		chunk.Doubt = stages.BoundaryUnplaced
+	if c.draft != nil {
+		chunk.Tokens, chunk.Held = c.draft.pass(chunk.Tokens), chunk.Held+c.draft.size
 	}
+	chunk.Aligned, chunk.Doubt = c.isAligned(len(tokens)), c.labelDoubt()
 	c.settleSteady(chunk)
+}
+
+// labelDoubt says why the labels of the choice's tokens may be wrong.
+func (c *choice) labelDoubt() stages.Doubt {
+	switch unproven := c.unproven(); {
+	case c.emptied:
+		return stages.StartGuessed
+	case unproven != "" && !c.confirmed && c.presplit == nil:
+		return unproven
+	case c.queue.guessed:
+		return stages.BoundaryUnplaced
+	}
+	return ""
 }
 
 // read runs a chunk's text through the machine.
 func (c *choice) read(tokens []stages.Token, spans []stages.Span, finish stages.Finish) {
 	end := finish != stages.Open
 	var text []byte
-	var call bool
-	for _, s := range spans {
+	var call *stages.Span
+	for i, s := range spans {
 		switch {
 		case s.Kind == stages.Call:
-			call = true
+			call = &spans[i]
 		case text == nil:
 			text = s.Text
 		default: // after a pause, a backend's parser may still call the answer reasoning
@@ -121,43 +133,59 @@ func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages
 		return
 	}
 	if strings.IndexByte(c.forced, word[0]) >= 0 {
-		c.machine.state, c.confirmed = startOutside, c.proven
+		c.machine.state, c.confirmed, c.constrained = startOutside, c.proven, true
 		return
+	}
+	if c.lag > 0 {
+		c.restoreEmptyBlock(tokens, word)
 	}
 	// A parser that found the block empty sends only the answer. Ids would show its
 	// closer. Without them this is a guess, which a closer or a cut-off end refutes.
 	unseen := len(tokens) == 0 || isBlindStep(tokens)
 	firstOfOpenBlock := c.seen == 0 && c.machine.state == startInside
-	if c.parser && firstOfOpenBlock && unseen && finish != stages.Length {
+	if c.parser && !c.hiding && firstOfOpenBlock && unseen && finish != stages.Length {
 		if _, marked := c.grammar.format.LeavesOpen(string(text)); !marked {
 			c.machine.state, c.emptied = startOutside, true
 		}
 	}
 }
 
-// readCall notes a tool call that the backend parsed, which ends reasoning.
-func (c *choice) readCall() {
+// readCall notes a tool call that the backend parsed. It ends reasoning, unless the block goes on.
+func (c *choice) readCall(call *stages.Span) {
 	c.machine.interrupt(drafting)
-	c.machine.pieces = append(c.machine.pieces, piece{Span: stages.Span{Kind: stages.Call}})
+	p := piece{Span: *call}
+	if c.machine.state == drafting {
+		p.before = stages.Draft
+	}
+	c.machine.pieces = append(c.machine.pieces, p)
 }
 
 // appendPieces moves what the machine has found to the chunk's spans.
 func (c *choice) appendPieces() {
 	for i := range c.machine.pieces {
 		p := &c.machine.pieces[i]
-		if p.Kind == stages.Reasoning {
-			c.trace.SplitBy = "proxy"
+		if p.closes && p.before == stages.Draft && c.draft != nil {
+			c.closeDraft()
 		}
-		if p.marker != "" && p.Kind == stages.Marker && (p.closes || p.before == stages.Marker) {
-			c.confirmed = true
-		}
-		if c.trim {
-			c.spans = c.trimmer.append(c.spans, *p)
-		} else {
-			c.spans = append(c.spans, p.Span)
+		if !c.holdDraft(p) {
+			c.appendPiece(p)
 		}
 	}
 	c.machine.pieces = c.machine.pieces[:0]
+}
+
+func (c *choice) appendPiece(p *piece) {
+	if p.Kind == stages.Reasoning {
+		c.trace.SplitBy = "proxy"
+	}
+	if p.marker != "" && p.Kind == stages.Marker && (p.closes || p.before == stages.Marker) {
+		c.confirmed = true
+	}
+	if c.trim {
+		c.spans = c.trimmer.append(c.spans, *p)
+	} else {
+		c.spans = append(c.spans, p.Span)
+	}
 }
 
 // cutEOS takes the end-of-sequence token, which has no text, off a chunk's tokens.
@@ -185,10 +213,10 @@ func (c *choice) cutEOS(chunk *stages.Chunk) (tokens, eos []stages.Token) {
 // not come, as on a backend whose finish has a chunk of its own.
 func (c *choice) takeBackTextless() []stages.Token {
 	q, a := &c.queue, &c.aligner
-	if len(q.waiting()) == 0 || c.lag > 0 && c.presplit == nil {
+	if len(q.waiting()) == 0 || c.lag > 0 && c.eosWithFinish && c.presplit == nil {
 		return nil
 	}
-	if c.presplit == nil {
+	if c.presplit == nil && c.lag == 0 {
 		last, start := &a.groups[len(a.groups)-1], a.start
 		if len(a.groups) > 1 {
 			start = a.groups[len(a.groups)-2].end
@@ -209,6 +237,9 @@ func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token) {
 	if c.presplit != nil {
 		inside = c.presplit.inside
 	}
+	if chunk.Inside = inside; c.draft != nil && c.draft.state == undecidedDraft {
+		c.endDraft(c.endsNaturally(chunk, 0))
+	}
 	c.queue.settle(len(c.queue.waiting()), c.machine.kind())
 	c.queue.push(eos...)
 	// It is shown only after an answer's token, in case it was no end token after all.
@@ -221,7 +252,7 @@ func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token) {
 		// The end token may have come with the last text, or what was taken for it
 		// may be that of a stop string that the backend does not name.
 		mayBeInText := len(eos) == 0 && c.lastStep > 1
-		mayBeStopString := len(eos) > 0 && c.stops && eos[0].ID == stages.Unknown
+		mayBeStopString := len(eos) > 0 && c.stops && (c.unnamedStops || eos[0].ID == stages.Unknown)
 		if mayBeInText || mayBeStopString {
 			c.queue.guessed = true
 		}
@@ -252,7 +283,7 @@ func (c *choice) isAligned(step int) bool {
 	if c.presplit != nil {
 		return true
 	}
-	holdsText := c.machine.held.Len()+c.trimmer.trailing.Len() > 0
+	holdsText := c.machine.held.Len()+c.trimmer.trailing.Len() > 0 || c.machine.state == drafting
 	return c.lag == 0 && c.aligner.start == c.aligner.fed && !holdsText
 }
 

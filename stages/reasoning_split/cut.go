@@ -11,7 +11,8 @@ import (
 // readAligned reads a chunk whose text is that of its tokens. It cuts the chunk
 // at each marker token, so that most groups have one kind, and puts back
 // markers that the backend took out of the text.
-func (c *choice) readAligned(tokens []stages.Token, text []byte, call bool) {
+func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.Span) {
+	call := parsed != nil
 	tokens = c.readGap(tokens, text, call)
 	var agreed agreement
 	for i := 0; i < len(tokens); i++ {
@@ -52,7 +53,7 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, call bool) {
 		c.addGroup(tokens, len(text))
 		return
 	}
-	c.readCall()
+	c.readCall(parsed)
 	c.addGroup(tokens, len(text)+1)
 }
 
@@ -107,10 +108,11 @@ func (c *choice) locate(marker string, tokens []stages.Token, i int, text []byte
 		return 0, false, true
 	case first >= 0:
 		return first, true, false
-	case c.machine.kind() == stages.Reasoning:
+	case c.machine.inBlock():
 		// The ids still give the count. Showing the text as answer could leak.
 		c.backend.Notice("the backend removed a closing marker from a reply's text, and /detokenize could not place it, " +
 			"so an answer was sent as reasoning; turn on the backend's own reasoning parser")
+		c.trace.Withheld = c.hiding
 		return len(text), false, true
 	}
 	return 0, false, true

@@ -76,7 +76,7 @@ func (g *grammar) compilePair(f *format.Format) {
 	g.states[startInside] = state{kind: stages.Reasoning, anchored: true, spaces: true, otherwise: thinking}
 	g.states[opened] = state{kind: stages.Reasoning, anchored: true, otherwise: thinking}
 	g.states[thinking] = state{kind: stages.Reasoning}
-	g.states[closed] = state{kind: stages.Answer, anchored: true, spaces: len(f.WrapOpen) > 0, otherwise: answering}
+	g.states[closed] = state{kind: stages.Answer, anchored: true, spaces: true, otherwise: answering}
 	g.states[unwrapping] = state{kind: stages.Answer, anchored: true, spaces: true, otherwise: answering}
 	g.states[drafting] = state{kind: stages.Draft}
 
@@ -87,7 +87,8 @@ func (g *grammar) compilePair(f *format.Format) {
 	g.add(opened, rule{next: thinking, kind: stages.Marker}, f.Label)
 	g.add(thinking, closer, f.Close...)
 	g.add(thinking, rule{next: drafting, kind: stages.Draft, tool: true}, f.Tools...)
-	g.add(drafting, rule{next: answering, kind: stages.Draft}, f.Close...)
+	g.add(drafting, closer, f.Close...)
+	g.add(closed, closer, f.Close...) // models repeat it
 	if f.StrayCloser {
 		g.add(startOutside, closer, f.Close...)
 	}

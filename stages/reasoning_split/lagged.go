@@ -24,7 +24,8 @@ type lagged struct {
 // readLagged reads a chunk whose text trails its tokens, because the backend
 // holds some back for a stop string. A marker's token waits until the text has
 // caught up with it; the tokens between markers need no text at all.
-func (c *choice) readLagged(tokens []stages.Token, text []byte, call, end bool) {
+func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.Span, end bool) {
+	call := parsed != nil
 	if gap := countDropped(tokens); gap > 0 && c.machine.kind() == stages.Reasoning && len(c.queue.waiting()) == 0 {
 		c.queue.guessed = c.queue.guessed || !call || !c.gapIsSure(gap, len(tokens)-gap)
 	}
@@ -63,9 +64,34 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, call, end bool) 
 		}
 	}
 	if call {
-		c.readCall()
+		c.readCall(parsed)
 		c.queue.settle(len(c.queue.waiting()), stages.Call)
 	}
+}
+
+// restoreEmptyBlock puts back a closer that a parser took with an empty block. The
+// first text is then the answer's, although it comes too soon for the closer's to be missed.
+func (c *choice) restoreEmptyBlock(tokens []stages.Token, word []byte) {
+	f := c.grammar.format
+	if found, partial := beginsWith(word, slices.Concat(f.Open, f.Close)); found || partial || c.machine.state != startInside {
+		return
+	}
+	for _, t := range slices.Concat(c.queue.waiting(), tokens) {
+		switch marker := c.vocabulary.markerOf(&t); {
+		case slices.Contains(f.Close, marker):
+			c.machine.restore(marker)
+			return
+		case !slices.Contains(f.Open, marker) && !c.isPadding(t):
+			return
+		}
+	}
+}
+
+func (c *choice) isPadding(t stages.Token) bool {
+	return slices.ContainsFunc([]string{"\n", "\n\n", "\n\n\n", " "}, func(padding string) bool {
+		ids, _ := c.backend.Vocabulary(padding)
+		return slices.Equal(ids, []int32{t.ID})
+	})
 }
 
 // settleUpToMarker labels tokens by the machine's state until one is a marker
@@ -85,6 +111,9 @@ func (c *choice) settleUpToMarker(end bool) (marker string) {
 		return marker // the tokens before it may be padding or a header
 	}
 	ahead := q.waiting()[:q.checked]
+	if marker == "" && len(ahead) > 0 && !end && !c.eosWithFinish && c.machine.inBlock() {
+		ahead = ahead[:len(ahead)-1] // it may be the end token
+	}
 	q.settle(len(ahead), c.machine.kind())
 	if f := c.grammar.format; f.Repeats && len(ahead) > 0 && !end {
 		// A block may have opened that the text does not show yet.
@@ -116,7 +145,7 @@ func (c *choice) settleUpTo(p *piece) {
 			return
 		}
 	}
-	c.queue.guessed = c.queue.guessed || p.boundsReasoning()
+	c.queue.guessed = c.queue.guessed || p.boundsReasoning() || p.marker == c.lagged.paired
 }
 
 // checkPairing doubts the last marker's token if its text comes again too soon.

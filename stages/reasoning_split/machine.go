@@ -20,8 +20,10 @@ type piece struct {
 type border struct{ before, after stages.Kind }
 
 func (b border) boundsReasoning() bool {
-	return b.before == stages.Reasoning || b.after == stages.Reasoning
+	return mayBeReasoning(b.before) || mayBeReasoning(b.after)
 }
+
+func mayBeReasoning(k stages.Kind) bool { return k == stages.Reasoning || k == stages.Draft }
 
 // A machine labels one choice's text, left to right. Its result does not depend
 // on how the text is cut, and each byte ends up in exactly one piece.
@@ -54,6 +56,9 @@ func (m *machine) undecided() bool {
 	s := &m.grammar.states[m.state]
 	return m.state == header || s.anchored && len(s.rules) > 0
 }
+
+// inBlock reports whether a block is open.
+func (m *machine) inBlock() bool { return mayBeReasoning(m.kind()) }
 
 func (m *machine) atStart() bool { return m.state <= startInside }
 

@@ -48,8 +48,8 @@ func TestFormats(t *testing.T) {
 	for _, tc := range []struct{ format, want string }{
 		{"think", "M« \n<think>»R«a<think>»M«</think>»A«b</think><think>»"},
 		{"think", "A« x<think>»"},
-		{"basic", "A«a»M«<think>»R«b»M«</think>»A«</think>c»M«<think>»R«</thi»"},
-		{"qwen3", "M«<think>»R«a»D«<tool_call>b</think>»A«c»"},
+		{"basic", "A«a»M«<think>»R«b»M«</think>\n</think>»A«c</think>»M«<think>»R«</thi»"},
+		{"qwen3", "M«<think>»R«a»D«<tool_call>b»M«</think>»A«c»"},
 		{"step3p5", "M«<think>»R«a\n»-«\n»M«</think>\n»A«\nb»"},
 		{"minimax_m3", "M«\n</mm:think>»A«a»"},
 		{"granite", "M«Here is my thought process:»R« a »M«Here's my response:»A« b»"},

@@ -1,9 +1,7 @@
 package reasoningsplit
 
 import (
-	"bytes"
 	"slices"
-	"unicode/utf8"
 
 	"thinkwire/stages"
 )
@@ -21,8 +19,10 @@ type presplit struct {
 	// mayHideCloser is set after a step of several tokens without ids.
 	mayHideCloser bool
 
-	early    []byte // the start of the answer, while it may be the end of the reasoning
-	caughtUp bool
+	sawCloser   bool // by its id
+	endedAtTool bool // the block ended at a tool opener's id
+
+	guard answerGuard // of a reply that hides
 }
 
 // beginPresplit takes over from the machine at the first reasoning field.
@@ -31,7 +31,7 @@ func (c *choice) beginPresplit() {
 	switch {
 	case c.machine.state == opened && c.vocabulary.core > 0:
 		p.matched = c.vocabulary.core
-	case c.start.Inside, !c.machine.atStart() && c.machine.state != header:
+	case c.belief.Start.Inside, !c.machine.atStart() && c.machine.state != header:
 		p.inside, p.blocks = true, 1
 	}
 	c.presplit, c.queue.checked = p, 0
@@ -44,16 +44,17 @@ func (c *choice) beginPresplit() {
 		c.machine.flush()
 		c.appendPieces()
 	}
-	if !c.start.Inside && c.machine.atStart() {
+	if !c.belief.Start.Inside && c.machine.atStart() {
 		c.appendMarker(c.markers.Open)
 	}
 }
 
-// readPresplit labels the tokens that came with spans.
-func (c *choice) readPresplit(tokens []stages.Token, spans []stages.Span, end bool) {
-	p, q := c.presplit, &c.queue
+// readPresplit passes a chunk's text on, and labels the tokens that came with it.
+func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk) {
+	p := c.presplit
+	guarded := c.hiding && p.guard.suspect != cleared
 	var thought, said int // bytes
-	for _, s := range spans {
+	for _, s := range chunk.Spans {
 		if s.Kind == stages.Reasoning {
 			thought += len(s.Text)
 		} else {
@@ -62,15 +63,24 @@ func (c *choice) readPresplit(tokens []stages.Token, spans []stages.Span, end bo
 				c.appendMarker(c.markers.Close)
 			}
 		}
-		p.thought = s.Kind == stages.Reasoning
-		if s.Kind == stages.Answer && c.hiding && c.lag > 0 && !p.caughtUp {
-			p.early = append(p.early, s.Text...)
-			continue
+		if p.thought = s.Kind == stages.Reasoning; p.thought || !guarded {
+			c.spans = append(c.spans, s)
 		}
-		c.releaseEarlyAnswer(true)
-		c.spans = append(c.spans, s)
 	}
-	c.releaseEarlyAnswer(end)
+	c.labelPresplit(tokens, thought, said, chunk.Finish != stages.Open)
+	if !guarded {
+		return
+	}
+	c.guardAnswer(chunk, p.sawCloser)
+	for i := range c.queue.settled {
+		c.queue.tokens[i].Hidden = c.queue.tokens[i].Hidden || p.guard.tainted
+	}
+	p.guard.tainted, chunk.Held = false, chunk.Held+p.guard.size
+}
+
+// labelPresplit labels tokens that came with so many bytes in each field.
+func (c *choice) labelPresplit(tokens []stages.Token, thought, said int, end bool) {
+	p, q := c.presplit, &c.queue
 	q.push(tokens...)
 	p.orphaned = p.orphaned || len(tokens) == 0 && thought+said > 0
 
@@ -101,24 +111,6 @@ func (c *choice) readPresplit(tokens []stages.Token, spans []stages.Span, end bo
 	q.guessed = q.guessed || end && p.mayHideCloser
 }
 
-// releaseEarlyAnswer guards hidden reasoning against a parser that changes
-// fields at the closer's id while the text still trails it: the answer then
-// begins with the last of the reasoning and the closer.
-func (c *choice) releaseEarlyAnswer(now bool) {
-	p := c.presplit
-	if p.caughtUp || len(p.early) == 0 || !now && utf8.RuneCount(p.early) < c.lag {
-		return
-	}
-	answer := p.early
-	if c.markers.Splits() {
-		if thought, rest, found := bytes.Cut(answer, []byte(c.markers.Close[0])); found {
-			c.spans, answer = append(c.spans, stages.Span{Kind: stages.Reasoning, Text: thought}), rest
-		}
-	}
-	c.spans = append(c.spans, stages.Span{Kind: stages.Answer, Text: answer})
-	p.early, p.caughtUp = nil, true
-}
-
 // settleMarkers labels the waiting tokens up to the last marker among them, and
 // reports whether any of them lay in a block.
 func (c *choice) settleMarkers(thought bool) (wasInside bool) {
@@ -126,13 +118,17 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 	wasInside = p.inside
 	for i := q.checked; i < len(q.waiting()); i++ {
 		t := &q.waiting()[i]
-		marker, isFirst := v.markerOf(t), c.seen == 0 && q.settled+i == 0
+		marker, isFirst := v.markerOf(t), q.total+i == 0
 		if !p.inside && p.matched >= max(v.core, 1) && !c.continuesOpener(t, false) {
 			p.inside, p.blocks, p.matched, wasInside = true, p.blocks+1, 0, true
 		}
 		switch {
+		case p.endedAtTool && slices.Contains(c.markers.Close, marker):
+			p.sawCloser, q.guessed = true, true // the parser left the block too early
+			continue
 		case p.inside && c.endsBlock(marker):
-			p.inside = false
+			p.inside, p.sawCloser = false, slices.Contains(c.markers.Close, marker)
+			p.endedAtTool = !p.sawCloser
 			q.settle(i, stages.Reasoning)
 		case p.inside && isFirst && (t.Dropped && thought || slices.Contains(c.markers.Open, marker)):
 			// The model has repeated the prompt's opener.
@@ -169,7 +165,7 @@ func (c *choice) continuesOpener(t *stages.Token, expected bool) bool {
 	case t.Text != nil:
 		return slices.Contains(c.markers.Open, string(t.Text))
 	}
-	return (expected || p.matched > 0) && p.blocks == 0 && !c.start.Guessed()
+	return (expected || p.matched > 0) && p.blocks == 0 && !c.belief.Start.Guessed()
 }
 
 func (c *choice) canSeeCloser() bool {

@@ -7,6 +7,7 @@ type queue struct {
 	tokens  []stages.Token
 	settled int // tokens[:settled] leave with this chunk
 	owned   int // tokens[:owned] borrow nothing from a chunk
+	total   int // settled in all
 	checked int // of the waiting tokens, those known to be no marker
 	arena   []byte
 	guessed bool // a token was ever settled by a guess
@@ -38,6 +39,7 @@ func (q *queue) settle(n int, kind stages.Kind) {
 		t.Kind, t.Guess = kind, false
 		q.answered = kind != stages.Reasoning && kind != stages.Marker
 	}
+	q.total += n
 	q.settled, q.checked = q.settled+n, max(q.checked-n, 0)
 }
 

@@ -2,73 +2,114 @@ package reasoningsplit
 
 import (
 	"cmp"
+	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"thinkwire/internal/perchoice"
 	"thinkwire/stages"
-	"thinkwire/stages/format"
 )
 
 // A reply holds what the choices of one reply share.
 type reply struct {
-	choices   []*choice
-	findStart func(promptTail []int32) stages.Start // nil once start is known
-	start     stages.Start
+	choices  []*choice
+	believed *reading // by the best evidence that there is for all of them
+	first    reading
 
-	grammar    *grammar
-	markers    *format.Format // those that the backend's own parser would remove
-	vocabulary vocabulary
-	backend    stages.Backend
-	trace      *stages.Trace
+	findStart func(promptTail []int32) stages.Start // nil once the reply has begun
+	sighting  stages.Sighting
+	verified  bool
+
+	stage   *stage
+	backend stages.Backend
+	trace   *stages.Trace
 
 	trim, tools   bool
-	strip         bool   // special tokens were asked for by the proxy alone
+	specials      specials
 	stops         bool   // the request has stop strings
+	unnamedStops  bool   // what looks like a natural end may be a stop of the client's
+	limit         int    // of tokens; 0 for none
 	lag           int    // the most characters by which text can trail its tokens
 	forced        string // the bytes that constrained output can begin with
 	proven        bool   // the backend is known to apply the constraint
-	parser        bool   // the backend splits, and is trusted to have found an empty block
+	parser        bool   // the backend is known to split
 	hiding        bool
-	stripped      bool // the backend may have removed the markers unseen
 	eosWithFinish bool
 }
+
+// specials says what becomes of special tokens.
+type specials uint8
+
+const (
+	removed specials = iota // or so they may be
+	shownToProxy
+	shownToClient
+)
 
 func (r *reply) filter(chunk *stages.Chunk) {
 	if chunk.Choice == stages.Totals {
 		return
 	}
 	if r.findStart != nil {
-		r.start, r.findStart = r.findStart(chunk.PromptTail), nil
-		r.trace.Start = r.start
+		r.begin(chunk)
 	}
-	c := perchoice.At(&r.choices, chunk.Choice)
-	if *c == nil {
-		*c = r.newChoice()
+	slot := perchoice.At(&r.choices, chunk.Choice)
+	if *slot == nil {
+		*slot = new(r.believed.newChoice())
+		if r.believed.needsInquiry() {
+			(*slot).inquiry = new(inquiry)
+		}
 	}
-	(*c).filter(chunk)
+	if c := *slot; c.inquiry != nil {
+		c.inquire(chunk)
+	} else {
+		c.filter(chunk)
+	}
 }
 
-func (r *reply) newChoice() *choice {
-	c := &choice{reply: r, machine: machine{grammar: r.grammar, tools: r.tools}}
-	if r.start.Inside && r.grammar.format.Splits() {
-		c.machine.state = startInside
+// begin takes in what the first chunk shows of the prompt.
+func (r *reply) begin(chunk *stages.Chunk) {
+	r.sighting = stages.Sighting{PromptTail: slices.Clone(chunk.PromptTail), PromptText: string(chunk.PromptText)}
+	b := r.first.belief
+	b.Start, r.findStart = r.findStart(chunk.PromptTail), nil
+	if prompt := r.sighting.PromptText; prompt != "" && b.Start.Evidence != stages.Declared {
+		b.Start = stages.Start{From: stages.StartFromPromptText, Evidence: stages.Confirmed}
+		if f := openedBy(prompt, b); f != nil {
+			b.Start.Inside = true
+			b = shownBy(b, f, true)
+		}
 	}
-	if r.strip {
-		c.machine.isSpecial = specialTokens(r.grammar, r.backend)
+	if b.Start.Inside && b.Start.Evidence == stages.Confirmed {
+		b = shownBy(b, b.Format, true) // the prompt has the opener
 	}
-	return c
+	r.first.belief.Start = b.Start
+	r.first = *r.first.by(b)
+	r.trace.Format, r.trace.FormatFrom, r.trace.Start = b.Format.Name, b.FormatFrom, b.Start
 }
 
-// lagOf returns how far a stream's text can trail its tokens.
+// verify asks the backend, once, to prove what is believed of the reply.
+func (r *reply) verify() stages.Belief {
+	if !r.verified {
+		r.believed, r.verified = r.believed.by(r.backend.Verify(r.believed.belief, r.sighting)), true
+	}
+	return r.believed.belief
+}
+
+// endsNaturally reports whether a choice has ended, and nothing but the model can
+// have ended it. Some servers say stop at the limit, which its chunks then show.
+func (r *reply) endsNaturally(last *stages.Chunk, earlierChunks int) bool {
+	return last.Finish == stages.Stop && !r.unnamedStops && (r.limit == 0 || earlierChunks < r.limit)
+}
+
+// lagOf returns how far a stream's text can trail its tokens. Some servers hold back
+// a stop string's characters and some its bytes, which are never fewer.
 func lagOf(r *stages.Request) (characters int) {
 	if !r.Backend.Has(stages.TextLags) || r.Send.KeepStop || !r.Send.Extras.Has(stages.Stream) {
 		return 0
 	}
 	for _, stop := range r.Send.Stop {
-		characters = max(characters, utf8.RuneCountInString(stop)-1)
+		characters = max(characters, len(stop)-1)
 	}
 	return characters
 }

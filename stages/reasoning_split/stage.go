@@ -81,8 +81,8 @@ func (s *stage) Prepare(r *stages.Request) error {
 	if f == nil {
 		f, from = r.Backend.Format()
 	}
-	r.Format, r.Start = f, s.startFinder(f, r.Backend)
 	r.Trace.Format, r.Trace.FormatFrom = f.Name, from
+	r.Format, r.Start = f, s.startFinder(f, r)
 
 	r.Send.Field = fields[s.Field]
 	if f.Splits() {
@@ -91,60 +91,91 @@ func (s *stage) Prepare(r *stages.Request) error {
 	if f.Special {
 		r.Send.Extras |= stages.Special
 	}
-	// A parser that drops the padding with the closer hides where the block
-	// ended. It is still needed to find calls and to hold a grammar back.
-	needsParser := len(r.Tools) > 0 || r.Send.Constraint.Kind != stages.Unconstrained
-	if f.Splits() && from != format.FromDefault && !f.Special && !needsParser {
+	if takesOverFromParser(r) {
 		r.Send.Extras |= stages.Unsplit
 	}
 	return nil
 }
 
-func (s *stage) startFinder(f *format.Format, backend stages.Backend) func([]int32) stages.Start {
+// takesOverFromParser reports whether to turn the backend's parser off. One that
+// drops the padding with the closer hides where the block ended. It is still needed
+// to find calls, to hold a grammar back, and wherever the proxy would have to guess.
+func takesOverFromParser(r *stages.Request) bool {
+	needed := len(r.Tools) > 0 || r.Send.Constraint.Kind != stages.Unconstrained
+	if needed || !r.Format.Splits() || r.Format.Special || !r.Backend.Has(stages.OptionalParser) {
+		return false
+	}
+	b := r.Belief()
+	return b.Evidence() > stages.Guessed && b.FormatFrom != stages.FormatFromPlainTemplate
+}
+
+func (s *stage) startFinder(f *format.Format, r *stages.Request) func([]int32) stages.Start {
+	backend, moved := r.Backend, r.MovesStart != ""
+	if r.Trace.FormatFrom == format.FromName && f.Start == format.InsideUnlessOff {
+		// A name does not say what this server does when the request has no switch.
+		cautious := *f
+		cautious.Start, f = format.InsideIfOn, &cautious
+	}
 	return func(promptTail []int32) stages.Start {
 		switch {
 		case !f.Paired():
-			return stages.Start{From: stages.StartFromFormat}
-		case s.Start != "auto":
-			return stages.Start{Inside: s.Start == "inside", From: stages.StartFromConfig}
+			return stages.Start{From: stages.StartFromFormat, Evidence: stages.Confirmed}
+		case s.Start == "auto":
+			return backend.Start(f, promptTail)
 		}
-		return backend.Start(f, promptTail)
+		start := stages.Start{Inside: s.Start == "inside", From: stages.StartFromConfig, Evidence: stages.Declared}
+		if moved { // the operator spoke of the template's prompts
+			if own := backend.Start(f, promptTail); !own.Guessed() {
+				return own
+			}
+			start.Evidence = stages.Guessed
+		}
+		return start
 	}
 }
 
 func (s *stage) Filter(r *stages.Request) stages.Filter {
-	markers := r.Format
-	if !markers.Splits() {
-		markers, _ = r.Backend.Format() // to count what the backend splits
-	}
-	parser := r.Backend.HasParser()
-	raw := r.Send.Extras.Has(stages.Unsplit)
-	forced := forcedBytes(r.Send.Constraint)
-	if parser && raw {
-		forced = "" // the parser holds the grammar back, and leaves the reasoning in the text
+	parser, raw, hiding := r.Backend.HasParser(), r.Send.Extras.Has(stages.Unsplit), r.Send.Hiding.Hides()
+	forced, proven := forcedBytes(r.Send.Constraint), !r.Send.Constraint.Unproven
+	// A parser holds the grammar back even if it leaves the reasoning in the text.
+	// A server that ignores the grammar may begin its reasoning as JSON does.
+	if parser && raw || hiding && !proven {
+		forced = ""
 	}
 	// A backend that is left to hide the reasoning keeps the ids too, if it has a parser.
 	parser = parser || r.LeavesHidingToBackend() && r.Send.Extras.Has(stages.IDs)
 	state := &reply{
-		grammar:       s.grammar(r.Format),
-		markers:       markers,
-		vocabulary:    learnVocabulary(s.grammar(markers), r.Backend),
+		stage:         s,
 		backend:       r.Backend,
 		trace:         r.Trace,
 		findStart:     r.Start,
 		trim:          s.Whitespace == "trim",
 		tools:         len(r.Tools) > 0,
-		strip:         r.Send.Extras.Has(stages.Special) && !r.Asked.Extras.Has(stages.Special),
+		specials:      specialsOf(r),
 		stops:         len(r.Send.Stop) > 0,
+		unnamedStops:  len(r.Send.Stop) > 0 && !r.Backend.Has(stages.NamesStop) || r.Send.StopTokens,
+		limit:         r.Send.MaxTokens,
 		lag:           lagOf(r),
 		forced:        forced,
-		proven:        !r.Send.Constraint.Unproven,
-		parser:        parser && !raw && !r.Send.Hiding.Hides(),
-		stripped:      r.Format.Special && !r.Send.Extras.Has(stages.Special),
-		hiding:        r.Send.Hiding.Hides(),
+		proven:        proven,
+		parser:        parser && !raw,
+		hiding:        hiding,
 		eosWithFinish: r.Backend.Has(stages.EOSWithFinish),
 	}
+	from := r.Trace.FormatFrom
+	state.first = state.newReading(stages.Belief{Format: r.Format, FormatFrom: from, FormatEvidence: stages.FormatEvidence(from)})
+	state.believed = &state.first
 	return state.filter
+}
+
+func specialsOf(r *stages.Request) specials {
+	switch {
+	case r.Asked.Extras.Has(stages.Special):
+		return shownToClient
+	case r.Send.Extras.Has(stages.Special):
+		return shownToProxy
+	}
+	return removed
 }
 
 // grammar compiles each format once.

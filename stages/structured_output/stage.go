@@ -47,7 +47,8 @@ func (s *stage) Prepare(r *stages.Request) error {
 	if (!start.Inside || start.Guessed()) && r.Backend.Opening(r.Format) != stages.MayOpen {
 		return nil
 	}
-	if !start.Inside && r.Trace.FormatFrom == format.FromDefault {
+	unknown := r.Trace.FormatFrom == format.FromDefault || r.Trace.FormatFrom == stages.FormatFromPlainTemplate
+	if !start.Inside && unknown {
 		r.Backend.Notice("structured_output: the model shows no known format of reasoning, so constraints go to the backend unchanged; " +
 			"if it does reason, set reasoning_split's format")
 		return nil

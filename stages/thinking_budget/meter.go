@@ -36,6 +36,9 @@ type reading struct {
 }
 
 func (m *meter) filter(chunk *stages.Chunk) {
+	if chunk.Retracts && !m.paused {
+		m.reading = reading{}
+	}
 	if m.over || chunk.Choice == stages.Totals {
 		return
 	}

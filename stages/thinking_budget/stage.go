@@ -159,6 +159,8 @@ func obstacleToPausing(r *stages.Request) string {
 	switch {
 	case !r.Format.Splits():
 		return "the proxy does not split this model's reasoning"
+	case !r.Asked.Extras.Has(stages.Stream) && !r.Backend.Has(stages.Streams):
+		return "the backend refuses to stream this request"
 	case r.Choices > 1:
 		return "n is above 1, and only one choice can be continued"
 	case r.MovesStart != "":

@@ -17,7 +17,8 @@ type counter struct {
 	idsSuffice      bool // ids place every boundary that the text could
 	backendExact    bool
 	withholds       bool
-	parser          bool // the backend is known to split
+	unsplit         bool // no stage looks for reasoning in the text
+	stopKind        stopKind
 
 	choices []tally
 	// While a reply is settled: its choices added up, and their end tokens.
@@ -45,6 +46,9 @@ func (c *counter) filter(chunk *stages.Chunk) {
 	// A backend that withholds reasoning knows better than the text.
 	if u := chunk.Usage; u != nil && (!c.withholds || t.thought.bytes > 0 || u.Reasoning <= 0) {
 		u.Reasoning, u.Doubt, u.Counted = min(t.reasoning, u.Completion), cmp.Or(u.Doubt, t.labelDoubt()), true
+		if c.unsplit && t.thought.bytes == 0 {
+			u.Doubt = stages.NotSplit
+		}
 	}
 }
 
@@ -52,18 +56,20 @@ func (c *counter) keepsText(t *tally) bool {
 	return c.tokenize != nil && (!t.hasIDs || !c.idsSuffice) && t.kept <= maxKept
 }
 
-// settle puts the reply's count into u: that of the first source that is
-// exact, or else of the first that gives one at all.
+// settle puts the reply's count into u: that of the first source that is exact. If
+// none is, the backend's own stands, and failing that the first that gives one at all.
 func (c *counter) settle(u *stages.Usage) {
 	c.all, c.eos = c.sum()
 	sources := []func(*stages.Usage) (count, bool){c.byLabels, c.byBackend, c.byAbsence, c.byTokenizer}
-	if c.withholds && c.all.thought.bytes == 0 && u.Reasoning > 0 {
+	if u.Apart && c.allows(fromBackend) {
+		sources = sources[1:2] // the others know only the completion's tokens
+	} else if c.withholds && c.all.thought.bytes == 0 && u.Reasoning > 0 {
 		sources[0], sources[1] = sources[1], sources[0]
 	}
 	var best count
 	for _, source := range sources {
 		found, ok := source(u)
-		if ok && (best.source == "" || found.doubt == "") {
+		if ok && (best.source == "" || found.doubt == "" || found.source == fromBackend && found.reasoning > 0) {
 			best = found
 		}
 		if ok && found.doubt == "" {
@@ -76,7 +82,7 @@ func (c *counter) settle(u *stages.Usage) {
 	if best.source == "" {
 		best = c.byShare(u.Completion)
 	}
-	if best.reasoning > u.Completion {
+	if u.Apart = u.Apart && best.source == fromBackend; best.reasoning > u.Completion && !u.Apart {
 		best.reasoning, best.doubt = u.Completion, cmp.Or(best.doubt, stages.TokensMissing)
 	}
 	u.Reasoning, u.Doubt, u.Counted = best.reasoning, cmp.Or(u.Doubt, best.doubt), true
@@ -104,7 +110,11 @@ func (c *counter) sum() (all tally, eos int) {
 		if !all.doubt.SpoilsText() {
 			all.doubt = cmp.Or(t.labelDoubt(), all.doubt)
 		}
+		all.stopped += t.stopped
 		eos += t.eos()
+	}
+	if c.unsplit && all.thought.bytes == 0 {
+		all.doubt = stages.NotSplit
 	}
 	return all, eos
 }

@@ -25,26 +25,32 @@ func (c *counter) byLabels(u *stages.Usage) (count, bool) {
 	if missesLast && all.inBlock && eos == 0 {
 		found.reasoning += unseen // most likely a stop string, or half a character
 	}
+	if missesLast && eos == 0 && all.stopped > 0 {
+		if c.stopKind == stopsAtCloser {
+			found.reasoning -= min(all.stopped, unseen)
+		}
+		// Each of those choices has the token that completed its stop string.
+		harmless = unseen == all.stopped && all.stopped == len(c.choices) && c.stopKind != stopsNearMarker
+	}
 	if u.Completion == stages.Unknown || !harmless || all.reasoning == 0 && all.thought.bytes > 0 {
 		found.doubt = cmp.Or(found.doubt, stages.TokensMissing)
 	}
 	return found, all.tokens > 0 && c.allows(found.source)
 }
 
-// byBackend takes the backend's own count, unless the text contradicts it.
+// byBackend takes the backend's own count, unless it is a 0 beside reasoning.
 func (c *counter) byBackend(u *stages.Usage) (count, bool) {
 	all := &c.all
 	found, shown := count{reasoning: u.Reasoning, source: fromBackend}, all.thought.bytes > 0
-	contradicted := shown && u.Reasoning == 0 || !shown && u.Reasoning > 0 && !c.withholds
-	if !c.allows(fromBackend) || u.Reasoning == stages.Unknown || contradicted {
+	if !c.allows(fromBackend) || u.Reasoning == stages.Unknown || shown && u.Reasoning == 0 {
 		return found, false
 	}
 	// In a stream vLLM counts with the text, and misses tokens that gave none.
 	mayMiss := c.streamed && (c.stops || all.wide)
 	switch {
-	case shown && (!c.backendExact || mayMiss):
+	case shown && (!c.backendExact || mayMiss || c.trace.SplitBy == "proxy"), !shown && u.Reasoning > 0 && !c.withholds:
 		found.doubt = stages.BackendInexact
-	case !shown && all.doubt.SpoilsText() && !c.parser && !c.withholds:
+	case u.Reasoning == 0 && all.doubt.SpoilsText():
 		found.doubt = all.doubt // without a parser it says 0 whatever was generated
 	}
 	return found, true
@@ -65,7 +71,8 @@ func (c *counter) byAbsence(u *stages.Usage) (count, bool) {
 	}
 	// A parser that drops the closer can leave the answer's padding to be taken for reasoning.
 	found.reasoning = u.Completion
-	truncated := all.said.spans+all.markers+eos == 0 && all.words && c.trace.SplitBy == "proxy"
+	truncated := all.said.spans+all.markers+eos == 0 && all.words && c.trace.SplitBy == "proxy" &&
+		(all.stopped == 0 || c.stopKind == stopsInText)
 	return found, truncated && u.Completion != stages.Unknown && c.source == auto
 }
 

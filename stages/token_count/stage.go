@@ -64,7 +64,8 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		trace:        r.Trace,
 		streamed:     r.Send.Extras.Has(stages.Stream),
 		stops:        len(r.Send.Stop) > 0,
-		parser:       r.Backend.HasParser(),
+		unsplit:      r.Format == nil,
+		stopKind:     stopKindOf(r),
 		backendExact: r.Backend.Has(stages.ExactCount),
 		withholds:    r.Backend.Has(stages.Withholds) || r.LeavesHidingToBackend(),
 	}

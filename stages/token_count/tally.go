@@ -13,10 +13,11 @@ type tally struct {
 	tokens, reasoning int
 	hasIDs            bool
 	running           bool // totals came with the chunks, so only last tokens can be unseen
-	inBlock           bool // the last token was reasoning
+	inBlock           bool // the last token was reasoning, or the next would be
 	guessed           bool
 	doubt             stages.Doubt
 	finish            stages.Finish
+	stopped           int // choices that a stop string ended in their block
 
 	thought, said text
 	markers       int
@@ -53,6 +54,9 @@ type part struct {
 }
 
 func (t *tally) add(c *stages.Chunk) {
+	if c.Retracts {
+		*t = tally{running: t.running}
+	}
 	for i := range c.Spans {
 		// The note that ends a paused block was not generated.
 		if s := &c.Spans[i]; c.Finish != stages.Pause || len(c.Tokens) > 0 || !bytes.Equal(s.Text, c.Note) {
@@ -76,6 +80,10 @@ func (t *tally) add(c *stages.Chunk) {
 	t.open.doubtful = t.open.doubtful || c.Doubt == stages.BoundaryUnplaced && t.doubt != c.Doubt
 	t.running = t.running || c.Usage != nil
 	t.doubt, t.finish = c.Doubt, c.Finish
+	t.inBlock = t.inBlock || c.Inside && c.Finish != stages.Stop
+	if c.Inside && c.Finish == stages.StopString {
+		t.stopped = 1
+	}
 }
 
 func (t *tally) addSpan(s *stages.Span) {

@@ -40,10 +40,10 @@ func (c *cache[V]) get(s *Session, key string, fresh freshness, fetch func() (V,
 	e, now := c.entry(key), time.Now()
 	doubted := e.began.Before(fresh.since)
 	aged := fresh.refresh > 0 && now.Sub(e.began) > fresh.refresh
-	missing := !e.known && !now.Before(e.retry)
-	if e.done == nil && (doubted || aged || missing) {
+	failed := (!e.known || e.err != nil) && !now.Before(e.retry)
+	if e.done == nil && (doubted || aged || failed) {
 		e.began, e.done = now, make(chan struct{})
-		if e.known && !doubted {
+		if e.known && !doubted && !failed {
 			e.began = now.Add(-patience) // nobody waits for it
 		}
 		s.server.lookups.Go(func() { c.fill(e, fetch) })
@@ -94,9 +94,9 @@ func (c *cache[V]) entry(key string) *entry[V] {
 }
 
 // insert adds to a map of at most limit entries, dropping any other for room.
-func insert[V any](m map[string]V, limit int, key string, value V) map[string]V {
+func insert[K comparable, V any](m map[K]V, limit int, key K, value V) map[K]V {
 	if m == nil {
-		m = map[string]V{}
+		m = map[K]V{}
 	}
 	for other := range m {
 		if len(m) < limit {

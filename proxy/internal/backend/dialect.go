@@ -23,6 +23,11 @@ type Dialect struct {
 	UsagePerChoice     bool // with n above 1, each choice ends with a usage chunk of its own
 	Echoes             bool // an unsplit whole reply starts with [Session.Echo]
 	PrefillWithoutFlag bool // a trailing assistant message is continued
+	SumsRunningUsage   bool // with n above 1, a running total is that of all choices
+
+	rendersSwitches bool // its look-up renders a chat request as generation does
+	rendersNoEffort bool // but for reasoning_effort
+	wholeStaysWhole bool // it has refused to stream a whole reply
 
 	BudgetField  string       // takes the engine's own thinking budget
 	LeastBudget  int          // the smallest that it keeps
@@ -37,7 +42,16 @@ type Dialect struct {
 	trial  trialKind
 }
 
-func (d *Dialect) has(feature stages.Feature) bool { return d.features&feature == feature }
+func (d *Dialect) has(feature stages.Feature) bool {
+	features := d.features
+	if !d.wholeStaysWhole {
+		features |= stages.Streams
+	}
+	return features&feature == feature
+}
+
+// AppliesConstraints reports whether a reply is known to obey response_format. A gateway may drop it.
+func (d *Dialect) AppliesConstraints() bool { return !d.has(stages.Withholds) }
 
 // A PrefillForm is a last assistant message from which a server continues.
 type PrefillForm struct {
@@ -51,28 +65,6 @@ type PrefillForm struct {
 // A Member is a key and its JSON value.
 type Member struct{ Key, Value string }
 
-// An Ask is one field of a request.
-type Ask struct {
-	Extra stages.Extras
-	Path  string // for sjson; a final -1 appends to a list
-	Value string // JSON
-	when  mode
-}
-
-// A mode limits an [Ask] to streamed or to whole replies.
-type mode uint8
-
-const (
-	always mode = iota
-	ifStreamed
-	ifWhole
-)
-
-// Applies reports whether a is understood in a request with those extras.
-func (a Ask) Applies(extras stages.Extras) bool {
-	return a.when == always || (a.when == ifStreamed) == extras.Has(stages.Stream)
-}
-
 // A ConstraintField is a request field that holds a constraint.
 type ConstraintField struct {
 	Kind stages.ConstraintKind
@@ -85,19 +77,18 @@ type route struct {
 	body   string // JSON to start from; empty for a GET
 	input  string // the field that takes the text or ids
 	output string // the reply's field
-	off    string // for rendering: the field that is false when reasoning_effort is none
+	text   string // for rendering: the field with the text, if output has ids
+
+	// generates is set if it is a request for one token, whose reply shows its
+	// prompt: a server without tokenizer routes can be asked in no other way.
+	generates bool
+	annotated bool // the answer is in the annotations of a stream
+	byQuery   bool // the model is named in the query
+	native    bool // it takes Ollama's own form of a chat request
 }
 
 var (
-	askUsage   = Ask{stages.FinalUsage, "stream_options.include_usage", "true", ifStreamed}
-	askRunning = Ask{stages.RunningUsage, "stream_options.continuous_usage_stats", "true", ifStreamed}
-	askSpecial = Ask{stages.Special, "skip_special_tokens", "false", always}
-
-	askUnsplit = Ask{stages.Unsplit, "reasoning_format", `"none"`, always}
-	// Python's detokenizer would put spaces into a marker that is made of several special tokens.
-	askUnspaced = Ask{stages.Special, "spaces_between_special_tokens", "false", always}
-
-	vllmAsks = []Ask{askUsage, askRunning, askSpecial, {stages.IDs, "return_token_ids", "true", always}}
+	vllmAsks = []Ask{askUsage, askRunning, askSpecial, askIDs}
 
 	continueFlags = []Member{{"continue_final_message", "true"}, {"add_generation_prompt", "false"}}
 
@@ -117,34 +108,37 @@ func vllm(version string) *Dialect {
 	d := &Dialect{
 		Name: "vllm",
 		features: stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer | stages.StructuralTags | stages.IdleTools |
-			stages.GateReadsPrompt,
-		Asks:         append(slices.Clone(vllmAsks), askUnspaced),
-		Constraints:  structured,
-		HistoryField: stages.FieldReasoning,
-		Prefill:      PrefillForm{Field: "content", Flags: continueFlags},
-		trial:        byTextOrCount,
-		tokenize:     route{path: "/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
-		detokenize:   route{path: "/detokenize", body: `{}`, input: "tokens", output: "prompt"},
-		render:       route{path: "/tokenize", body: `{}`, output: "tokens"},
+			stages.GateReadsPrompt | stages.NamesStop | stages.StripsSpecial,
+		Asks:            append(slices.Clone(vllmAsks), askUnspaced),
+		Constraints:     structured,
+		HistoryField:    stages.FieldReasoning,
+		Prefill:         PrefillForm{Field: "content", Flags: continueFlags},
+		trial:           byTextOrCount,
+		rendersSwitches: true, rendersNoEffort: true,
+		tokenize:   route{path: "/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
+		detokenize: route{path: "/detokenize", body: `{}`, input: "tokens", output: "prompt"},
+		render:     route{path: "/tokenize", body: `{}`, output: "tokens"},
 	}
 	var major, minor int
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major == 0 && minor <= 1 {
 		return d // a build from source, of unknown age
 	}
 	d.Release = major*1000 + minor
-	switch release := d.Release; {
-	case release < 11:
+	// Each cut-off names what shows it in that release's source.
+	if d.Release < 11 { // ChatCompletionRequest.structured_outputs
 		d.Constraints, d.HistoryField = guided, 0
 		d.features &^= stages.StructuralTags
-	case release == 11:
+	}
+	if d.Release == 11 { // both forms; chat_utils.py reads reasoning from 0.11.1
 		d.Constraints, d.HistoryField = slices.Concat(structured, guided), stages.FieldReasoning|stages.FieldReasoningContent
-		d.features &^= stages.StructuralTags
-	case release >= 26: // an earlier release may ignore the budget
-		d.BudgetField = "thinking_token_budget"
-		fallthrough
-	case release >= 13:
+	}
+	if d.Release >= 13 { // serving_chat.py sends the ids of a step that a parser holds back
 		d.features |= stages.CompleteIDs
 	}
+	if d.Release >= 20 { // config/reasoning.py takes the markers from the parser
+		d.BudgetField = "thinking_token_budget"
+	}
+	d.rendersNoEffort = d.Release < 35 // TokenizeChatRequest.build_chat_params
 	return d
 }
 
@@ -158,8 +152,9 @@ func vllmRust() *Dialect {
 // dialects holds those that do not depend on a version.
 var dialects = map[string]*Dialect{
 	"sglang": {
-		Name:     "sglang",
-		features: stages.Tokenizer | stages.StructuralTags,
+		Name:            "sglang",
+		features:        stages.Tokenizer | stages.StructuralTags | stages.NamesStop | stages.StripsSpecial,
+		rendersSwitches: true,
 		// Asking for ids is a 400 on a stream.
 		Asks: []Ask{
 			askUsage, askRunning, askSpecial,
@@ -175,10 +170,10 @@ var dialects = map[string]*Dialect{
 	},
 	"llamacpp": {
 		Name:           "llamacpp",
-		features:       stages.Tokenizer,
+		features:       stages.Tokenizer | stages.OptionalParser,
 		Asks:           []Ask{askUsage, askUnsplit, {stages.RunningUsage, "timings_per_token", "true", ifStreamed}},
 		Constraints:    []ConstraintField{{stages.JSONSchema, "json_schema"}, {stages.Grammar, "grammar"}},
-		UsagePerChoice: true, Echoes: true, PrefillWithoutFlag: true,
+		UsagePerChoice: true, Echoes: true, PrefillWithoutFlag: true, rendersSwitches: true,
 		BudgetField:  "thinking_budget_tokens",
 		LeastBudget:  1, // at 0 it takes the line break that ends the prompt for the forced closer
 		HistoryField: stages.FieldReasoningContent,
@@ -187,24 +182,62 @@ var dialects = map[string]*Dialect{
 		tokenize:   route{path: "/tokenize", body: `{}`, input: "content", output: "tokens"},
 		detokenize: route{path: "/detokenize", body: `{}`, input: "tokens", output: "content"},
 		render:     route{path: "/apply-template", body: `{}`, output: "prompt"},
-		template:   route{path: "/props", output: "chat_template"},
+		template:   route{path: "/props", output: "chat_template", byQuery: true},
 	},
 	"ollama": {
 		Name: "ollama",
 		Asks: []Ask{askUsage},
 		render: route{
 			path: "/api/chat", body: `{"_debug_render_only":true,"stream":false,"options":{"num_predict":1}}`,
-			output: "_debug_info.rendered_template", off: "think",
+			output: "_debug_info.rendered_template", native: true,
 		},
 		template:           route{path: "/api/show", body: `{}`, output: "template"},
-		PrefillWithoutFlag: true,
-		HistoryField:       stages.FieldReasoning,
+		PrefillWithoutFlag: true, rendersSwitches: true,
+		HistoryField: stages.FieldReasoning,
 	},
 	"dynamo": {
-		Name:         "dynamo",
-		features:     stages.TextLags,
-		Asks:         []Ask{askUsage, {stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, always}},
+		Name:     "dynamo",
+		features: stages.TextLags | stages.CompleteIDs | stages.EOSWithFinish | stages.NamesStop | stages.StripsSpecial,
+		Asks: []Ask{
+			askUsage, askRunning, askSpecial,
+			{stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, ifOneChoice},
+			{stages.IDs, "logprobs", "true", ifSeveralChoices}, // the only ids that it gives for each choice
+			{stages.IDs, "nvext.extra_fields.-1", `"stop_reason"`, ifStops},
+			// In a stream the prompt's ids come only with the finish.
+			{stages.IDs, "nvext.annotations.-1", `"` + PromptAnnotation + `"`, ifStreamed},
+			{stages.IDs, "nvext.extra_fields.-1", `"prompt_token_ids"`, ifWhole},
+		},
+		SumsRunningUsage: true,
+		HistoryField:     stages.FieldReasoningContent,
+		tokenize: route{
+			path: "/v1/completions", body: `{"max_tokens":1,"nvext":{"extra_fields":["prompt_token_ids"]}}`,
+			input: "prompt", output: "nvext.prompt_token_ids", generates: true,
+		},
+		render: route{
+			path: chatPath, body: `{"max_tokens":1,"stream":true,"nvext":{"annotations":["formatted_prompt","token_ids"]}}`,
+			output: "token_ids", text: "text", generates: true, annotated: true,
+		},
+	},
+	// A router passes a request on to vLLM or another engine, but has no tokenizer routes.
+	"router": {
+		Name:         "router",
+		features:     stages.TextLags | stages.StripsSpecial,
+		Asks:         append(slices.Clone(vllmAsks), Ask{stages.IDs, "return_prompt_text", "true", always}),
+		Constraints:  structured,
+		HistoryField: stages.FieldReasoning | stages.FieldReasoningContent,
+		tokenize: route{
+			path: "/v1/completions", body: `{"max_tokens":1,"add_special_tokens":false,"return_token_ids":true}`,
+			input: "prompt", output: "choices.0.prompt_token_ids", generates: true,
+		},
+		render: route{
+			path: chatPath, body: `{"max_tokens":1,"return_token_ids":true,"return_prompt_text":true}`,
+			output: "prompt_token_ids", text: "prompt_text", generates: true,
+		},
+	},
+	"openai": {
+		Name:         "openai",
+		features:     stages.Withholds | stages.TextLags | stages.StripsSpecial,
+		Asks:         []Ask{askUsage, askSpecial},
 		HistoryField: stages.FieldReasoningContent,
 	},
-	"openai": {Name: "openai", features: stages.Withholds, Asks: []Ask{askUsage}, HistoryField: stages.FieldReasoningContent},
 }

@@ -27,6 +27,7 @@ type Card struct{ ID, Parent, Root string }
 var owners = map[string]string{
 	"vllm": "vllm", "vllm-frontend-rs": "vllm", "sglang": "sglang", "llamacpp": "llamacpp",
 	"nvidia": "dynamo", "dynamo": "dynamo", "openai": "openai", "openai-internal": "openai",
+	"self_hosted": "router",
 }
 
 // tells are routes that only one kind of server has, for when the cards do not
@@ -35,6 +36,7 @@ var tells = []struct{ path, field, dialect string }{
 	{"/version", "version", "vllm"},
 	{"/api/version", "version", "ollama"},
 	{"/props", "chat_template", "llamacpp"},
+	{"/props", "role", "llamacpp"}, // in router mode
 	{"/get_model_info", "model_path", "sglang"},
 }
 

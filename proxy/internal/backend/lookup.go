@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -63,6 +64,10 @@ func (s *Server) call(ctx context.Context, path, body string) (gjson.Result, err
 	if err != nil {
 		return gjson.Result{}, err
 	}
+	return parse(content)
+}
+
+func parse(content []byte) (gjson.Result, error) {
 	if sse.Check(content, maxLookupDepth) != nil {
 		return gjson.Result{}, errUnreadable
 	}
@@ -108,25 +113,35 @@ func (s *Server) noticeKey(path string) {
 	})
 }
 
-// ask puts a question about a model to one of the dialect's routes. The answer is
-// a string or an array.
+// ask puts a question about a model to one of the dialect's routes, and returns a
+// reply that has the route's output as a string or an array.
 func (s *Server) ask(ctx context.Context, r route, model string, input any) (gjson.Result, error) {
 	if r.path == "" {
 		return gjson.Result{}, errNoRoute
 	}
-	body := r.body
-	if body != "" && model != "" {
+	target, body := r.path, r.body
+	switch {
+	case model == "":
+	case r.byQuery:
+		target += "?model=" + url.QueryEscape(model)
+	default:
 		body, _ = sjson.Set(body, "model", model) // fails only on a bad path
 	}
 	if r.input != "" {
 		body, _ = sjson.Set(body, r.input, input)
 	}
-	reply, err := s.call(ctx, r.path, body)
-	answer := reply.Get(r.output)
-	if err == nil && answer.Type != gjson.String && !answer.IsArray() {
+	content, err := s.fetch(ctx, target, body)
+	if err != nil {
+		return gjson.Result{}, s.count(r.path, err)
+	}
+	if r.annotated {
+		content = annotationsOf(content)
+	}
+	reply, err := parse(content)
+	if answer := reply.Get(r.output); err == nil && answer.Type != gjson.String && !answer.IsArray() && reply.Get(r.text).Str == "" {
 		err = errUnreadable
 	}
-	return answer, s.count(r.path, err)
+	return reply, s.count(r.path, err)
 }
 
 // count records err, if it is a failure of the look-up at path, and returns it.
@@ -139,8 +154,8 @@ func (s *Server) count(path string, err error) error {
 }
 
 func (s *Server) tokenize(ctx context.Context, d *Dialect, model, text string) ([]int32, error) {
-	answer, err := s.ask(ctx, d.tokenize, model, text)
-	ids := idsOf(answer)
+	reply, err := s.ask(ctx, d.tokenize, model, text)
+	ids := idsOf(reply.Get(d.tokenize.output))
 	if err == nil && len(ids) == 0 && text != "" {
 		err = s.count(d.tokenize.path, errUnreadable)
 	}
@@ -148,8 +163,8 @@ func (s *Server) tokenize(ctx context.Context, d *Dialect, model, text string) (
 }
 
 func (s *Server) detokenize(ctx context.Context, d *Dialect, model string, ids []int32) (string, error) {
-	answer, err := s.ask(ctx, d.detokenize, model, ids)
-	return answer.Str, err
+	reply, err := s.ask(ctx, d.detokenize, model, ids)
+	return reply.Get(d.detokenize.output).Str, err
 }
 
 func idsOf(array gjson.Result) (ids []int32) {

@@ -23,7 +23,7 @@ const (
 // trialRequest asks for enough tokens for an opener, a line break and a word.
 // It streams, as older parsers take a whole reply with no closer for an answer.
 const (
-	trialPath    = "/v1/chat/completions"
+	chatPath     = "/v1/chat/completions"
 	trialRequest = `{"messages":[{"role":"user","content":"Hi"}],"max_tokens":3,"stream":true,` +
 		`"stream_options":{"include_usage":true},"chat_template_kwargs":{"enable_thinking":true,"thinking":true}}`
 )
@@ -81,7 +81,7 @@ func (s *Server) runsParser(d *Dialect, model string) (bool, error) {
 		return parser.Str != "", s.count(d.parser.path, err)
 	}
 	events, err := s.try(model)
-	return slices.ContainsFunc(events, d.trial.showsParser), s.count(trialPath, err)
+	return slices.ContainsFunc(events, d.trial.showsParser), s.count(chatPath, err)
 }
 
 func (k trialKind) showsParser(event gjson.Result) bool {
@@ -96,7 +96,7 @@ func (s *Server) try(model string) ([]gjson.Result, error) {
 	if model != "" {
 		request, _ = sjson.Set(request, "model", model) // fails only on a bad path
 	}
-	stream, err := s.fetch(s.ctx, trialPath, request)
+	stream, err := s.fetch(s.ctx, chatPath, request)
 	if err != nil {
 		return nil, err
 	}

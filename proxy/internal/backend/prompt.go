@@ -1,14 +1,14 @@
 package backend
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
+
+	"thinkwire/stages/format"
 )
 
 // A Prompt is the shape of a request's prompt: all that can change how the
@@ -21,6 +21,11 @@ type Prompt struct {
 	Template  string // the request's own chat template
 	// Altered is set if something was left out that could change the prompt's end.
 	Altered bool
+	// Unfamiliar is set if the request has a member that the proxy does not know,
+	// which a server might take for a switch.
+	Unfamiliar bool
+	// members are the request's other switches, as JSON.
+	members map[string]string
 
 	system, user string // the phrases that switch thinking in those messages
 	hasSystem    bool
@@ -30,6 +35,8 @@ type Prompt struct {
 	NoGenerationPrompt bool
 	Continues          bool   // the last message is the assistant's, and is continued
 	Continued          string // its text
+
+	reworded bool // the last message says something else, to show what the template adds to it
 }
 
 // AddArguments copies an object of template arguments. Only short scalars can be
@@ -87,6 +94,20 @@ func (p *Prompt) SetEffort(effort gjson.Result) {
 	}
 }
 
+// AddSwitch notes a member with which some servers turn thinking on or off.
+func (p *Prompt) AddSwitch(key string, value gjson.Result) {
+	const longest = 128 // it goes into a cache key
+	switch raw := value.Get("@ugly").Raw; {
+	case value.Type == gjson.Null:
+	case len(raw) > longest || strings.Contains(raw, "/") || mayHoldMarker(raw):
+		p.Altered = true
+	case p.members == nil:
+		p.members = map[string]string{key: strings.Clone(raw)}
+	default:
+		p.members[key] = strings.Clone(raw)
+	}
+}
+
 // AddSystem notes a system message. The first that has a switch counts.
 func (p *Prompt) AddSystem(message string) {
 	p.hasSystem = true
@@ -121,6 +142,14 @@ func (p *Prompt) switches() map[string]string {
 	if p.Effort != "" {
 		values["reasoning_effort"] = p.Effort
 	}
+	for _, key := range slices.Sorted(maps.Keys(p.members)) {
+		value := gjson.Parse(p.members[key])
+		for _, said := range value.Get("[@this,type,enabled,enable_thinking,thinking]").Array() {
+			if said.Type != gjson.JSON {
+				values["thinking"], values["enable_thinking"] = said.String(), said.String()
+			}
+		}
+	}
 	for key, raw := range p.Arguments {
 		if raw != "null" {
 			values[key] = gjson.Parse(raw).String()
@@ -128,6 +157,9 @@ func (p *Prompt) switches() map[string]string {
 	}
 	return values
 }
+
+// shape is the same for prompts that end alike.
+func (p *Prompt) shape() string { return digest(p.request(route{body: "{}"})) }
 
 // request returns a chat request of the prompt's shape, built on the route's body.
 func (p *Prompt) request(r route) string {
@@ -139,11 +171,19 @@ func (p *Prompt) request(r route) string {
 	if p.hasSystem {
 		say("system", strings.TrimSpace("Be brief."+p.system))
 	}
-	say("user", "Hi"+p.user)
+	question, result := format.SampleQuestion+p.user, "1"
+	if p.reworded {
+		question, result = question+" Go", "Done"
+	}
+	say("user", question)
 	if p.AfterTool {
-		call := object{"id": "call00001", "type": "function", "function": object{"name": "f", "arguments": "{}"}}
+		function := object{"name": "f", "arguments": "{}"}
+		if r.native {
+			function["arguments"] = object{}
+		}
+		call := object{"id": "call00001", "type": "function", "function": function}
 		set("messages.-1", object{"role": "assistant", "content": "", "tool_calls": []object{call}})
-		set("messages.-1", object{"role": "tool", "tool_call_id": call["id"], "content": "1"})
+		set("messages.-1", object{"role": "tool", "tool_call_id": call["id"], "content": result})
 	}
 	if p.Continues {
 		say("assistant", "Well")
@@ -162,8 +202,13 @@ func (p *Prompt) request(r route) string {
 	if p.Effort != "" {
 		set("reasoning_effort", p.Effort)
 	}
-	if p.Effort == "none" && r.off != "" {
-		set(r.off, false)
+	if p.Effort != "" && r.native {
+		set("think", p.Effort != "none")
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.members)) {
+		if !r.native { // whose think is not read from a chat request
+			body, _ = sjson.SetRaw(body, key, p.members[key])
+		}
 	}
 	if len(p.Arguments) > 0 {
 		members := make([]string, 0, len(p.Arguments))
@@ -174,39 +219,3 @@ func (p *Prompt) request(r route) string {
 	}
 	return body
 }
-
-// A rendering is a prompt or a template, as ids or text or both.
-type rendering struct {
-	ids    []int32
-	text   string
-	digest string
-}
-
-func (s *Server) render(d *Dialect, r route, model string) (rendering, error) {
-	answer, err := s.ask(s.ctx, r, model, nil)
-	out := rendering{ids: idsOf(answer), text: strings.Clone(answer.Str), digest: digest(answer.Raw)}
-	if len(out.ids) > 0 {
-		// Without the text, the ids may still tell.
-		out.text, err = s.detokenize(s.ctx, d, model, out.ids)
-		if isFinal(err) {
-			err = nil
-		}
-	} else if err == nil && out.text == "" {
-		err = errUnreadable
-	}
-	return out, err
-}
-
-// sample returns a model's template, or else a prompt rendered with thinking on.
-// It shows the format, and changes when the template or the tokenizer does.
-func (s *Server) sample(d *Dialect, model string) (rendering, error) {
-	r := d.template
-	if r.path == "" {
-		thinking := Prompt{Arguments: map[string]string{"enable_thinking": "true", "thinking": "true"}}
-		r = d.render
-		r.body = thinking.request(r)
-	}
-	return s.render(d, r, model)
-}
-
-func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }

@@ -5,7 +5,6 @@ package backend
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -18,8 +17,9 @@ import (
 
 const (
 	maxModels = 256
-	// A backend may have been restarted unseen during a gap in the traffic.
-	quietGap = 10 * time.Second
+	maxShapes = 128 // of prompts, for each model
+	// A restart goes unseen once no idle connection is left for it to break.
+	quietGap = upstream.MaxIdle
 	// refreshEvery catches a change behind a load balancer, where no gap shows.
 	refreshEvery = time.Minute
 )
@@ -47,9 +47,11 @@ type Server struct {
 	models    map[string]*model
 	announced string
 	notices   map[string]bool
+	refusals  map[refusalKey]refusal
 	losses    int64
 	lastSeen  time.Time
 	doubted   time.Time
+	forgot    time.Time
 }
 
 // NewServer returns a Server that counts its failed look-ups in failures.
@@ -80,25 +82,6 @@ func (s *Server) identity(session *Session) (*Identity, error) {
 	return id, err
 }
 
-// Check reports whether the backend answers. A refusal is an answer.
-func (s *Server) Check() error {
-	session := &Session{server: s, patience: patience}
-	verdict, err := s.health.get(session, "", freshness{since: time.Now()}, func() (error, error) {
-		ctx, cancel := context.WithTimeout(s.ctx, patience*3/4)
-		defer cancel()
-		// vLLM lists its models even when its engine is dead; not every server has /health.
-		_, err := s.call(ctx, "/health", "")
-		if errors.Is(err, errNotFound) {
-			_, err = s.call(ctx, "/v1/models", "")
-		}
-		if isFinal(err) {
-			err = nil
-		}
-		return err, nil
-	})
-	return errors.Join(verdict, err)
-}
-
 // freshness looks for signs of a restart since the last request.
 func (s *Server) freshness() freshness {
 	losses, now := s.client.Losses(), time.Now()
@@ -106,7 +89,7 @@ func (s *Server) freshness() freshness {
 	defer s.mu.Unlock()
 	if losses != s.losses {
 		s.losses, s.models = losses, nil
-		s.doubted = now
+		s.doubted, s.forgot = now, now
 	}
 	if now.Sub(s.lastSeen) > quietGap {
 		s.doubted = now
@@ -115,7 +98,21 @@ func (s *Server) freshness() freshness {
 	return freshness{since: s.doubted, refresh: refreshEvery}
 }
 
-// Doubt has the next request check what is known, after a reply that broke off.
+// forget drops all that is known of the models.
+func (s *Server) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.models, s.doubted, s.forgot = nil, time.Now(), time.Now()
+}
+
+// forgotten returns when the models were last dropped.
+func (s *Server) forgotten() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.forgot
+}
+
+// Doubt has the next request check what is known, after a reply that failed.
 func (s *Server) Doubt() { s.doubtUnlessWithin(0) }
 
 func (s *Server) doubtUnlessWithin(recently time.Duration) {

@@ -1,9 +1,11 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +24,9 @@ type model struct {
 	texts      cache[string]    // by ids
 	renderings cache[rendering] // by the shape of the prompt
 	parser     cache[bool]      // whether the server runs one
+
+	mu     sync.Mutex
+	starts map[string]int // by the shape of the prompt; above 0 if its replies have started inside
 }
 
 type detected struct {
@@ -31,7 +36,7 @@ type detected struct {
 
 func newModel() *model {
 	m := new(model)
-	m.vocabulary.limit, m.texts.limit, m.renderings.limit, m.parser.limit = 256, 64, 128, 1
+	m.vocabulary.limit, m.texts.limit, m.renderings.limit, m.parser.limit = 256, 64, 2*maxShapes, 1
 	return m
 }
 
@@ -40,6 +45,7 @@ func newModel() *model {
 type Session struct {
 	server   *Server
 	identity *Identity
+	narrowed *Dialect      // without the additions that were withdrawn; nil if none were
 	patience time.Duration // what is left of it
 	degraded bool          // a look-up failed in a way that may pass
 
@@ -66,14 +72,8 @@ func (s *Session) Patiently() *Session {
 	return s
 }
 
-// Dialect returns the server's dialect.
-func (s *Session) Dialect() *Dialect { return s.identity.Dialect }
-
-// Identified reports whether the dialect is configured or was recognised, rather
-// than a stand-in for that of a server that did not answer.
-func (s *Session) Identified() bool {
-	return s.identity.answered || s.server.settings.Dialect != "auto"
-}
+// Dialect returns the server's dialect, less what has been withdrawn.
+func (s *Session) Dialect() *Dialect { return cmp.Or(s.narrowed, s.identity.Dialect) }
 
 // Bind ties the session to the request's model and prompt, and returns the
 // model's names.
@@ -95,8 +95,12 @@ func (s *Session) Reshape(p Prompt) { s.prompt = p }
 func (s *Session) known() *model {
 	if s.model == nil {
 		server, d, name := s.server, s.Dialect(), s.name
+		fresh := s.sinceRestart()
+		if d.render.generates {
+			fresh = freshness{since: server.forgotten()} // its replies show their prompts, and so any change
+		}
 		var err error
-		s.sample, err = server.samples.get(s, d.Name+" "+name, s.sinceRestart(), func() (rendering, error) { return server.sample(d, name) })
+		s.sample, err = server.samples.get(s, d.Name+" "+name, fresh, func() (rendering, error) { return server.sample(d, name) })
 		s.note(err)
 		// Names that the backend does not know must not cost look-ups, or push real models out.
 		s.unknown = s.identity.omits(name) && errors.Is(err, errNotFound)
@@ -145,13 +149,17 @@ func (s *Session) Format() (*format.Format, string) {
 		ids, _ := s.Vocabulary(text)
 		return len(ids) == 1
 	}
-	evidence := format.Evidence{Template: s.sample.text, Names: s.identity.Names(s.name)}
+	evidence := format.Evidence{Template: s.sample.text, Names: s.identity.Names(s.name), Renderings: s.sampleRenderings()}
 	// A tokenizer that makes one token of a made-up marker proves nothing.
 	// One that refuses it may still know real ones.
 	if ids, ok := s.Vocabulary("<|thinkwire|>"); len(ids) > 1 || !ok && !s.degraded {
 		evidence.IsToken = isToken
 	}
 	f, from := format.Detect(evidence)
+	searched := evidence.IsToken != nil || s.Dialect().template.path != ""
+	if stages.FormatEvidence(from) == stages.Guessed && searched && !s.degraded && evidence.Renderings.ShowsNoReasoning() {
+		from = stages.FormatFromPlainTemplate
+	}
 	if !s.degraded {
 		s.model.format.Store(&detected{f, from})
 	}

@@ -12,22 +12,59 @@ import (
 // Start implements [stages.Backend].
 func (s *Session) Start(f *format.Format, promptTail []int32) stages.Start {
 	if open, marked := f.LeavesOpen(s.prompt.Continued); marked {
-		return stages.Start{Inside: open, From: stages.StartFromMessage}
-	}
-	// The opener of a continued message can lie before the tail.
-	if len(promptTail) > 0 && !s.prompt.Continues {
-		if open, known := s.idsOpen(f, promptTail); known {
-			return stages.Start{Inside: open, From: stages.StartFromPromptIDs}
+		start := stages.Start{Inside: open, From: stages.StartFromMessage}
+		if d := s.Dialect(); d.Prefill.Field != "" || d.PrefillWithoutFlag { // another server may begin a new turn
+			start.Evidence = stages.Confirmed
 		}
+		return start
 	}
-	open, known := s.renderedOpen(f)
-	switch {
+	if open, known := s.tailOpen(f, promptTail); known {
+		// That the opener's id is missing may only mean that it has another by now.
+		start := stages.Start{Inside: open, From: stages.StartFromPromptIDs, Evidence: stages.LookedUp}
+		if open {
+			start.Evidence = stages.Confirmed
+		}
+		return start
+	}
+	switch open, known := s.renderedOpen(f); {
 	case !known:
-		return stages.Start{Inside: !s.prompt.Continues && f.StartsInside(s.prompt.switches()), From: stages.StartFromGuess}
-	case s.prompt.Altered:
+		return s.guessStart(f)
+	case s.prompt.Altered, s.prompt.Effort != "" && s.Dialect().rendersNoEffort:
 		return stages.Start{Inside: open, From: stages.StartFromGuess}
+	default:
+		return stages.Start{Inside: open, From: stages.StartFromRendered, Evidence: stages.LookedUp}
 	}
-	return stages.Start{Inside: open, From: stages.StartFromRendered}
+}
+
+// guessStart says inside only where a reply nearly must start there, since an
+// answer that is taken for reasoning reaches the client late.
+func (s *Session) guessStart(f *format.Format) stages.Start {
+	if s.prompt.Continues {
+		return stages.Start{From: stages.StartFromGuess}
+	}
+	m := s.known()
+	m.mu.Lock()
+	score, seen := m.starts[s.prompt.shape()]
+	m.mu.Unlock()
+	if seen {
+		return stages.Start{Inside: score > 0, From: stages.StartFromEarlierReply}
+	}
+	return stages.Start{Inside: f.StartsInside(s.prompt.switches()), From: stages.StartFromGuess}
+}
+
+// SawStart implements [stages.Backend]. A client can have any model write a closer,
+// so a reply that started outside takes several in a row to outweigh it.
+func (s *Session) SawStart(inside bool) {
+	const outweighed = -2
+	m, shape := s.known(), s.prompt.shape()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	score := outweighed
+	if inside {
+		score = min(m.starts[shape]+1, 1)
+	}
+	delete(m.starts, shape)
+	m.starts = insert(m.starts, maxShapes, shape, score)
 }
 
 func (s *Session) renderedOpen(f *format.Format) (open, known bool) {
@@ -61,16 +98,35 @@ func (s *Session) render(request string) (rendering, error) {
 	return s.known().renderings.get(s, digest(request), freshness{}, func() (rendering, error) { return server.render(d, r, name) })
 }
 
+// tailOpen reports whether the reply's own prompt, which ends with tail, ends with the opener.
+func (s *Session) tailOpen(f *format.Format, tail []int32) (open, known bool) {
+	if len(tail) == 0 || s.prompt.Continues { // the opener of a continued message can lie before the tail
+		return false, false
+	}
+	if open, known = s.idsOpen(f, tail); known {
+		return open, true
+	}
+	if s.endsAsRendered(stages.Sighting{PromptTail: tail}) {
+		return s.renderedOpen(f)
+	}
+	if _, tokenizes := s.Vocabulary(f.Open[0]); !tokenizes {
+		return false, false
+	}
+	text, known := s.Detokenize(tail)
+	return f.Opens(text), known
+}
+
 // idsOpen reports whether a prompt that ends with tail ends with the opener. It
-// can tell only if each opener is one token.
+// can tell only if a spelling of the opener is one token.
 func (s *Session) idsOpen(f *format.Format, tail []int32) (open, known bool) {
 	var openers []int32
 	for _, opener := range f.Open {
-		ids, _ := s.Vocabulary(opener)
-		if len(ids) != 1 {
-			return false, false
+		if ids, _ := s.Vocabulary(opener); len(ids) == 1 {
+			openers = append(openers, ids[0])
 		}
-		openers = append(openers, ids[0])
+	}
+	if len(openers) == 0 {
+		return false, false
 	}
 	at := len(tail)
 	for at > 0 && !slices.Contains(openers, tail[at-1]) {
@@ -80,7 +136,8 @@ func (s *Session) idsOpen(f *format.Format, tail []int32) (open, known bool) {
 	if at == 0 || len(after) == 0 {
 		return at > 0, true
 	}
-	if closer, _ := s.Vocabulary(f.Close[0]); len(closer) == 1 && slices.Contains(after, closer[0]) {
+	const mostPadding = 3 // tokens, a label's included
+	if closer, _ := s.Vocabulary(f.Close[0]); len(after) > mostPadding || len(closer) == 1 && slices.Contains(after, closer[0]) {
 		return false, true
 	}
 	if lineBreak, _ := s.Vocabulary("\n"); slices.Equal(after, lineBreak) {

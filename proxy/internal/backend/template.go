@@ -14,9 +14,6 @@ import (
 	"thinkwire/stages/format"
 )
 
-// sampleThought stands for reasoning in a look-up. No template has it by itself.
-const sampleThought = "Zebras tally quinces."
-
 // Opening implements [stages.Backend].
 func (s *Session) Opening(f *format.Format) stages.Opening {
 	if strings.TrimSpace(s.prompt.Continued) != "" {
@@ -108,7 +105,7 @@ func (s *Session) HistoryField(f *format.Format) stages.Field {
 	}
 	prompt := s.prompt
 	prompt.AfterTool, prompt.Continues = true, false
-	if kept, known := s.keepsThought(prompt, key, sampleThought); kept || !known {
+	if kept, known := s.keepsThought(prompt, key, format.SampleThought); kept || !known {
 		return field
 	}
 	if kept, _ := s.keepsThought(prompt, "content", sampleBlock(f)); kept {
@@ -119,7 +116,7 @@ func (s *Session) HistoryField(f *format.Format) stages.Field {
 
 func sampleBlock(f *format.Format) string {
 	before, after := f.Frame()
-	return before + sampleThought + after
+	return before + format.SampleThought + after
 }
 
 // keepsThought renders a prompt whose last assistant message has text under key,
@@ -137,5 +134,5 @@ func (s *Session) keepsThought(prompt Prompt, key, text string) (kept, known boo
 	out, err := s.render(request)
 	// A server refuses to continue a message that its template has cut.
 	refused := prompt.Continues && errors.Is(err, statusError(fasthttp.StatusBadRequest))
-	return strings.Contains(out.text, sampleThought), s.note(err) && out.text != "" || refused
+	return strings.Contains(out.text, format.SampleThought), s.note(err) && out.text != "" || refused
 }

@@ -73,17 +73,22 @@ type Object struct {
 	path   string
 	keys   []string
 	values []string // raw, as a Result is five times the size
+	others []string // the first few keys that were not asked for
 	err    *error
 }
 
 func readObject(object gjson.Result, path string, err *error, keys []string) Object {
-	o := Object{path, keys, make([]string, len(keys)), err}
+	const maxOthers = 64
+	o := Object{path: path, keys: keys, values: make([]string, len(keys)), err: err}
 	if !object.IsObject() {
 		return o
 	}
 	for key, value := range object.All() {
 		switch i := slices.IndexFunc(keys, func(k string) bool { return strings.EqualFold(k, key.Str) }); {
 		case i < 0:
+			if path == "" && len(o.others) < maxOthers {
+				o.others = append(o.others, key.Str)
+			}
 		case keys[i] != key.Str: // servers written in Go ignore case
 			o.Fail(keys[i], "must be written in lower case")
 		case o.values[i] != "": // gjson would read the first, and Python the last
@@ -93,6 +98,20 @@ func readObject(object gjson.Result, path string, err *error, keys []string) Obj
 		}
 	}
 	return o
+}
+
+// Others returns the keys of the body's members that were not located.
+func (o Object) Others() []string { return o.others }
+
+// Keys returns those of all its members.
+func (o Object) Keys() []string {
+	keys := append(make([]string, 0, len(o.others)+8), o.others...)
+	for i, key := range o.keys {
+		if o.values[i] != "" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // Err returns the first error of this object or of any read from it.

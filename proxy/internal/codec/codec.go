@@ -38,6 +38,11 @@ type Request struct {
 	Model  string
 	Prompt backend.Prompt
 	Codec  Codec
+
+	// Members are the names at the top level of the body. Shape is the same for
+	// requests to which a backend should take the same additions.
+	Members []string
+	Shape   uint64
 }
 
 // A Codec writes one request and reads its reply.
@@ -46,6 +51,9 @@ type Codec interface {
 	// between Send and Asked written in. It clears the extras in Send that it
 	// could not ask for. A [*stages.Refusal] goes to the client.
 	Encode(*stages.Request) ([]byte, error)
+
+	// Additions returns what the last Encode put in that the backend may refuse.
+	Additions() []backend.Addition
 
 	// Rewriter is called after Encode. What it returns keeps neither the request nor
 	// another, which makes a second Run for a reply whose ids come only at its end.

@@ -11,9 +11,10 @@ import (
 
 // The ways in which a reply can be unfit to pass on.
 var (
-	ErrUnfinished = errors.New("the backend's reply ended before it was finished")
-	ErrUnreadable = errors.New("the backend's reply could not be understood, and may hold hidden reasoning")
-	ErrTooLarge   = errors.New("the backend's reply is larger than limits.reply_body")
+	ErrUnfinished  = errors.New("the backend's reply ended before it was finished")
+	ErrUnreadable  = errors.New("the backend's reply could not be understood, and may hold hidden reasoning")
+	ErrHeldTooMuch = errors.New("more than limits.reply_body of the reply had to be held back, as it may be hidden reasoning or an unfinished tool call")
+	ErrTooLarge    = errors.New("the backend's reply is larger than limits.reply_body")
 )
 
 // A BackendError is an error that the backend sent in place of, or within, a
@@ -43,7 +44,7 @@ func NewBackendError(root sse.Value, withhold bool, format func(status int, mess
 	return &BackendError{Status: status, Body: bytes.Clone(root.Raw())}
 }
 
-// Withheld replaces a backend's error message under enforced hiding, as the
+// Withheld replaces a backend's error message under hiding, as the
 // message can quote the generated text.
 const Withheld = "the backend reported an error, whose text is withheld because it could hold hidden reasoning"
 

@@ -26,7 +26,7 @@ var startMovers = []string{
 // ReadCommon fills in what the APIs share. It leaves the prompt to the caller, as
 // routes differ in what reaches the template.
 func ReadCommon(body Object, r *Request) {
-	r.Model, r.Choices = strings.Clone(body.String("model")), 1
+	r.Model, r.Choices, r.Members = strings.Clone(body.String("model")), 1, body.Keys()
 	if body.Bool("stream", false) {
 		r.Asked.Extras |= stages.Stream
 	}

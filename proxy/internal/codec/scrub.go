@@ -2,33 +2,43 @@ package codec
 
 import (
 	"slices"
+	"strings"
 
 	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
-// A Level lists the members of one kind of object that hiding has an opinion on.
-type Level struct{ Known, Revealing []string }
+// A Level lists the members of one kind of object that hiding lets through.
+type Level struct{ Known []string }
 
-// Scrub removes the members of object that could spell hidden reasoning out:
-// the revealing ones, and a repeat of a known one, which a client might read in
-// place of the member that the proxy did. Under enforced hiding it also removes
-// every unknown member that could hold text.
+// Scrub removes the members of object that could spell hidden reasoning out: an
+// unknown one that can hold text, and a repeat of a known one, which a client might
+// read in place of the member that the proxy did.
 func (l *Level) Scrub(object sse.Value, hiding stages.Hiding) {
 	if !hiding.Hides() {
 		return
 	}
 	for member := range object.Items() {
-		key, holdsText := member.Key(), member.IsString() || member.IsObject() || member.IsArray()
-		if slices.Contains(l.Known, key) {
-			if isRepeat(object, member) {
-				member.Remove()
-			}
-		} else if holdsText && (hiding == stages.Enforced || slices.Contains(l.Revealing, key)) {
+		if slices.Contains(l.Known, member.Key()) && isRepeat(object, member) || !slices.Contains(l.Known, member.Key()) && HoldsText(member) {
 			member.Remove()
 		}
 	}
 }
+
+// HoldsText reports whether a value is or has a string or a list, which may be one of token ids.
+func HoldsText(value sse.Value) bool {
+	if !value.IsObject() {
+		return value.IsString() || value.HasItems()
+	}
+	for member := range value.Items() {
+		if HoldsText(member) || strings.ContainsFunc(member.Key(), isNotInName) { // some shapes of logprobs have tokens for keys
+			return true
+		}
+	}
+	return false
+}
+
+func isNotInName(r rune) bool { return r != '_' && (r < 'a' || r > 'z') }
 
 // RepeatsKey reports whether an object has a key twice, or too many to tell. It
 // is for a codec that would rather refuse such an event than have Scrub drop

@@ -16,10 +16,9 @@ const (
 // IsDone reports whether e is [Done], however it is spaced.
 func IsDone(e *sse.Event) bool { return string(bytes.TrimSpace(e.Data)) == "[DONE]" }
 
-// AppendDataless passes on an event without data, unless it was cut off or could
-// hold hidden reasoning. Only enforced hiding suspects a comment of that.
+// AppendDataless passes on an event without data, unless it was cut off or could hold hidden reasoning.
 func AppendDataless(dst []byte, e sse.Event, hiding stages.Hiding) []byte {
-	if e.Unterminated || hiding == stages.Enforced || hiding.Hides() && !e.IsComment() {
+	if e.Unterminated || hiding.Hides() {
 		return dst
 	}
 	return e.Append(dst)

@@ -8,17 +8,22 @@ const maxJump = 1 << 16
 // PromptTail is how many of a prompt's last ids are needed to see how it ends.
 const PromptTail = 8
 
+// PromptText is how many of its last bytes are.
+const PromptText = 128
+
 // A Delta is what a codec found about one choice in an event or a whole reply.
 // It borrows from that event.
 type Delta struct {
 	Choice            int // below MaxChoices
 	Reasoning, Answer []byte
-	Call              bool // the backend parsed a tool call
+	Call              bool   // the backend parsed a tool call
+	Calls             []byte // those calls, if the codec can send them later
 	Finish            stages.Finish
 
 	IDs        []int32
 	Logprobs   []Logprob
 	PromptTail []int32
+	PromptText []byte
 
 	// Each of these may be stages.Unknown. Total is the choice's running total, and
 	// Counted the backend's own count of the reasoning in it.
@@ -51,7 +56,7 @@ func (d *Delta) spans(spans []stages.Span) []stages.Span {
 		spans = append(spans, stages.Span{Kind: stages.Answer, Text: d.Answer})
 	}
 	if d.Call {
-		spans = append(spans, stages.Span{Kind: stages.Call})
+		spans = append(spans, stages.Span{Kind: stages.Call, Parsed: d.Calls})
 	}
 	return spans
 }

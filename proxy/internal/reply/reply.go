@@ -28,11 +28,13 @@ type Run struct {
 	resumed  bool
 	settled  bool // Result.Usage covers every chunk so far
 
+	held           int // bytes, by the filters
 	prompt, cached int
 
 	// Result is complete after Close.
 	Result Result
 
+	given   *stages.Usage // the backend's last word on the whole reply
 	doubt   stages.Doubt
 	note    []byte
 	prefill *stages.Prefill
@@ -44,6 +46,7 @@ type Result struct {
 	Usage                   stages.Usage
 
 	ID, FinishReason string // in the API's words
+	Aborted          bool   // the backend gave up on a choice, and said so by its finish
 }
 
 // SetID records the reply's id, if it has one. Like the reason for its finish it
@@ -65,6 +68,7 @@ type choice struct {
 	base         int  // of them, before the current request to the backend
 	tracked      bool // every token shows, by its id or in a running total
 	hasIDs       bool
+	held         int
 	texts        int  // chunks that had text
 	unseenEOS    bool // it ended by a token that only the backend's final usage counts
 
@@ -106,7 +110,7 @@ func (r *Run) makeChunk(state *choice, d *Delta) bool {
 	if !r.resumed {
 		r.prompt, r.cached = max(r.prompt, d.Prompt), max(r.cached, d.Cached)
 	}
-	r.chunk = stages.Chunk{Choice: d.Choice, Finish: d.Finish, PromptTail: d.PromptTail}
+	r.chunk = stages.Chunk{Choice: d.Choice, Finish: d.Finish, PromptTail: d.PromptTail, PromptText: d.PromptText}
 	r.spans, r.tokens = d.spans(r.spans[:0]), state.makeTokens(r.tokens[:0], d)
 	r.chunk.Spans, r.chunk.Tokens = r.spans, r.tokens
 	if state.ended && len(r.spans)+len(r.tokens) == 0 {
@@ -127,6 +131,8 @@ func (r *Run) makeChunk(state *choice, d *Delta) bool {
 func (r *Run) run(state *choice) {
 	r.filter(&r.chunk)
 	state.begun, r.settled = true, false
+	r.held, state.held = r.held-state.held+r.chunk.Held, r.chunk.Held
+	state.thought = state.thought && !r.chunk.Retracts
 	if finish := r.chunk.Finish; finish != stages.Open && finish != stages.Pause && !state.ended {
 		state.ended = true
 		r.ended++
@@ -175,6 +181,9 @@ func (r *Run) Complete() bool {
 
 // Stopped reports whether the backend is generating for nobody.
 func (r *Run) Stopped() bool { return r.halted && r.ended >= r.expected }
+
+// Held returns how many bytes the filters keep until they know what they are.
+func (r *Run) Held() int { return r.held }
 
 // Paused reports whether a stage wants the backend stopped and then resumed. The
 // codec answers with Flush.

@@ -15,6 +15,9 @@ func NoUsage() stages.Usage {
 // not give, or that are not the client's because a stage ended or continued the
 // generation, come from the chunks.
 func (r *Run) Totals(u stages.Usage) *stages.Usage {
+	if u.Completion != stages.Unknown && !r.Steered() {
+		r.given = new(u)
+	}
 	seen, base, texts, tracked := 0, 0, 0, len(r.choices) > 0
 	for _, c := range r.choices {
 		seen += c.tokens
@@ -71,6 +74,14 @@ func (r *Run) Close() {
 	for range r.Flush() {
 	}
 	if !r.settled && len(r.choices) > 0 {
-		r.Totals(NoUsage())
+		r.Totals(r.Given())
 	}
+}
+
+// Given returns the usage that the backend has sent for the whole reply, if any.
+func (r *Run) Given() stages.Usage {
+	if r.given == nil || r.Steered() {
+		return NoUsage()
+	}
+	return *r.given
 }

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// maxIdle is below the 5 s after which vLLM's server closes an idle connection,
+// MaxIdle is below the 5 s after which vLLM's server closes an idle connection,
 // so that a request does not meet a closing socket.
-const maxIdle = 4 * time.Second
+const MaxIdle = 4 * time.Second
 
 // A pool holds idle connections, the most recently used last.
 type pool struct {
@@ -41,7 +41,7 @@ func (p *pool) put(c *conn) {
 	c.idleSince, c.pulse = time.Now(), nil
 	p.idle = append(p.idle, c)
 	if p.sweeper == nil {
-		p.sweeper = time.AfterFunc(maxIdle, p.sweep)
+		p.sweeper = time.AfterFunc(MaxIdle, p.sweep)
 	}
 }
 
@@ -54,7 +54,7 @@ func (p *pool) dropDead() bool {
 }
 
 func (p *pool) dropDeadLocked() (found bool) {
-	p.expireLocked(maxIdle)
+	p.expireLocked(MaxIdle)
 	for last := len(p.idle) - 1; last >= 0 && !p.idle[last].Quiet(); last-- {
 		p.idle[last].close()
 		p.idle, found = slices.Delete(p.idle, last, last+1), true
@@ -73,9 +73,9 @@ func (p *pool) expireLocked(age time.Duration) {
 func (p *pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.expireLocked(maxIdle)
+	p.expireLocked(MaxIdle)
 	if p.sweeper = nil; len(p.idle) > 0 {
-		p.sweeper = time.AfterFunc(maxIdle/4, p.sweep)
+		p.sweeper = time.AfterFunc(MaxIdle/4, p.sweep)
 	}
 }
 

@@ -76,15 +76,17 @@ var apis = []api{
 // mute is a backend that answers none of the look-ups that the core stages make.
 type mute struct{ stages.Backend }
 
-func (mute) Format() (*format.Format, string)           { return format.Lookup("qwen3"), "template" }
-func (mute) Start(*format.Format, []int32) stages.Start { return stages.Start{From: "rendered"} }
-func (mute) Has(stages.Feature) bool                    { return false }
-func (mute) HasParser() bool                            { return false }
-func (mute) SawParser()                                 {}
-func (mute) Vocabulary(string) ([]int32, bool)          { return nil, false }
-func (mute) Tokenize(string) ([]int32, bool)            { return nil, false }
-func (mute) Detokenize([]int32) (string, bool)          { return "", false }
-func (mute) Notice(string)                              {}
+func (mute) Format() (*format.Format, string)                        { return format.Lookup("qwen3"), "template" }
+func (mute) Start(*format.Format, []int32) stages.Start              { return stages.Start{From: "rendered"} }
+func (mute) Verify(b stages.Belief, _ stages.Sighting) stages.Belief { return b }
+func (mute) SawStart(bool)                                           {}
+func (mute) Has(stages.Feature) bool                                 { return false }
+func (mute) HasParser() bool                                         { return false }
+func (mute) SawParser()                                              {}
+func (mute) Vocabulary(string) ([]int32, bool)                       { return nil, false }
+func (mute) Tokenize(string) ([]int32, bool)                         { return nil, false }
+func (mute) Detokenize([]int32) (string, bool)                       { return "", false }
+func (mute) Notice(string)                                           {}
 
 // named is a server of which only the dialect's name is known.
 type named string

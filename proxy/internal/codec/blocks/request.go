@@ -97,3 +97,6 @@ func (e *Exchange) admit(r *stages.Request) error {
 	}
 	return nil
 }
+
+// Additions implements [codec.Codec]. Nothing is withdrawn on these routes.
+func (*Exchange) Additions() []backend.Addition { return nil }

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"thinkwire/proxy/internal/codec"
@@ -39,29 +40,28 @@ func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (s
 	}
 
 	reasoning, answer := w.join(spans, isReasoning), w.join(spans, isAnswer)
-	if !at.message.IsObject() && len(reasoning)+len(answer) > 0 {
+	if !at.message.IsObject() && (len(reasoning)+len(answer) > 0 || slices.ContainsFunc(spans, isShownCall)) {
 		// There is no delta to put the text into.
 		w.lead(c.Choice, nil, spans, nil)
 	}
 	w.writeText(at, d, reasoning, answer)
-	if len(reasoning) > 0 && len(d.Answer) > 0 {
+	if len(reasoning) > 0 && (len(d.Answer) > 0 || at.content.IsArray()) && !w.keepsParts(at) {
 		at.content.Remove()
 	}
-	calls := w.callList(state, spans, true)
-	if calls != nil {
-		at.message.Set("tool_calls", calls)
-	}
+	calls := w.writeCalls(at, d, state, spans, true)
 	carries := w.writeTokens(at, tokens)
 	w.writeFinish(at.choice, c)
 	w.scrubChoice(at, c, "delta")
 
 	finished := c.Finish != stages.Open && c.Finish != stages.Pause
-	generated := carries || d.Call || calls != nil || len(reasoning)+len(answer) > 0
-	if generated || firstRole || finished || len(at.message.Get("refusal").Text()) > 0 {
+	generated := carries || calls || w.keepsParts(at) || len(reasoning)+len(answer) > 0
+	if generated || firstRole || finished || len(at.message.Get("refusal").Text()) > 0 || hasAttachment(at.message) {
 		return true
 	}
 	return !w.hiding.Hides() && (hasOthers(&messageLevel, at.message) || hasOthers(&choiceLevel, at.choice))
 }
+
+func isShownCall(s stages.Span) bool { return s.Kind == stages.Call && !s.Hidden }
 
 // endOfChoice ends each choice in workspace.leading. No JSON holds it.
 const endOfChoice = "\x00"

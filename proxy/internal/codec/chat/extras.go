@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/stages"
@@ -14,16 +13,17 @@ import (
 
 // extraKeys are the top-level members under which any dialect asks for an extra.
 var extraKeys = []string{
-	"stream_options", "return_token_ids", "return_prompt_token_ids", "timings_per_token", "nvext",
+	"stream_options", "return_token_ids", "return_prompt_token_ids", "return_prompt_text", "timings_per_token", "nvext", "logprobs",
 	"skip_special_tokens", "spaces_between_special_tokens", "separate_reasoning",
 }
 
-func readExtras(body codec.Object, p *stages.Params, dialect *backend.Dialect) {
+func readExtras(body codec.Object, r *stages.Request, dialect *backend.Dialect) {
+	p := &r.Asked
 	// Checking the types here lets isAsked compare the JSON as text.
 	options := body.Object("stream_options", "include_usage", "continuous_usage_stats")
 	options.Bool("include_usage", false)
 	options.Bool("continuous_usage_stats", false)
-	body.Object("nvext", "extra_fields")
+	body.Object("nvext", "extra_fields", "annotations")
 	for _, key := range []string{"return_token_ids", "return_prompt_token_ids", "timings_per_token", "skip_special_tokens"} {
 		body.Bool(key, false)
 	}
@@ -32,71 +32,84 @@ func readExtras(body codec.Object, p *stages.Params, dialect *backend.Dialect) {
 	}
 	var seen stages.Extras // the first ask for an extra is the one that counts
 	for _, ask := range dialect.Asks {
-		key, rest, _ := strings.Cut(ask.Path, ".")
-		if !seen.Has(ask.Extra) && ask.Applies(p.Extras) && isAsked(body.Get(key), rest, ask.Value) {
+		if !seen.Has(ask.Extra) && ask.Applies(caseOf(r, p)) && isAsked(body, ask) {
 			p.Extras |= ask.Extra
 		}
 		seen |= ask.Extra
 	}
 }
 
-// isAsked reports whether value is at path within member.
-func isAsked(member gjson.Result, path, value string) bool {
-	path, isList := strings.CutSuffix(path, ".-1")
-	if path != "" {
-		member = member.Get(path)
-	}
-	if isList {
-		return slices.ContainsFunc(member.Array(), func(element gjson.Result) bool { return element.Raw == value })
-	}
-	return member.Raw == value
+func caseOf(r *stages.Request, p *stages.Params) backend.Case {
+	return backend.CaseOf(p.Extras.Has(stages.Stream), r.Choices, len(p.Stop) > 0)
 }
 
+// isAsked reports whether the client's request has the ask already.
+func isAsked(body codec.Object, ask backend.Ask) bool {
+	path, isList := strings.CutSuffix(ask.Path, ".-1")
+	key, rest, nested := strings.Cut(path, ".")
+	member := body.Get(key)
+	if nested {
+		member = member.Get(rest)
+	}
+	if isList {
+		return slices.ContainsFunc(member.Array(), func(element gjson.Result) bool { return element.Raw == ask.Value })
+	}
+	return member.Raw == ask.Value
+}
+
+// writeExtras asks for what the stages want and the backend can give.
 func (e *exchange) writeExtras(body codec.Body, r *stages.Request) codec.Body {
-	wanted, sent := r.Send.Extras, r.Asked.Extras|r.Send.Extras&stages.Stream
+	wanted := r.Send.Extras
 	if wanted.Has(stages.RunningUsage) {
 		wanted |= stages.FinalUsage // vLLM gives the one only with the other
 	}
-	if sent.Has(stages.Stream) && !r.Asked.Extras.Has(stages.Stream) {
-		body = body.Set("stream", "true")
+	r.Send.Extras = r.Asked.Extras
+	if wanted.Has(stages.Stream) && !r.Asked.Extras.Has(stages.Stream) && r.Backend.Has(stages.Streams) {
+		body, e.added = body.Set("stream", "true"), append(e.added, backend.AddedStream)
+		r.Send.Extras |= stages.Stream
 		wanted |= stages.FinalUsage
 	}
-	e.added = nil
 	for _, ask := range e.dialect.Asks {
-		if !wanted.Has(ask.Extra) || !ask.Applies(sent) {
+		if !wanted.Has(ask.Extra) || !ask.Applies(caseOf(r, &r.Send)) {
 			continue
 		}
-		key, rest, _ := strings.Cut(ask.Path, ".")
-		member := gjson.Get(bytebuf.View(e.body), key)
-		if ask.Extra == stages.Unsplit && member.Exists() {
+		if ask.Extra == stages.Unsplit && e.members.Get(ask.Path).Exists() {
 			continue // the client has its own plans for the backend's parser
 		}
-		sent |= ask.Extra
-		if !isAsked(member, rest, ask.Value) {
-			body, e.added = body.Set(ask.Path, ask.Value), append(e.added, ask.Path)
+		r.Send.Extras |= ask.Extra
+		if !isAsked(e.members, ask) {
+			body, e.added = body.Set(ask.Path, ask.Value), append(e.added, ask.Addition())
 		}
 	}
-	r.Send.Extras = sent
 	return body
 }
 
 // leftovers says what a reply holds only because the proxy asked for it.
 type leftovers struct {
-	ids, nvextIDs       bool
+	ids, logprobs       bool
 	promptIDs           bool // under each choice; at the top level they come with ids
+	promptText          bool
 	usage, runningUsage bool
 	timings             bool
+	nvext               []string // its members
 }
 
 func (e *exchange) leftovers(r *stages.Request) leftovers {
-	added := func(path string) bool { return slices.Contains(e.added, path) }
-	usage := added("stream_options.include_usage")
-	return leftovers{
+	added := func(a backend.Addition) bool { return slices.Contains(e.added, a) }
+	usage := added(backend.AddedUsage)
+	l := leftovers{
 		ids:          added("return_token_ids"),
+		logprobs:     added("logprobs"),
 		promptIDs:    added("return_prompt_token_ids"),
-		nvextIDs:     added("nvext.extra_fields.-1"),
+		promptText:   added("return_prompt_text") || added("nvext.annotations."+backend.PromptAnnotation),
 		usage:        usage && r.Asked.Extras.Has(stages.Stream),
 		runningUsage: added("stream_options.continuous_usage_stats") || usage && !r.Asked.Extras.Has(stages.RunningUsage),
 		timings:      added("timings_per_token"),
 	}
+	for _, a := range e.added {
+		if member, found := strings.CutPrefix(string(a), "nvext.extra_fields."); found {
+			l.nvext = append(l.nvext, member)
+		}
+	}
+	return l
 }

@@ -2,6 +2,7 @@
 package chat
 
 import (
+	"hash/maphash"
 	"slices"
 	"strconv"
 
@@ -21,23 +22,24 @@ var API = codec.API{
 	Error:   codec.OpenAIError,
 }
 
-var keys = slices.Concat(codec.CommonKeys, extraKeys, constraintKeys, budgetKeys(), []string{
+var keys = slices.Concat(codec.CommonKeys, extraKeys, constraintKeys, budgetKeys(), switchKeys, []string{
 	"messages", "n", "tools", "functions", "tool_choice", "parallel_tool_calls", "stop", "include_stop_str_in_output",
-	"max_tokens", "max_completion_tokens",
+	"max_tokens", "max_completion_tokens", "stop_token_ids", "stop_regex",
 })
 
 // An exchange is one chat request.
 type exchange struct {
 	body      codec.Body
+	members   codec.Object
 	server    codec.Server
 	dialect   *backend.Dialect
-	continues bool     // the last message is the assistant's, and is continued
-	added     []string // the paths of the extras that the proxy alone asked for
+	continues bool // the last message is the assistant's, and is continued
+	added     []backend.Addition
 }
 
 func parse(raw codec.Body, server codec.Server) (*codec.Request, error) {
 	body, dialect := raw.Read(keys...), server.Dialect()
-	e := &exchange{body: raw, server: server, dialect: dialect}
+	e := &exchange{body: raw, members: body, server: server, dialect: dialect}
 	r := &codec.Request{Codec: e}
 	codec.ReadCommon(body, r)
 	r.Steerable = true
@@ -48,18 +50,25 @@ func parse(raw codec.Body, server codec.Server) (*codec.Request, error) {
 	readMessages(body, r, dialect)
 	e.continues = r.Prompt.Continues
 	readTools(body, r)
-	readExtras(body, &r.Asked, dialect)
 	readLimits(body, &r.Asked)
+	r.Asked.StopTokens = body.Get("stop_token_ids").Get("0").Exists() || body.Has("stop_regex")
+	readExtras(body, &r.Request, dialect)
 	r.Asked.Budget = readBudget(body)
 	r.Asked.Constraint = readConstraint(body, dialect)
+	r.Asked.Constraint.Unproven = r.Asked.Constraint.Kind != stages.Unconstrained && !dialect.AppliesConstraints()
+	r.Shape = shapeOf(r)
 	return r, body.Err()
 }
 
-func readSwitches(body codec.Object, p *backend.Prompt) {
-	codec.ReadTemplate(body, p)
-	p.SetEffort(body.Within("reasoning", body.Get("reasoning"), "effort").Get("effort"))
-	p.SetEffort(body.Get("reasoning_effort"))
-	p.AddArguments(body.Get("chat_template_kwargs"))
+var shapeSeed = maphash.MakeSeed()
+
+// shapeOf sums up which members a request has, in any order, and the kind of reply that it asks for.
+func shapeOf(r *codec.Request) uint64 {
+	shape := maphash.Comparable(shapeSeed, [...]int{int(r.Asked.Extras), min(r.Choices, 2), int(r.Asked.Constraint.Kind)})
+	for _, member := range r.Members {
+		shape += maphash.String(shapeSeed, member)
+	}
+	return shape
 }
 
 func readMessages(body codec.Object, r *codec.Request, dialect *backend.Dialect) {
@@ -77,6 +86,11 @@ func readMessages(body codec.Object, r *codec.Request, dialect *backend.Dialect)
 		}
 	default:
 		r.MovesStart = "a last message of an unknown role"
+	}
+	// With either of these Dynamo takes the client's prompt in place of the template's.
+	nvext := body.Object("nvext", "token_data", "use_raw_prompt")
+	if nvext.Has("token_data") || nvext.Bool("use_raw_prompt", false) {
+		r.MovesStart, r.Prompt.Altered = "a prompt of its own in nvext", true
 	}
 }
 
@@ -105,6 +119,7 @@ func readTools(body codec.Object, r *codec.Request) {
 }
 
 func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
+	e.dialect, e.added = e.server.Dialect(), nil
 	body, err := e.writeHistory(codec.WithoutHiding(e.body, r), r)
 	if err == nil && r.Send.Prefill != nil {
 		body, err = e.writePrefill(body, r)
@@ -115,5 +130,13 @@ func (e *exchange) Encode(r *stages.Request) ([]byte, error) {
 	body = e.writeConstraint(body, r)
 	body = e.writeBudget(body, r)
 	body = writeLimits(body, r)
+	if r.Send.Constraint != r.Asked.Constraint {
+		e.added = append(e.added, backend.AddedTag)
+	}
+	if r.Send.Budget.Kind == stages.BackendBudget {
+		e.added = append(e.added, backend.Addition(e.dialect.BudgetField))
+	}
 	return e.writeExtras(body, r), nil
 }
+
+func (e *exchange) Additions() []backend.Addition { return e.added }

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"bytes"
 	"sync"
 
 	"thinkwire/internal/bytebuf"
@@ -29,7 +30,10 @@ type rewriter struct {
 	checksCalls    bool // the backend takes all of the output for a call's arguments
 	asksRunning    bool
 	usagePerChoice bool
-	expected       int // choices
+	sumsRunning    bool // a running total is that of all choices
+	withholds      bool // the backend may count reasoning that it does not show
+	continues      bool // the prompt ends with the client's own text
+	expected       int  // choices
 
 	ungrammatical bool   // a forced call was not JSON
 	echo          string // of the prompt, at the start of a whole reply
@@ -67,11 +71,13 @@ func (w *rewriter) giveBack() {
 }
 
 type choiceState struct {
-	hasRole  bool
-	finished bool
-	called   bool // a forced call's arguments have begun
-	running  bool // it has had a running total
-	calls    int  // that the proxy made of its text
+	hasRole      bool
+	finished     bool
+	called       bool // a forced call's arguments have begun
+	running      bool // it has had a running total
+	total        int  // its share of one that is summed
+	parsed, sent bool // the backend has parsed a call; the client has got one
+	calls        int  // that the proxy made of its text
 }
 
 func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, _ func() *reply.Run, options codec.Options) codec.Rewriter {
@@ -83,9 +89,12 @@ func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, _ func() *reply.R
 		hiding:         r.Send.Hiding,
 		leftovers:      e.leftovers(r),
 		wantsUsage:     r.Asked.Extras.Has(stages.FinalUsage) || !r.Asked.Extras.Has(stages.Stream),
-		checksCalls:    r.Send.Hiding == stages.Enforced && r.Send.ToolChoice.Required,
+		checksCalls:    r.Send.Hiding.Hides() && r.Send.ToolChoice.Required,
 		asksRunning:    r.Send.Extras.Has(stages.RunningUsage),
 		usagePerChoice: e.dialect.UsagePerChoice && r.Choices > 1,
+		sumsRunning:    e.dialect.SumsRunningUsage && r.Choices > 1,
+		withholds:      r.Backend.Has(stages.Withholds),
+		continues:      e.continues,
 		expected:       r.Choices,
 	}
 	if e.dialect.Echoes && !r.Send.Extras.Has(stages.Stream) {
@@ -106,7 +115,8 @@ type located struct {
 	choice, message            sse.Value
 	content                    sse.Value
 	reasoning, reasoningLegacy sse.Value
-	ids, logprobs              sse.Value
+	ids, logprobs, calls       sse.Value
+	otherParts                 bool         // content is a list with parts that are not text
 	fields                     stages.Field // that hold reasoning
 }
 
@@ -115,17 +125,15 @@ type located struct {
 func (w *rewriter) understood(root sse.Value, key string) bool {
 	choices := root.Get("choices")
 	if !choices.IsArray() {
-		return choices.IsNull() && root.Get("usage").IsObject()
+		return choices.IsNull() && findUsage(root).IsObject()
 	}
 	for choice := range choices.Items() {
 		message, index := choice.Get(key), choice.Get("index")
 		if !choice.IsObject() || !message.IsObject() && !message.IsNull() || index.Count() >= reply.MaxChoices {
 			return false
 		}
-		for member := range message.Items() {
-			if isTextKey(member.Key()) && !member.IsString() && !member.IsNull() {
-				return false
-			}
+		if content := message.Get("content"); !content.IsString() && !content.IsNull() && !content.IsArray() {
+			return false
 		}
 		if w.checksCalls && !w.beginsWithJSON(choice, message) {
 			return false
@@ -147,38 +155,49 @@ func (w *rewriter) read(root, choice sse.Value, key string) (located, *reply.Del
 	at := located{
 		choice: choice, message: message, content: message.Get("content"),
 		reasoning: message.Get("reasoning"), reasoningLegacy: message.Get("reasoning_content"),
-		ids: choice.Get("token_ids"), logprobs: choice.Get("logprobs"),
+		ids: choice.Get("token_ids"), logprobs: choice.Get("logprobs"), calls: message.Get("tool_calls"),
 	}
 	d := w.run.Next(max(choice.Get("index").Count(), 0))
-	d.Answer = at.content.Text()
-	if text := at.reasoning.Text(); len(text) > 0 {
-		d.Reasoning, at.fields = text, stages.FieldReasoning
+	w.readText(&at, d)
+	if at.calls.HasItems() {
+		d.Calls = at.calls.Raw()
 	}
-	if text := at.reasoningLegacy.Text(); len(text) > 0 {
-		d.Reasoning, at.fields = text, at.fields|stages.FieldReasoningContent
-	}
-	if at.fields != 0 {
-		w.backendField = at.fields
-	}
-	d.Call = message.Get("tool_calls").HasItems() || message.Get("function_call").IsObject()
-	d.Finish = w.finishOf(choice)
+	d.Call = d.Calls != nil || message.Get("function_call").IsObject()
 	w.readTokens(root, &at, d)
+	d.Finish = w.finishOf(root, choice, d)
 	return at, d
 }
 
-func (w *rewriter) finishOf(choice sse.Value) stages.Finish {
-	reason := choice.Get("finish_reason").Text()
-	if len(reason) == 0 {
+func (w *rewriter) finishOf(root, choice sse.Value, d *reply.Delta) stages.Finish {
+	switch string(choice.Get("finish_reason").Text()) {
+	case "":
 		return stages.Open
+	case "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "tool_use", "STOP":
+	case "stop_sequence":
+		return stages.StopString
+	case "abort", "error", "insufficient_system_resource", "network_error":
+		w.run.Result.Aborted = true
+		return stages.Length
+	default:
+		return stages.Length
 	}
-	switch string(reason) {
-	case "stop", "tool_calls", "function_call":
-		if choice.Get("stop_reason").IsString() || choice.Get("matched_stop").IsString() {
-			return stages.StopString
-		}
-		return stages.Stop
+	if choice.Get("stop_reason").IsString() || choice.Get("matched_stop").IsString() {
+		return stages.StopString
 	}
-	return stages.Length
+	// Dynamo names one stop string for all the choices of a whole reply.
+	if stop := root.Get("nvext").Get("stop_reason").Text(); len(stop) > 0 && !endsWithEndToken(d, stop) {
+		return stages.StopString
+	}
+	return stages.Stop
+}
+
+// endsWithEndToken reports whether a choice's last logprob is that of a special token other than stop.
+func endsWithEndToken(d *reply.Delta, stop []byte) bool {
+	if len(d.Logprobs) == 0 {
+		return false
+	}
+	last := d.Logprobs[len(d.Logprobs)-1].Text
+	return len(last) > 2 && last[0] == '<' && last[len(last)-1] == '>' && !bytes.HasSuffix(stop, last)
 }
 
 // writeFinish gives a choice the finish that the stages left it with.
@@ -191,8 +210,11 @@ func (w *rewriter) writeFinish(choice sse.Value, c *stages.Chunk) {
 	if c.Finish == stages.Halt {
 		reason = "stop"
 	}
-	if reason == "stop" && w.choice(c.Choice).calls > 0 {
+	switch state := w.choice(c.Choice); {
+	case reason == "stop" && state.calls > 0:
 		reason = "tool_calls"
+	case reason == "tool_calls" && state.parsed && !state.sent:
+		reason = "stop" // they were made in mid-thought
 	}
 	if reason != given {
 		choice.SetText("finish_reason", []byte(reason))
@@ -200,46 +222,6 @@ func (w *rewriter) writeFinish(choice sse.Value, c *stages.Chunk) {
 	if w.run.Result.FinishReason == "" {
 		w.run.Result.SetFinishReason([]byte(reason))
 	}
-}
-
-// writeText puts reasoning and answer into a choice's message, and leaves alone
-// whatever already says the same.
-func (w *rewriter) writeText(at *located, d *reply.Delta, reasoning, answer []byte) {
-	names := w.reasoningNames()
-	switch {
-	case len(reasoning) == 0:
-		if len(d.Reasoning) > 0 || w.hiding.Hides() {
-			at.reasoning.Remove()
-			at.reasoningLegacy.Remove()
-		}
-	case names != at.fields || string(reasoning) != string(d.Reasoning):
-		// A client may let an empty field mask the other name's text.
-		at.reasoning.Remove()
-		at.reasoningLegacy.Remove()
-		for _, name := range fieldNames {
-			if names&name.field != 0 {
-				at.message.SetText(name.key, reasoning)
-			}
-		}
-	}
-	if string(answer) != string(d.Answer) {
-		at.message.SetText("content", answer)
-	}
-}
-
-var fieldNames = [...]struct {
-	field stages.Field
-	key   string
-}{{stages.FieldReasoning, "reasoning"}, {stages.FieldReasoningContent, "reasoning_content"}}
-
-func (w *rewriter) reasoningNames() stages.Field {
-	switch {
-	case w.field != 0:
-		return w.field
-	case w.backendField != 0:
-		return w.backendField
-	}
-	return stages.FieldReasoningContent
 }
 
 // join returns the visible text of the spans that keep picks. It copies only if

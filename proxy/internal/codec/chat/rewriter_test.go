@@ -23,10 +23,10 @@ type opened struct{ stages.Backend }
 
 func (opened) Format() (*format.Format, string) { return format.Lookup("think"), "template" }
 func (opened) Start(*format.Format, []int32) stages.Start {
-	return stages.Start{Inside: true, From: stages.StartFromRendered}
+	return stages.Start{Inside: true, From: stages.StartFromPromptIDs, Evidence: stages.Confirmed}
 }
 func (opened) Has(f stages.Feature) bool {
-	return f&(stages.EOSWithFinish|stages.TextLags|stages.Tokenizer) != 0
+	return f&(stages.EOSWithFinish|stages.TextLags|stages.Tokenizer|stages.NamesStop) != 0
 }
 func (opened) Vocabulary(text string) ([]int32, bool) {
 	id := slices.Index([]string{"<think>", "</think>"}, text)

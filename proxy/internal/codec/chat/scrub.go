@@ -9,24 +9,52 @@ import (
 	"thinkwire/stages"
 )
 
+// The members that hiding knows to hold no reasoning, or takes it out of.
 var (
-	rootLevel = codec.Level{
-		Known: []string{
-			"id", "object", "created", "model", "choices", "usage", "system_fingerprint", "service_tier",
-			"prompt_token_ids", "timings", "obfuscation",
-		},
-		Revealing: []string{"sglext", "__verbose"},
-	}
-	choiceLevel = codec.Level{
-		Known:     []string{"index", "delta", "message", "logprobs", "finish_reason", "token_ids", "response_token_ids", "prompt_token_ids"},
-		Revealing: []string{"text", "meta_info", "hidden_states", "routed_experts"},
-	}
-	messageLevel = codec.Level{
-		Known:     []string{"role", "content", "reasoning", "reasoning_content", "tool_calls", "function_call", "refusal"},
-		Revealing: []string{"reasoning_details", "reasoning_text", "thinking", "thinking_blocks"},
-	}
+	rootLevel = codec.Level{Known: []string{
+		"id", "object", "created", "model", "choices", "usage", "system_fingerprint", "service_tier",
+		"prompt_token_ids", "timings", "obfuscation",
+	}}
+	choiceLevel = codec.Level{Known: []string{
+		"index", "delta", "message", "logprobs", "finish_reason", "token_ids", "response_token_ids", "prompt_token_ids",
+	}}
+	messageLevel = codec.Level{Known: []string{
+		"role", "content", "reasoning", "reasoning_content", "tool_calls", "function_call", "refusal",
+	}}
+	// answerLevel and endLevel are the same, once the reasoning is over.
+	answerLevel = codec.Level{Known: append([]string{"annotations", "audio"}, messageLevel.Known...)}
+	endLevel    = codec.Level{Known: append([]string{"stop_reason", "matched_stop"}, choiceLevel.Known...)}
+
 	logprobsLevel = codec.Level{Known: []string{"content"}}
+	callLevel     = codec.Level{Known: []string{"index", "id", "type", "function", "custom", "extra_content"}}
+	functionLevel = codec.Level{Known: []string{"name", "arguments", "input"}}
+	// Gemini refuses the next turn of a tool loop without the signature, which is opaque.
+	extraLevel  = codec.Level{Known: []string{"google"}}
+	googleLevel = codec.Level{Known: []string{"thought_signature"}}
+	countLevel  = codec.Level{}
 )
+
+func (w *rewriter) scrubRoot(root sse.Value) {
+	if w.hiding.Hides() {
+		rootLevel.Scrub(root, w.hiding)
+		countLevel.Scrub(root.Get("usage"), w.hiding)
+		countLevel.Scrub(root.Get("timings"), w.hiding)
+	}
+}
+
+func scrubCall(call sse.Value) {
+	callLevel.Scrub(call, stages.Hidden)
+	functionLevel.Scrub(call.Get("function"), stages.Hidden)
+	functionLevel.Scrub(call.Get("custom"), stages.Hidden)
+	extraLevel.Scrub(call.Get("extra_content"), stages.Hidden)
+	googleLevel.Scrub(call.Get("extra_content").Get("google"), stages.Hidden)
+}
+
+// hasAttachment reports whether a message has kept a member that belongs to the answer.
+func hasAttachment(message sse.Value) bool {
+	annotations, audio := message.Get("annotations"), message.Get("audio")
+	return annotations.HasItems() && !annotations.Changed() || audio.IsObject() && !audio.Changed()
+}
 
 // hasOthers reports whether object has a member of the backend's own that says something.
 func hasOthers(l *codec.Level, object sse.Value) bool {
@@ -42,14 +70,23 @@ func (w *rewriter) scrubChoice(at *located, c *stages.Chunk, key string) {
 	if !w.hiding.Hides() {
 		return
 	}
-	choiceLevel.Scrub(at.choice, w.hiding)
-	messageLevel.Scrub(at.message, w.hiding)
-	logprobsLevel.Scrub(at.logprobs, stages.Enforced)
 	if c.Finish != stages.Open && w.run.InBlock(c.Choice) {
 		// The token or string that stopped it is part of the reasoning.
 		at.choice.Delete("stop_reason")
 		at.choice.Delete("matched_stop")
 	}
+	if c.Finish == stages.Open {
+		choiceLevel.Scrub(at.choice, w.hiding)
+	} else {
+		endLevel.Scrub(at.choice, w.hiding)
+	}
+	if w.run.Thought(c.Choice) && w.run.InBlock(c.Choice) && len(c.Spans) > 0 {
+		messageLevel.Scrub(at.message, w.hiding)
+	} else {
+		answerLevel.Scrub(at.message, w.hiding)
+	}
+	logprobsLevel.Scrub(at.logprobs, w.hiding)
+	functionLevel.Scrub(at.message.Get("function_call"), w.hiding)
 	// Tokens in any other shape than the usual cannot be told apart.
 	for _, other := range [...]string{"delta", "message"} {
 		if other != key {

@@ -37,14 +37,14 @@ func (w *rewriter) findPlain(root sse.Value, at *located, d *reply.Delta, c *sta
 		return plainToken{}
 	case root.Get("prompt_token_ids").IsArray(), at.choice.Get("prompt_token_ids").IsArray():
 		return plainToken{}
-	case d.Call, w.choice(d.Choice).finished, at.message.Get("role").IsString():
+	case at.content.IsArray(), d.Call, w.choice(d.Choice).finished, at.message.Get("role").IsString():
 		return plainToken{}
 	case root.Get("usage").IsObject() && !w.leftovers.runningUsage, root.Get("timings").IsObject():
 		return plainToken{}
 	}
 	token := plainToken{message: at.message, ids: at.ids, delta: d}
 	switch {
-	case at.fields == 0 && len(d.Answer) > 0:
+	case len(d.Reasoning) == 0 && len(d.Answer) > 0:
 		token.text = at.content
 	case at.fields == stages.FieldReasoning && len(d.Answer) == 0:
 		token.text = at.reasoning

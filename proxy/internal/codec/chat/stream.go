@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -16,12 +17,23 @@ type stream struct {
 	envelope []byte // an event with the stream's id and model, and no choices
 	hasIDs   bool   // the client gets token ids
 
+	promptText []byte        // its end, from an annotation, until the first chunk
+	spareUsage *stages.Usage // that came in some other place than the usual one
+
 	summed int  // completion tokens of the choices that have sent a usage of their own
 	done   bool // [DONE] has been sent
 	failed *codec.BackendError
 }
 
 func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
+	if string(e.Name) == backend.PromptAnnotation && len(e.Data) == 0 {
+		if !w.continues {
+			w.promptText = bytes.Clone(lastBytes([]byte(backend.Annotation(e))))
+		}
+		if w.leftovers.promptText {
+			return dst, nil
+		}
+	}
 	if len(e.Data) == 0 {
 		return codec.AppendDataless(dst, e, w.hiding), nil
 	}
@@ -60,9 +72,9 @@ func (w *rewriter) appendOther(dst []byte, e *sse.Event, root sse.Value) ([]byte
 	case !codec.IsError(root):
 		return w.appendUnreadable(dst, *e, !root.Exists() || root.Get("choices").Exists())
 	}
-	w.failed = w.backendError(root)
 	dst = w.appendFlush(dst)
-	if w.withholdsErrors() {
+	w.failed = w.backendError(root)
+	if w.hiding.Hides() {
 		return appendError(dst, w.failed.Body), nil
 	}
 	return e.Append(dst), nil
@@ -93,7 +105,7 @@ func (w *rewriter) rewrite(root sse.Value) (keep bool, token plainToken) {
 			choice.Remove()
 		}
 		if running && c.Usage != nil && !w.leftovers.runningUsage {
-			w.patchUsage(usage, c.Usage)
+			w.patchRunning(usage, c.Usage)
 			keep = keep || !w.hiding.Hides()
 		}
 	}
@@ -103,13 +115,16 @@ func (w *rewriter) rewrite(root sse.Value) (keep bool, token plainToken) {
 	case running && w.leftovers.runningUsage, !running && w.leftovers.usage:
 		usage.Remove()
 	}
+	if elsewhere := findUsage(root); !usage.IsObject() && elsewhere.IsObject() {
+		w.spareUsage, token = new(w.readTotals(elsewhere)), plainToken{}
+	}
 
 	w.stripRoot(root)
 	if w.run.Resumed() {
 		w.adopt(root)
 	}
 	if w.hiding.Hides() {
-		rootLevel.Scrub(root, w.hiding)
+		w.scrubRoot(root)
 		return keep, token
 	}
 	if choices == 0 {
@@ -120,7 +135,7 @@ func (w *rewriter) rewrite(root sse.Value) (keep bool, token plainToken) {
 
 // rewriteTotals deals with a usage that is not one choice's running total.
 func (w *rewriter) rewriteTotals(root sse.Value) (shown bool) {
-	given := readUsage(root.Get("usage"))
+	given := w.readTotals(root.Get("usage"))
 	if w.usagePerChoice {
 		w.summed += max(given.Completion, 0)
 		given.Completion = w.summed
@@ -143,7 +158,7 @@ func (w *rewriter) appendRewritten(dst []byte, e sse.Event, root sse.Value, keep
 		return w.appendSeveral(dst, e, root, keep)
 	case !keep:
 		return dst
-	case !root.Changed() && w.hiding != stages.Enforced:
+	case !root.Changed() && !w.hiding.Hides():
 		return e.Append(dst)
 	}
 	return sse.AppendData(w.appendFields(dst, e), root)
@@ -173,7 +188,7 @@ func (w *rewriter) appendSeveral(dst []byte, e sse.Event, root sse.Value, keep b
 
 // appendFields keeps an event's name and id, unless nothing unread may pass.
 func (w *rewriter) appendFields(dst []byte, e sse.Event) []byte {
-	if w.hiding == stages.Enforced {
+	if w.hiding.Hides() {
 		return dst
 	}
 	return e.AppendFields(dst)
@@ -185,7 +200,7 @@ func (w *rewriter) appendDone(dst []byte, e sse.Event) ([]byte, error) {
 		return dst, codec.ErrUnreadable
 	}
 	dst, w.done = w.appendEnding(dst), true
-	if w.hiding == stages.Enforced {
+	if w.hiding.Hides() {
 		return append(dst, codec.Done...), nil
 	}
 	return e.Append(dst), nil
@@ -243,9 +258,14 @@ func (w *rewriter) appendEnding(dst []byte) []byte {
 	if w.run.Settled() || w.failed != nil || !w.run.Begun() {
 		return dst
 	}
-	root := w.loadEnvelope()
-	given := reply.NoUsage()
-	if w.summed > 0 {
+	if given := w.run.Given(); given.Completion != stages.Unknown {
+		w.run.Totals(given) // for the log: the client has had it
+		return dst
+	}
+	root, given := w.loadEnvelope(), reply.NoUsage()
+	if w.spareUsage != nil {
+		given = *w.spareUsage
+	} else if w.summed > 0 {
 		given.Completion = w.summed
 	}
 	if w.writeTotals(root, given) {
@@ -254,12 +274,10 @@ func (w *rewriter) appendEnding(dst []byte) []byte {
 	return dst
 }
 
+// backendError reads an error that came with status 200, and the usage beside it.
 func (w *rewriter) backendError(root sse.Value) *codec.BackendError {
-	return codec.NewBackendError(root, w.withholdsErrors(), codec.OpenAIError)
-}
-
-// withholdsErrors reports whether a backend's error could give away what must
-// stay hidden. The prompt of a continuation holds the reasoning.
-func (w *rewriter) withholdsErrors() bool {
-	return w.hiding == stages.Enforced || w.hiding.Hides() && w.run.Resumed()
+	if usage := findUsage(root); usage.IsObject() {
+		w.run.Totals(w.readTotals(usage))
+	}
+	return codec.NewBackendError(root, w.hiding.Hides(), codec.OpenAIError)
 }

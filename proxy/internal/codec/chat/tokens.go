@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"slices"
 	"strconv"
 
 	"thinkwire/proxy/internal/codec"
@@ -15,9 +16,9 @@ func (w *rewriter) readTokens(root sse.Value, at *located, d *reply.Delta) {
 		at.ids = at.choice.Get("response_token_ids")
 	}
 	w.hasIDs = w.hasIDs || at.ids.IsArray() && !w.leftovers.ids
-	ids := at.ids
+	ids, nvext := at.ids, root.Get("nvext")
 	if !ids.Exists() && w.expected == 1 {
-		ids = root.Get("nvext").Get("completion_token_ids")
+		ids = nvext.Get("completion_token_ids")
 	}
 	for id := range ids.Counts(0) {
 		d.IDs = append(d.IDs, int32(id))
@@ -29,10 +30,28 @@ func (w *rewriter) readTokens(root sse.Value, at *located, d *reply.Delta) {
 		}
 		d.Logprobs = append(d.Logprobs, logprob)
 	}
+	if len(d.IDs) == 0 { // Dynamo has an entry for every token, unlike llama.cpp
+		for entry := range at.logprobs.Get("content").Items() {
+			if id := entry.Get("token_id").Count(); id != stages.Unknown {
+				d.IDs = append(d.IDs, int32(id))
+			}
+		}
+	}
+	w.readPrompt(root, at, d)
+}
+
+// readPrompt adds to d the end of the prompt, from wherever the dialect has it.
+func (w *rewriter) readPrompt(root sse.Value, at *located, d *reply.Delta) {
+	if d.PromptText, w.promptText = w.promptText, nil; d.PromptText == nil && !w.continues {
+		d.PromptText = lastBytes(root.Get("prompt_text").Text())
+	}
 
 	prompt := root.Get("prompt_token_ids")
 	if !prompt.IsArray() {
 		prompt = at.choice.Get("prompt_token_ids")
+	}
+	if !prompt.IsArray() {
+		prompt = root.Get("nvext").Get("prompt_token_ids")
 	}
 	if prompt.IsArray() {
 		d.Prompt = prompt.CountsLen()
@@ -41,6 +60,8 @@ func (w *rewriter) readTokens(root sse.Value, at *located, d *reply.Delta) {
 		}
 	}
 }
+
+func lastBytes(prompt []byte) []byte { return prompt[max(len(prompt)-reply.PromptText, 0):] }
 
 // writeTokens makes a choice carry exactly the visible ones of tokens, and
 // reports whether it then has any.
@@ -97,7 +118,7 @@ func (w *rewriter) logprobList(tokens []stages.Token) []byte {
 	from := len(w.scratch)
 	w.scratch = append(w.scratch, '[')
 	for i := range tokens {
-		if t := &tokens[i]; !t.Hidden && t.Logprob != nil {
+		if t := &tokens[i]; !t.Hidden && t.Logprob != nil && !w.leftovers.logprobs {
 			w.scratch = append(codec.Separate(w.scratch), t.Logprob...)
 		}
 	}
@@ -122,14 +143,18 @@ func (w *rewriter) stripRoot(root sse.Value) {
 			root.Delete(key)
 		}
 	}
-	if w.leftovers.nvextIDs || w.hiding.Hides() {
-		nvext := root.Get("nvext")
-		for member := range nvext.Items() {
-			if member.Key() != "completion_token_ids" {
-				nvext.Delete("completion_token_ids")
-				return
-			}
+	if w.leftovers.promptText {
+		root.Delete("prompt_text")
+	}
+	nvext, emptied := root.Get("nvext"), len(w.leftovers.nvext) > 0
+	for member := range nvext.Items() {
+		if slices.Contains(w.leftovers.nvext, member.Key()) {
+			member.Remove()
+		} else {
+			emptied = false
 		}
+	}
+	if emptied {
 		nvext.Remove()
 	}
 }

@@ -10,21 +10,61 @@ import (
 	"thinkwire/stages"
 )
 
-func readUsage(usage sse.Value) stages.Usage {
-	return stages.Usage{
-		Prompt:     usage.Get("prompt_tokens").Count(),
-		Cached:     usage.Get("prompt_tokens_details").Get("cached_tokens").Count(),
-		Completion: usage.Get("completion_tokens").Count(),
-		Reasoning:  reasoningCount(usage).Count(),
+// findUsage returns an event's usage. Some providers put it under a choice, or under a member of their own.
+func findUsage(root sse.Value) sse.Value {
+	if usage := root.Get("usage"); usage.IsObject() {
+		return usage
 	}
+	for member := range root.Items() {
+		if member.Key() == "choices" {
+			for choice := range member.Items() {
+				member = choice
+			}
+		}
+		if usage := member.Get("usage"); usage.IsObject() {
+			return usage
+		}
+	}
+	return sse.Value{}
+}
+
+// readTotals reads the usage of a whole reply.
+func (w *rewriter) readTotals(usage sse.Value) stages.Usage {
+	u := stages.Usage{
+		Prompt:     firstCount(usage.Get("prompt_tokens"), usage.Get("input_tokens")).Count(),
+		Completion: firstCount(usage.Get("completion_tokens"), usage.Get("output_tokens")).Count(),
+		Reasoning:  reasoningCount(usage).Count(),
+		Cached:     cachedCount(usage),
+	}
+	// xAI and Gemini have the reasoning in the total, but not in the completion. Gemini does not say so.
+	if rest := usage.Get("total_tokens").Count() - u.Prompt - u.Completion; rest > 0 && min(u.Prompt, u.Completion) >= 0 {
+		if u.Reasoning == stages.Unknown && w.withholds && u.Cached != rest {
+			u.Reasoning, u.Doubt = rest, stages.BackendInexact
+		}
+		u.Apart = u.Reasoning == rest
+	}
+	return u
+}
+
+func cachedCount(usage sse.Value) int {
+	return firstCount(usage.Get("prompt_tokens_details").Get("cached_tokens"), usage.Get("cached_tokens"), usage.Get("prompt_cache_hit_tokens")).Count()
 }
 
 // reasoningCount finds the backend's own count, which SGLang keeps a level up.
 func reasoningCount(usage sse.Value) sse.Value {
-	if count := usage.Get("completion_tokens_details").Get("reasoning_tokens"); count.Count() != stages.Unknown {
-		return count
+	return firstCount(
+		usage.Get("completion_tokens_details").Get("reasoning_tokens"), usage.Get("reasoning_tokens"),
+		usage.Get("output_tokens_details").Get("reasoning_tokens"),
+	)
+}
+
+func firstCount(values ...sse.Value) sse.Value {
+	for _, value := range values {
+		if value.Count() != stages.Unknown {
+			return value
+		}
 	}
-	return usage.Get("reasoning_tokens")
+	return sse.Value{}
 }
 
 // readRunning adds a choice's running total to d, and reports whether the
@@ -35,9 +75,12 @@ func (w *rewriter) readRunning(root sse.Value, d *reply.Delta) (isRunning bool) 
 	last := state.finished || d.Finish != stages.Open
 	state.finished = last
 	if usage := root.Get("usage"); usage.IsObject() && (state.running || !last) {
-		u := readUsage(usage)
-		d.Total, d.Counted, d.Prompt, d.Cached = u.Completion, u.Reasoning, max(d.Prompt, u.Prompt), u.Cached
-		state.running = true
+		d.Total, d.Counted = usage.Get("completion_tokens").Count(), reasoningCount(usage).Count()
+		d.Prompt, d.Cached = max(d.Prompt, usage.Get("prompt_tokens").Count()), cachedCount(usage)
+		if state.running = true; w.sumsRunning && d.Total != stages.Unknown {
+			state.total, w.summed = state.total+max(d.Total-w.summed, 0), d.Total
+			d.Total, d.Counted = state.total, stages.Unknown
+		}
 		return !last || w.asksRunning || w.expected > 1
 	}
 	if timings := root.Get("timings"); timings.IsObject() && (state.running || !last) {
@@ -76,13 +119,21 @@ func (w *rewriter) writeTotals(root sse.Value, given stages.Usage) (shown bool) 
 	return true
 }
 
+// patchRunning is patchUsage for a choice's running total.
+func (w *rewriter) patchRunning(usage sse.Value, u *stages.Usage) {
+	if w.sumsRunning {
+		u.Completion = w.summed
+	}
+	w.patchUsage(usage, u)
+}
+
 // patchUsage writes into usage whatever u says differently.
 func (w *rewriter) patchUsage(usage sse.Value, u *stages.Usage) {
 	changed := u.Completion != usage.Get("completion_tokens").Count() || w.run.Resumed()
 	if changed && u.Completion != stages.Unknown {
 		usage.SetCount("prompt_tokens", max(u.Prompt, 0))
 		usage.SetCount("completion_tokens", u.Completion)
-		usage.SetCount("total_tokens", max(u.Prompt, 0)+u.Completion)
+		usage.SetCount("total_tokens", totalOf(u))
 	}
 	if w.run.Resumed() {
 		usage.Delete("prompt_tokens_details")
@@ -120,11 +171,13 @@ func appendDetails(dst []byte, u *stages.Usage) []byte {
 	return append(dst, '}')
 }
 
+func totalOf(u *stages.Usage) int { return max(u.Prompt, 0) + max(u.Generated(), 0) }
+
 // appendUsage makes a usage object. Clients need numbers in it, so a count that
 // is unknown reads 0.
 func appendUsage(dst []byte, u *stages.Usage) []byte {
 	prompt, completion := max(u.Prompt, 0), max(u.Completion, 0)
-	dst = fmt.Appendf(dst, `{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d`, prompt, completion, prompt+completion)
+	dst = fmt.Appendf(dst, `{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d`, prompt, completion, totalOf(u))
 	if u.Cached > 0 {
 		dst = fmt.Appendf(dst, `,"prompt_tokens_details":{"cached_tokens":%d}`, u.Cached)
 	}

@@ -27,11 +27,9 @@ func (w *rewriter) Whole(dst, body []byte) ([]byte, error) {
 		w.scratch = w.scratch[:0]
 		w.rewriteMessage(root, choice)
 	}
-	w.writeTotals(root, readUsage(root.Get("usage")))
+	w.writeTotals(root, w.readTotals(findUsage(root)))
 	w.stripRoot(root)
-	if w.hiding.Hides() {
-		rootLevel.Scrub(root, w.hiding)
-	}
+	w.scrubRoot(root)
 	if !root.Changed() {
 		return append(dst, body...), nil
 	}
@@ -54,12 +52,10 @@ func (w *rewriter) rewriteMessage(root, choice sse.Value) {
 	}
 	answer := w.join(c.Spans, isAnswer)
 	w.writeText(&at, d, w.join(c.Spans, isReasoning), answer)
-	if len(answer) == 0 && (len(d.Answer) > 0 || at.content.IsString() && slices.ContainsFunc(c.Spans, isThought)) {
+	if len(answer) == 0 && !w.keepsParts(&at) && (len(d.Answer) > 0 || at.content.IsString() && slices.ContainsFunc(c.Spans, isThought)) {
 		at.message.Set("content", []byte("null"))
 	}
-	if calls := w.callList(w.choice(c.Choice), c.Spans, false); calls != nil && !d.Call {
-		at.message.Set("tool_calls", calls)
-	}
+	w.writeCalls(&at, d, w.choice(c.Choice), c.Spans, false)
 	w.writeTokens(&at, c.Tokens)
 	w.writeFinish(choice, c)
 	w.scrubChoice(&at, c, "message")

@@ -64,12 +64,12 @@ var (
 	text = &blockKind{
 		name: "text", delta: "text_delta", blank: `{"type":"text","text":""}`,
 		blankDelta: []byte(`{"type":"","index":0,"delta":{"type":"text_delta"}}`),
-		level:      codec.Level{Known: []string{"type", "text", "citations"}, Revealing: []string{"thinking"}},
+		level:      codec.Level{Known: []string{"type", "text", "citations"}},
 	}
 	thinking = &blockKind{
 		name: "thinking", delta: "thinking_delta", blank: `{"type":"thinking","thinking":"","signature":""}`,
 		blankDelta: []byte(`{"type":"","index":0,"delta":{"type":"thinking_delta"}}`),
-		level:      codec.Level{Known: []string{"type", "thinking", "signature"}, Revealing: []string{"text"}},
+		level:      codec.Level{Known: []string{"type", "thinking", "signature"}},
 	}
 )
 
@@ -82,8 +82,7 @@ var (
 	bareEventLevel    = codec.Level{Known: []string{"type"}}
 
 	messageLevel = codec.Level{
-		Known:     []string{"id", "type", "role", "model", "content", "stop_reason", "stop_sequence", "usage", "container"},
-		Revealing: []string{"sglext", "__verbose"},
+		Known: []string{"id", "type", "role", "model", "content", "stop_reason", "stop_sequence", "usage", "container"},
 	}
 	toolLevel      = codec.Level{Known: []string{"type", "id", "name", "input", "caller", "server_name", "tool_use_id", "content"}}
 	signatureLevel = codec.Level{Known: []string{"type", "signature"}}

@@ -24,11 +24,9 @@ var (
 			"prompt_cache_retention", "safety_identifier",
 		},
 		// The prompt can hold the reasoning of a stored response.
-		Revealing: []string{"output_messages", "input_messages", "sglext", "__verbose"},
 	}
 	messageLevel = codec.Level{
-		Known:     []string{"id", "type", "role", "status", "phase", "content", "summary"},
-		Revealing: []string{"encrypted_content", "reasoning", "reasoning_content"},
+		Known: []string{"id", "type", "role", "status", "phase", "content", "summary"},
 	}
 	partLevel = codec.Level{Known: []string{"type", "text", "refusal", "annotations", "logprobs"}}
 	toolLevel = codec.Level{Known: []string{

@@ -1,0 +1,124 @@
+package backend
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"time"
+
+	"thinkwire/stages"
+)
+
+// An Addition is something that the proxy put into a client's request, named by
+// its path there. Each is a trial: if the backend refuses it, it is withdrawn.
+type Addition string
+
+// The additions that are not a dialect's own. Its budget field is one too.
+const (
+	AddedUsage  Addition = "stream_options.include_usage"
+	AddedStream Addition = "stream"
+	AddedTag    Addition = "structural_tag"
+)
+
+// refusalsStand is how long a refusal is remembered while nothing suggests that
+// the backend has changed.
+const refusalsStand = 10 * time.Minute
+
+// A refusal is what a backend would not take in requests of one shape.
+type refusal struct {
+	additions []Addition
+	at        time.Time
+}
+
+// isNamedIn reports whether an error mentions the addition, or the member that holds it.
+func (a Addition) isNamedIn(message []byte) bool {
+	if a == AddedStream { // of which stream_options and upstream say nothing
+		message = bytes.ReplaceAll(bytes.ReplaceAll(message, []byte("stream_"), nil), []byte("upstream"), nil)
+	}
+	return bytes.Contains(message, []byte(a[strings.LastIndexByte(string(a), '.')+1:]))
+}
+
+// Blamed returns those of added that an error names.
+func Blamed(added []Addition, message []byte) []Addition {
+	named := slices.DeleteFunc(slices.Clone(added), func(a Addition) bool { return !a.isNamedIn(message) })
+	if len(named) > 0 {
+		return named
+	}
+	return slices.DeleteFunc(slices.Clone(added), func(a Addition) bool {
+		holder, _, nested := strings.Cut(string(a), ".")
+		return !nested || !bytes.Contains(message, []byte(holder))
+	})
+}
+
+// Withdraw has the rest of the session do without those additions.
+func (s *Session) Withdraw(additions []Addition) {
+	s.narrowed = s.Dialect().without(additions)
+}
+
+// WithdrawAll leaves the session nothing to add.
+func (s *Session) WithdrawAll() {
+	d := s.Dialect()
+	all := []Addition{AddedStream, AddedTag, Addition(d.BudgetField)}
+	for _, ask := range d.Asks {
+		all = append(all, ask.Addition())
+	}
+	s.Withdraw(all)
+}
+
+func (d *Dialect) without(additions []Addition) *Dialect {
+	narrowed := *d
+	narrowed.Asks = slices.DeleteFunc(slices.Clone(d.Asks), func(a Ask) bool { return slices.Contains(additions, a.Addition()) })
+	for _, a := range additions {
+		switch a {
+		case AddedStream:
+			narrowed.wholeStaysWhole = true
+		case AddedTag:
+			narrowed.features &^= stages.StructuralTags
+		case Addition(d.BudgetField):
+			narrowed.BudgetField = ""
+		}
+	}
+	return &narrowed
+}
+
+// RecallRefusals withdraws what the backend has refused in requests of that shape.
+// An addition may be refused only beside some member of the client's, so one
+// client's request says nothing about those of other shapes.
+func (s *Session) RecallRefusals(shape uint64) {
+	s.server.mu.Lock()
+	r := s.server.refusals[refusalKey{s.name, shape}]
+	stands := s.server.stillRefuses(r)
+	s.server.mu.Unlock()
+	if stands {
+		s.Withdraw(r.additions)
+	}
+}
+
+// RememberRefusal records additions without which a request of that shape was served.
+func (s *Session) RememberRefusal(shape uint64, additions []Addition) {
+	server, key := s.server, refusalKey{s.name, shape}
+	server.mu.Lock()
+	if earlier := server.refusals[key]; server.stillRefuses(earlier) {
+		additions = slices.Concat(earlier.additions, additions)
+	}
+	additions = slices.Compact(slices.Sorted(slices.Values(additions)))
+	server.refusals = insert(server.refusals, maxModels, key, refusal{additions, time.Now()})
+	server.mu.Unlock()
+
+	names := make([]string, len(additions))
+	for i, a := range additions {
+		names[i] = string(a)
+	}
+	s.Notice("the backend refused what the proxy added to a request, so such requests go without it, " +
+		"and their counts may be estimates: " + strings.Join(names, ", "))
+}
+
+type refusalKey struct {
+	model string
+	shape uint64
+}
+
+// stillRefuses needs s.mu.
+func (s *Server) stillRefuses(r refusal) bool {
+	return r.at.After(s.doubted) && time.Since(r.at) < refusalsStand
+}

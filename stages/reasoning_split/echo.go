@@ -1,0 +1,131 @@
+package reasoningsplit
+
+import (
+	"bytes"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+)
+
+// An answerGuard keeps hidden reasoning out of what a backend calls the answer. A
+// gateway may repeat the reasoning there. A parser may change fields at a tool opener
+// in mid-thought, or at the closer's id while the text still trails it.
+type answerGuard struct {
+	text     []byte
+	calls    []stages.Span
+	size     int
+	suspect  suspicion
+	closers  []string
+	searched int
+	tainted  bool // the chunk's tokens may be those of reasoning
+}
+
+type suspicion uint8
+
+const (
+	unexamined suspicion = iota
+	reopened             // the answer begins with an opener
+	drafted              // it begins with a tool opener, and no closer has shown
+	cleared
+)
+
+// guardAnswer passes on as much of a chunk's answer and calls as is known to be that.
+func (c *choice) guardAnswer(chunk *stages.Chunk, blockClosed bool) {
+	g, natural := &c.presplit.guard, c.endsNaturally(chunk, 0)
+	answer := textOf(chunk.Spans, stages.Answer)
+	if g.suspect == unexamined && len(g.text) == 0 {
+		answer = c.dropRepeat(answer, textOf(chunk.Spans, stages.Reasoning), natural)
+	}
+	g.text, g.size = append(g.text, answer...), g.size+len(answer)
+	if i := slices.IndexFunc(chunk.Spans, isBackendCall); i >= 0 {
+		g.calls, g.size = append(g.calls, ownSpan(chunk.Spans[i])), g.size+len(chunk.Spans[i].Parsed)
+	}
+	end := chunk.Finish != stages.Open
+	if g.suspect == unexamined && !c.examineAnswer(end || len(g.calls) > 0) {
+		return
+	}
+	g.tainted = g.tainted || g.suspect != cleared
+
+	from := max(g.searched-format.LongestMarker, 0)
+	at, after := indexAny(g.text[from:], g.closers)
+	switch g.searched = len(g.text); {
+	case g.suspect == cleared:
+	case at >= 0:
+		c.dropThought(from+at, from+after)
+	case g.suspect == drafted && blockClosed: // the parser took the closer, so its place is lost
+		c.trace.Withheld = c.trace.Withheld || len(answer) > 0
+		c.dropThought(len(g.text), len(g.text))
+	case !end:
+		return
+	case g.suspect == reopened || !natural || !looksLikeCalls(g.text, c.markers.Tools):
+		c.spans, g.text = append(c.spans, stages.Span{Kind: stages.Draft, Hidden: true, Text: g.text}), nil
+		if c.trace.Withheld = true; !natural {
+			g.calls = nil
+		}
+	}
+	if len(g.text) > 0 {
+		c.spans = append(c.spans, stages.Span{Kind: stages.Answer, Text: g.text})
+	}
+	c.spans = append(c.spans, g.calls...)
+	*g = answerGuard{suspect: cleared, tainted: g.tainted}
+}
+
+// dropRepeat returns answer without a copy of the reasoning that came beside it.
+// At a natural end, a short answer may happen to be all that was thought.
+func (c *choice) dropRepeat(answer, thought []byte, natural bool) []byte {
+	rest, repeats := bytes.CutPrefix(bytes.TrimLeftFunc(answer, unicode.IsSpace), bytes.TrimSpace(thought))
+	rest = bytes.TrimLeftFunc(rest, unicode.IsSpace)
+	closes, mayClose := beginsWith(rest, c.markers.Close)
+	if !repeats || len(answer) == 0 || len(thought) == 0 || !closes && (natural || !mayClose) {
+		return answer
+	}
+	if len(bytes.TrimSpace(thought)) == 0 && !bytes.Equal(answer, thought) {
+		return answer
+	}
+	c.spans = append(c.spans, stages.Span{Kind: stages.Marker, Text: answer[:len(answer)-len(rest)]})
+	c.presplit.guard.tainted = true
+	return rest
+}
+
+// examineAnswer decides what the start of the answer is suspected of, or reports that it must wait.
+func (c *choice) examineAnswer(now bool) (decided bool) {
+	g, lead := &c.presplit.guard, bytes.TrimLeftFunc(c.presplit.guard.text, unicode.IsSpace)
+	opens, mayOpen := beginsWith(lead, c.markers.Open)
+	closes, mayClose := beginsWith(lead, c.markers.Close)
+	other, mayBeOther := format.ByOpener(lead)
+	var calls, mayCall bool
+	if c.tools && !c.presplit.sawCloser {
+		calls, mayCall = beginsWith(lead, c.markers.Tools)
+	}
+	switch g.closers = c.markers.Close; {
+	case opens, closes:
+		g.suspect = reopened
+	case other.Paired() && !c.belief.FormatEvidence.Proves():
+		g.suspect, g.closers = reopened, other.Close
+	case calls, c.presplit.endedAtTool:
+		g.suspect = drafted
+	case !now && (mayOpen || mayClose || mayBeOther || mayCall || utf8.RuneCount(g.text) < c.lag):
+		return false
+	default:
+		if at, after := indexAny(g.text, g.closers); at >= 0 && utf8.RuneCount(g.text[:at]) <= c.lag && c.lag > 0 {
+			c.spans, g.text = append(c.spans, stages.Span{Kind: stages.Reasoning, Text: g.text[:at]}), g.text[after:]
+		}
+		g.suspect = cleared
+	}
+	return true
+}
+
+// dropThought takes the held calls, and the text up to a closer, for more of the reasoning.
+func (c *choice) dropThought(at, after int) {
+	g := &c.presplit.guard
+	kind := stages.Marker // a repeat, which has been counted
+	if g.suspect == drafted {
+		kind = stages.Reasoning
+	}
+	c.spans = append(c.spans, stages.Span{Kind: kind, Text: g.text[:at]}, stages.Span{Kind: stages.Marker, Text: g.text[at:after]})
+	c.queue.guessed = c.queue.guessed || at > 0 || len(g.calls) > 0
+	g.text, g.calls = bytes.TrimLeft(g.text[after:], lineBreaks), nil
+}

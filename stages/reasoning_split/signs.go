@@ -1,0 +1,139 @@
+package reasoningsplit
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+)
+
+// leadingMarker returns the format whose marker a reply's first text begins with, and
+// whether the reply then started inside a block. If there is none, partial reports
+// that more text could complete one.
+func leadingMarker(lead []byte, b stages.Belief) (f *format.Format, inside, partial bool) {
+	opens, partial := beginsWith(lead, b.Format.Open)
+	if opens {
+		return b.Format, b.Start.Inside, false
+	}
+	if b.Start.Guessed() && b.Format.Paired() {
+		closes, mayClose := beginsWith(lead, b.Format.Close)
+		if partial = partial || mayClose; closes {
+			return b.Format, true, false
+		}
+	}
+	f, mayOpen := format.ByOpener(lead)
+	if f != b.Format && (b.FormatEvidence.Proves() || b.Start.Inside && !b.Start.Guessed()) {
+		return nil, false, partial || mayOpen && b.Format.Messages != nil
+	}
+	return f, false, partial || mayOpen
+}
+
+// beginsWith reports whether text begins with one of markers, or could with more of it.
+func beginsWith(text []byte, markers []string) (found, partial bool) {
+	for _, marker := range markers {
+		marker = strings.TrimSpace(marker)
+		n := min(len(text), len(marker))
+		if string(text[:n]) == marker[:n] {
+			found, partial = found || n == len(marker), true
+		}
+	}
+	return found, partial && !found
+}
+
+// closerIn returns the format whose closer shows text to have begun as reasoning.
+func (r *reading) closerIn(text []byte, b stages.Belief) *format.Format {
+	f, at := b.Format, -1
+	if f.Paired() {
+		at, _ = indexAny(text, f.Close)
+	}
+	if at < 0 && !b.FormatEvidence.Proves() {
+		f, at = format.ByCloser(text, r.hiding)
+	}
+	// Hiding takes no chances. Otherwise an answer must not lose its first half.
+	if at < 0 || !r.hiding && !b.Start.Inside && isQuoted(text[:at], f) {
+		return nil
+	}
+	return f
+}
+
+// isQuoted reports whether a closer that follows text is being talked about.
+func isQuoted(before []byte, f *format.Format) bool {
+	opener, _ := indexAny(before, f.Open)
+	return opener >= 0 || len(before) > 0 && strings.IndexByte("`'\" (", before[len(before)-1]) >= 0
+}
+
+// indexAny returns where the first of any of markers begins and ends, or -1.
+func indexAny(text []byte, markers []string) (at, end int) {
+	at = -1
+	for _, marker := range markers {
+		if i := bytes.Index(text, []byte(marker)); i >= 0 && (at < 0 || i < at) {
+			at, end = i, i+len(marker)
+		}
+	}
+	return at, end
+}
+
+func sharesCloser(a, b *format.Format) bool {
+	return slices.ContainsFunc(a.Close, func(closer string) bool { return slices.Contains(b.Close, closer) })
+}
+
+// A closerWatch looks for a closer in text that is not kept.
+type closerWatch struct {
+	recent      []byte
+	found, over bool
+}
+
+func (w *closerWatch) read(text []byte, f *format.Format) {
+	if w.over || !f.Paired() {
+		return
+	}
+	w.recent = append(w.recent, text...)
+	if at, _ := indexAny(w.recent, f.Close); at >= 0 {
+		w.found, w.over = !isQuoted(w.recent[:at], f), true
+	} else if extra := len(w.recent) - 2*format.LongestMarker; extra > 0 {
+		w.recent = w.recent[:copy(w.recent, w.recent[extra:])]
+	}
+}
+
+// openedBy returns the format whose opener a prompt ends with, the believed one before any other.
+func openedBy(prompt string, b stages.Belief) *format.Format {
+	if b.Format.Paired() && b.Format.Opens(prompt) {
+		return b.Format
+	}
+	if b.FormatEvidence == stages.Declared {
+		return nil
+	}
+	prompt = strings.TrimSpace(prompt)
+	for from := max(len(prompt)-format.LongestMarker, 0); from < len(prompt); from++ {
+		if f, _ := format.ByOpener([]byte(prompt[from:])); f.Paired() && f.Opens(prompt) {
+			return f
+		}
+	}
+	return nil
+}
+
+// looksLikeCalls reports whether text is the markup of tool calls and nothing else.
+func looksLikeCalls(text []byte, openers []string) bool {
+	for rest := bytes.TrimSpace(text); len(rest) > 0; {
+		at, end := indexAny(rest, openers)
+		if at != 0 {
+			return false
+		}
+		call := rest[end:]
+		if next, _ := indexAny(call, openers[:1]); next >= 0 {
+			call, rest = call[:next], call[next:]
+		} else {
+			rest = nil
+		}
+		body := bytes.TrimSpace(call)
+		if len(body) == 0 || strings.IndexByte(">]}", body[len(body)-1]) < 0 {
+			return false
+		}
+		if prose := strings.IndexByte(" `'.,", call[0]) >= 0; prose && strings.IndexByte("<[{", body[0]) < 0 {
+			return false
+		}
+	}
+	return true
+}
