@@ -36,6 +36,10 @@ type Chunk struct {
 	// passed on so far end at the same byte.
 	Aligned bool
 
+	// DraftedCalls is set by the splitter when so many of the choice's first calls prove
+	// to have been written in mid-thought. If the backend has parsed them, they are not sent.
+	DraftedCalls int
+
 	// Inside is set by the splitter when the choice has ended in an open block.
 	Inside bool
 

@@ -68,8 +68,11 @@ def split_faults(choice: Choice, reasoning: str, answer: str, hidden: bool, loos
 
 
 def has_secret(choice: Choice) -> bool:
-    texts = [choice.answer, *(call.arguments for call in choice.calls.values())]
-    return any(secret in text for secret in SECRETS for text in texts)
+    return is_secret(choice.answer) or any(is_secret(call.arguments) for call in choice.calls.values())
+
+
+def is_secret(text: str) -> bool:
+    return any(secret.strip() in text for secret in SECRETS)
 
 
 def leaks(choice: Choice, raw: str, truth: Truth) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from faults import Answer, Fault, answer_of, has_secret, split_faults
+from faults import Answer, Fault, answer_of, has_secret, is_secret, split_faults
 from oracle import split_text, starts_inside
 from outcome import Outcome
 
@@ -16,8 +16,7 @@ def inherited_faults(proxied: Outcome, direct: Outcome, backend_parses: bool) ->
     # The backend was asked to hide only where it can, so any leak of its own is a real one.
     kinds = direct.faults.keys() & {Fault.MODES_DIFFER, Fault.LEAK}
     if not backend_parses:
-        # Its tool parser lost text from the stream.
-        if Fault.MODES_DIFFER in kinds and splits_what_it_got(proxied, direct):
+        if proxied.case.tools and splits_what_it_got(proxied, direct):  # its tool parser lost or changed text
             kinds.add(Fault.SPLIT)
     elif Fault.SPLIT in direct.faults and answers(proxied) == answers(direct):
         kinds |= {Fault.SPLIT, Fault.COUNT}
@@ -32,12 +31,15 @@ def answers(outcome: Outcome) -> list[Answer]:
 
 
 def splits_what_it_got(proxied: Outcome, direct: Outcome) -> bool:
-    """Says whether the proxy's reply is the right split of the backend's own text, with the backend's own calls."""
+    """Says whether the proxy's reply is the right split of the backend's own text, with the backend's own calls.
+
+    Calls that were drafted in the thought do not belong to it.
+    """
     case = proxied.case
     for index, generation in enumerate(direct.generations):
         ours, theirs = proxied.reply.choices[index], direct.reply.choices[index]
         reasoning, answer = split_text(theirs.answer.encode(), starts_inside(generation, case), case.tools)
-        if ours.calls != theirs.calls:
+        if list(ours.calls.values()) != [call for call in theirs.calls.values() if not is_secret(call.arguments)]:
             return False
         if any(split_faults(replace(ours, calls={}), reasoning, answer, case.hide, loose=True)):
             return False

@@ -1,6 +1,7 @@
 package reasoningsplit
 
 import (
+	"bytes"
 	"slices"
 	"sort"
 
@@ -18,7 +19,10 @@ type aligner struct {
 
 // A group is some tokens and the end of their text, which begins where that of
 // the group before ends.
-type group struct{ tokens, end int }
+type group struct {
+	tokens, end int
+	text        []byte // kept only if it takes tokenizing to find a boundary in it
+}
 
 // A run is labelled text that ends at an offset.
 type run struct {
@@ -35,13 +39,16 @@ type run struct {
 func (c *choice) feedAligned(tokens []stages.Token, text []byte) {
 	c.machine.feed(text)
 	c.addGroup(tokens, len(text))
+	if len(tokens) > 1 && !c.detokenizes && c.machine.held.Len()+len(c.machine.pieces) > 1 {
+		c.aligner.groups[len(c.aligner.groups)-1].text = bytes.Clone(text)
+	}
 }
 
 func (c *choice) addGroup(tokens []stages.Token, size int) {
 	c.aligner.fed += size
 	if len(tokens) > 0 {
 		c.queue.push(tokens...)
-		c.aligner.groups = append(c.aligner.groups, group{len(tokens), c.aligner.fed})
+		c.aligner.groups = append(c.aligner.groups, group{tokens: len(tokens), end: c.aligner.fed})
 	}
 }
 
@@ -101,9 +108,11 @@ func (c *choice) settleGroup(g group, runs []run, end bool) bool {
 		runs = append(runs[:visible:visible], run{end: g.end + 1, kind: last.after})
 	}
 
-	// Without ids, a whole marker of one token is taken to be that token.
+	// Without ids, a whole marker of one token is taken to be that token. A marker's
+	// own token is that too, whatever text a parser had held back until then.
+	mayBeMarker := tokens[0].ID == stages.Unknown || g.tokens == 1 && c.vocabulary.markerOf(&tokens[0]) != ""
 	isMarker := func(r run) bool {
-		return tokens[0].ID == stages.Unknown && r.atom > 0 && r.end-r.atom >= a.start && r.end <= g.end
+		return mayBeMarker && r.atom > 0 && r.end-r.atom >= a.start && r.end <= g.end
 	}
 	switch marker := slices.IndexFunc(runs, isMarker); {
 	case g.tokens == 1:
@@ -117,9 +126,10 @@ func (c *choice) settleGroup(g group, runs []run, end bool) bool {
 		for _, r := range runs[:visible] {
 			q.settle(1, r.kind)
 		}
-	case c.settleByDetokenizing(g, runs, end):
+	case c.detokenizes && c.settleByDetokenizing(g, runs, end):
 	case !slices.ContainsFunc(runs, func(r run) bool { return mayBeReasoning(r.kind) }):
 		q.settle(g.tokens, stages.Marker) // the count is safe, and no marker is shown as answer
+	case c.settleByTokenizing(g, runs):
 	default:
 		c.settleByShare(g, runs)
 	}
@@ -179,6 +189,21 @@ func (c *choice) settleByDetokenizing(g group, runs []run, end bool) bool {
 		done = counts[i]
 	}
 	return true
+}
+
+// settleByTokenizing finds the end of the reasoning that a group begins with. No
+// marker may be shown as answer, so the rest is all taken for markers.
+func (c *choice) settleByTokenizing(g group, runs []run) bool {
+	thinks := func(r run) bool { return mayBeReasoning(r.kind) }
+	if len(g.text) != g.end-c.aligner.start || slices.ContainsFunc(runs[1:], thinks) {
+		return false
+	}
+	n, known := c.tokensBefore(g.text[:runs[0].end-c.aligner.start], c.queue.waiting()[:g.tokens])
+	if known {
+		c.queue.settle(n, runs[0].kind)
+		c.queue.settle(g.tokens-n, stages.Marker)
+	}
+	return known
 }
 
 // settleByShare guesses that the group's tokens are all of one size.

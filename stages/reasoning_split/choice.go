@@ -24,11 +24,13 @@ type choice struct {
 	queue   queue
 	spans   []stages.Span
 
+	calls    callCount
 	aligner  aligner
 	lagged   lagged
 	presplit *presplit
 
 	lastStep    int  // tokens in the last chunk that had any
+	blindStep   bool // there were several, without ids
 	hadText     bool // other than whitespace
 	confirmed   bool // the reply's markers bear out the start state
 	emptied     bool // the backend's parser is taken to have dropped an empty block
@@ -49,6 +51,7 @@ func (c *choice) filter(chunk *stages.Chunk) {
 
 	end := chunk.Finish != stages.Open
 	tokens, eos := c.cutEOS(chunk)
+	c.countDraftedCalls(tokens)
 	// After a pause a parser may take the answer for reasoning, unless headers tell it better.
 	if c.presplit == nil && (!c.resumed || c.grammar.format.Messages != nil) && len(chunk.Spans) > 0 && chunk.Spans[0].Kind == stages.Reasoning {
 		c.beginPresplit()
@@ -62,12 +65,16 @@ func (c *choice) filter(chunk *stages.Chunk) {
 		c.finish(chunk, eos)
 	}
 	if step := len(tokens) - countDropped(tokens); step > 0 {
-		c.seen, c.lastStep = c.seen+len(tokens), step
+		c.seen, c.lastStep, c.blindStep = c.seen+len(tokens), step, isBlindStep(tokens)
 	}
 
 	chunk.Spans, chunk.Tokens = c.spans, c.queue.release()
 	if c.draft != nil {
-		chunk.Tokens, chunk.Held = c.draft.pass(chunk.Tokens), chunk.Held+c.draft.size
+		c.passDraft(chunk)
+	}
+	// A reasoning parser has either made none of those calls, or has its own say.
+	if p := c.presplit; p == nil && c.confirmed || p != nil && p.endedAtTool && c.hiding {
+		chunk.DraftedCalls = c.calls.drafted
 	}
 	chunk.Aligned, chunk.Doubt = c.isAligned(len(tokens)), c.labelDoubt()
 	c.settleSteady(chunk)
@@ -156,6 +163,8 @@ func (c *choice) readCall(call *stages.Span) {
 	p := piece{Span: *call}
 	if c.machine.state == drafting {
 		p.before = stages.Draft
+		// Without ids, the opener may have been among the last tokens that had text.
+		c.queue.guessed = c.queue.guessed || c.blindStep
 	}
 	c.machine.pieces = append(c.machine.pieces, p)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"thinkwire/stages"
 )
@@ -23,8 +24,13 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.
 		var at int
 		present, sure := true, true
 		switch {
+		case c.mayTrail(marker, tokens, text):
+			c.queue.guessed = true
+			continue
 		case agreed.holds(marker, &c.vocabulary, tokens[i:], text):
 			at = bytes.Index(text, []byte(marker))
+		case slices.Contains(c.markers.Tools, marker) && c.machine.inBlock() && c.closesAfter(tokens[i:]):
+			continue // it is reasoning, wherever a parser took it from
 		case c.machine.wants(marker) || c.machine.undecided():
 			at, present, sure = c.locate(marker, tokens, i, text, call)
 		default:
@@ -48,13 +54,24 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.
 		}
 		tokens, i = tokens[i+1:], -1 // start over on the rest
 	}
-	c.machine.feed(text)
 	if !call {
-		c.addGroup(tokens, len(text))
+		c.feedAligned(tokens, text)
 		return
 	}
+	c.machine.feed(text)
 	c.readCall(parsed)
 	c.addGroup(tokens, len(text)+1)
+}
+
+// mayTrail reports whether the text of a marker that only a logprob shows may be yet
+// to come. SGLang holds words back when a step ends in half a character.
+func (c *choice) mayTrail(marker string, tokens []stages.Token, text []byte) bool {
+	last := &tokens[len(tokens)-1]
+	if last.ID != stages.Unknown || bytes.Contains(text, []byte(marker)) {
+		return false
+	}
+	mayRemove := c.tools || c.parser || c.mayLackMarkers()
+	return !mayRemove || bytes.ContainsRune(last.Text, utf8.RuneError)
 }
 
 // An agreement remembers, for one chunk, the markers whose text occurs as often
@@ -106,8 +123,13 @@ func (c *choice) locate(marker string, tokens []stages.Token, i int, text []byte
 		return len(text), false, true
 	case ok && strings.TrimSpace(before) == "": // a parser dropped an empty block
 		return 0, false, true
+	case first >= 0 && !c.detokenizes:
+		n, known := c.tokensBefore(text[:first], tokens)
+		return first, true, known && n == i
 	case first >= 0:
 		return first, true, false
+	case !slices.ContainsFunc(tokens[:i], c.isThought):
+		return 0, false, true
 	case c.machine.inBlock():
 		// The ids still give the count. Showing the text as answer could leak.
 		c.backend.Notice("the backend removed a closing marker from a reply's text, and /detokenize could not place it, " +

@@ -34,7 +34,7 @@ func (c *choice) holdDraft(p *piece) bool {
 	if c.draft == nil || c.draft.state != undecidedDraft {
 		c.draft = new(draft)
 	}
-	if isBackendCall(p.Span) && (!c.hiding || p.Parsed == nil) {
+	if isBackendCall(p.Span) && p.Parsed == nil {
 		return false
 	}
 	kept := *p
@@ -48,10 +48,10 @@ func (c *choice) closeDraft() {
 	d := c.draft
 	for _, p := range d.pieces {
 		if isBackendCall(p.Span) {
-			p.Hidden = true
-		} else {
-			p.Kind = stages.Reasoning
+			c.spans = append(c.spans, stages.Span{Kind: stages.Call, Hidden: true, Parsed: p.Parsed})
+			continue
 		}
+		p.Kind = stages.Reasoning
 		c.appendPiece(&p)
 	}
 	d.pieces, d.size, d.state = nil, 0, reasonedDraft
@@ -78,35 +78,69 @@ func (c *choice) endDraft(natural bool) {
 	d.pieces, d.size = nil, 0
 }
 
-// pass returns the tokens that can go out, of those held and those just labelled.
-func (d *draft) pass(tokens []stages.Token) []stages.Token {
-	isDrafted := func(t stages.Token) bool { return t.Kind == stages.Draft || t.Kind == stages.Call }
-	if d.state == undecidedDraft {
-		first := slices.IndexFunc(tokens, isDrafted)
-		if len(d.tokens) > 0 {
-			first = 0
-		} else if first < 0 {
-			return tokens
-		}
-		for _, t := range tokens[first:] {
-			d.tokens, d.size = append(d.tokens, own(t)), d.size+len(t.Logprob)
-		}
-		return tokens[:first]
+// passDraft leaves a chunk the tokens that can go out, of those held and those just labelled.
+func (c *choice) passDraft(chunk *stages.Chunk) {
+	d, tokens := c.draft, chunk.Tokens
+	first := slices.IndexFunc(tokens, isDrafted)
+	if len(d.tokens) > 0 {
+		first = 0
 	}
+	if d.state == undecidedDraft {
+		for i := first; first >= 0 && i < len(tokens); i++ {
+			d.tokens, d.size = append(d.tokens, own(tokens[i])), d.size+len(tokens[i].Logprob)
+			chunk.Tokens = tokens[:first]
+		}
+		chunk.Held += d.size
+		return
+	}
+	end := len(d.tokens) + max(first, 0)
 	if len(d.tokens) > 0 {
 		tokens, d.tokens = append(d.tokens, tokens...), nil
 	}
-	begun := false
-	for i := range tokens {
-		switch t := &tokens[i]; {
-		case d.state == withheldDraft:
+	for end < len(tokens) && isDrafted(tokens[end]) {
+		end++
+	}
+	for i := max(first, 0); i < end; i++ {
+		switch t := &tokens[i]; d.state {
+		case withheldDraft:
 			t.Hidden = true
-		case d.state != reasonedDraft:
-		case isDrafted(*t):
-			t.Kind, begun = stages.Reasoning, true
-		case t.Kind == stages.Answer, t.Kind == stages.Marker && begun:
-			d.state = releasedDraft
+		case reasonedDraft:
+			t.Kind = stages.Reasoning
 		}
 	}
-	return tokens
+	if chunk.Tokens = tokens; end < len(tokens) && (first >= 0 || tokens[end].Kind != stages.Reasoning) {
+		c.draft = nil
+	}
+}
+
+func isDrafted(t stages.Token) bool { return t.Kind == stages.Draft || t.Kind == stages.Call }
+
+// A callCount goes by ids to count the calls that were written out in a block which
+// then closed. A backend's tool parser takes them for real ones, and may take their text away.
+type callCount struct {
+	open, drafted int
+	over          bool
+}
+
+func (c *choice) countDraftedCalls(tokens []stages.Token) {
+	count, f := &c.calls, c.markers
+	if !c.tools || len(f.Tools) == 0 || count.over {
+		return
+	}
+	// A mention of the opener is no call, so the tag that ends one counts where there is such a token.
+	last, _ := c.backend.Vocabulary("</" + f.Tools[0][1:])
+	for i := range tokens {
+		switch marker := c.vocabulary.markerOf(&tokens[i]); {
+		case slices.Contains(f.Close, marker):
+			count.drafted, count.over = count.open, true
+			return
+		case len(last) == 1 && tokens[i].ID == last[0], len(last) != 1 && marker == f.Tools[0]:
+			count.open++
+		}
+	}
+}
+
+// closesAfter reports whether the closer is among tokens.
+func (c *choice) closesAfter(tokens []stages.Token) bool {
+	return slices.ContainsFunc(tokens, func(t stages.Token) bool { return slices.Contains(c.markers.Close, c.vocabulary.markerOf(&t)) })
 }

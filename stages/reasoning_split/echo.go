@@ -40,6 +40,7 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, blockClosed bool) {
 		answer = c.dropRepeat(answer, textOf(chunk.Spans, stages.Reasoning), natural)
 	}
 	g.text, g.size = append(g.text, answer...), g.size+len(answer)
+	earlierCalls := len(g.calls)
 	if i := slices.IndexFunc(chunk.Spans, isBackendCall); i >= 0 {
 		g.calls, g.size = append(g.calls, ownSpan(chunk.Spans[i])), g.size+len(chunk.Spans[i].Parsed)
 	}
@@ -54,10 +55,10 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, blockClosed bool) {
 	switch g.searched = len(g.text); {
 	case g.suspect == cleared:
 	case at >= 0:
-		c.dropThought(from+at, from+after)
+		c.dropThought(from+at, from+after, earlierCalls)
 	case g.suspect == drafted && blockClosed: // the parser took the closer, so its place is lost
 		c.trace.Withheld = c.trace.Withheld || len(answer) > 0
-		c.dropThought(len(g.text), len(g.text))
+		c.dropThought(len(g.text), len(g.text), earlierCalls)
 	case !end:
 		return
 	case g.suspect == reopened || !natural || !looksLikeCalls(g.text, c.markers.Tools):
@@ -118,14 +119,17 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 	return true
 }
 
-// dropThought takes the held calls, and the text up to a closer, for more of the reasoning.
-func (c *choice) dropThought(at, after int) {
+// dropThought takes the text up to a closer for more of the reasoning, and so many of the held calls.
+func (c *choice) dropThought(at, after, calls int) {
 	g := &c.presplit.guard
 	kind := stages.Marker // a repeat, which has been counted
 	if g.suspect == drafted {
 		kind = stages.Reasoning
+		for i := range calls {
+			g.calls[i].Hidden = true
+		}
 	}
 	c.spans = append(c.spans, stages.Span{Kind: kind, Text: g.text[:at]}, stages.Span{Kind: stages.Marker, Text: g.text[at:after]})
-	c.queue.guessed = c.queue.guessed || at > 0 || len(g.calls) > 0
-	g.text, g.calls = bytes.TrimLeft(g.text[after:], lineBreaks), nil
+	c.queue.guessed = c.queue.guessed || at > 0 && !c.presplit.sawCloser
+	g.text = bytes.TrimLeft(g.text[after:], lineBreaks)
 }

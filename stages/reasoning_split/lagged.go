@@ -81,17 +81,10 @@ func (c *choice) restoreEmptyBlock(tokens []stages.Token, word []byte) {
 		case slices.Contains(f.Close, marker):
 			c.machine.restore(marker)
 			return
-		case !slices.Contains(f.Open, marker) && !c.isPadding(t):
+		case c.isThought(t):
 			return
 		}
 	}
-}
-
-func (c *choice) isPadding(t stages.Token) bool {
-	return slices.ContainsFunc([]string{"\n", "\n\n", "\n\n\n", " "}, func(padding string) bool {
-		ids, _ := c.backend.Vocabulary(padding)
-		return slices.Equal(ids, []int32{t.ID})
-	})
 }
 
 // settleUpToMarker labels tokens by the machine's state until one is a marker
@@ -138,7 +131,7 @@ func (c *choice) settleUpTo(p *piece) {
 	}
 	waiting := c.queue.waiting()
 	for i := 0; len(ids) > 0 && i+len(ids) <= len(waiting); i++ {
-		if slices.EqualFunc(waiting[i:i+len(ids)], ids, func(t stages.Token, id int32) bool { return t.ID == id }) {
+		if hasIDs(waiting[i:i+len(ids)], ids) {
 			c.queue.settle(i, p.before)
 			c.queue.settle(len(ids), p.Kind)
 			c.lagged.paired, c.lagged.after, c.lagged.patience = p.marker, c.lagged.after[:0], c.lag

@@ -20,7 +20,8 @@ type presplit struct {
 	mayHideCloser bool
 
 	sawCloser   bool // by its id
-	endedAtTool bool // the block ended at a tool opener's id
+	endedAtTool bool // the backend's parser has left the block at a tool opener's id
+	quotesTool  bool // it has sent a tool opener as reasoning, and so does not leave there
 
 	guard answerGuard // of a reply that hides
 }
@@ -57,6 +58,10 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk) {
 	for _, s := range chunk.Spans {
 		if s.Kind == stages.Reasoning {
 			thought += len(s.Text)
+			if c.tools && !p.quotesTool {
+				at, _ := indexAny(s.Text, c.markers.Tools)
+				p.quotesTool = at >= 0
+			}
 		} else {
 			said += max(len(s.Text), 1) // a call has no text
 			if p.thought {
@@ -68,6 +73,7 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk) {
 		}
 	}
 	c.labelPresplit(tokens, thought, said, chunk.Finish != stages.Open)
+	p.endedAtTool = p.endedAtTool && !p.quotesTool
 	if !guarded {
 		return
 	}
@@ -90,6 +96,11 @@ func (c *choice) labelPresplit(tokens []stages.Token, thought, said int, end boo
 	wasInside := c.settleMarkers(thought > 0)
 	rest := len(q.waiting())
 	switch {
+	case c.draft != nil && c.draft.state == undecidedDraft:
+		if p.quotesTool && end { // the parser says that it was all thought
+			c.closeDraft()
+		}
+		q.settle(rest, stages.Draft)
 	case thought > 0 && !wasInside && rest+q.settled > 0 && (c.lag == 0 || p.blocks == 0):
 		// The backend calls it reasoning, but the tokens show no block.
 		p.inside, p.blocks = said == 0, p.blocks+1
@@ -102,6 +113,8 @@ func (c *choice) labelPresplit(tokens []stages.Token, thought, said int, end boo
 	case end && thought == 0 && rest > 0 && !c.canSeeCloser():
 		q.settle(rest, stages.Marker)
 		q.doubt(rest)
+	case thought > 0 && !end && c.lag > 0 && !c.eosWithFinish:
+		q.settle(max(rest-1, 0), stages.Reasoning) // the end token brings the text that was held back
 	case thought > 0, end, c.eosWithFinish && c.canSeeCloser():
 		q.settle(rest, stages.Reasoning)
 	}
@@ -123,13 +136,21 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 			p.inside, p.blocks, p.matched, wasInside = true, p.blocks+1, 0, true
 		}
 		switch {
-		case p.endedAtTool && slices.Contains(c.markers.Close, marker):
-			p.sawCloser, q.guessed = true, true // the parser left the block too early
-			continue
-		case p.inside && c.endsBlock(marker):
-			p.inside, p.sawCloser = false, slices.Contains(c.markers.Close, marker)
-			p.endedAtTool = !p.sawCloser
+		case c.draft != nil && c.draft.state == undecidedDraft:
+			if !slices.Contains(c.markers.Close, marker) {
+				continue
+			}
+			p.sawCloser, wasInside = true, true
+			q.settle(i, stages.Draft)
+			c.closeDraft()
+		case p.inside && slices.Contains(c.markers.Close, marker):
+			p.inside, p.sawCloser = false, true
 			q.settle(i, stages.Reasoning)
+		case p.inside && c.tools && slices.Contains(c.markers.Tools, marker):
+			p.inside, p.endedAtTool, c.draft = false, true, new(draft)
+			q.settle(i, stages.Reasoning)
+			i = -1
+			continue
 		case p.inside && isFirst && (t.Dropped && thought || slices.Contains(c.markers.Open, marker)):
 			// The model has repeated the prompt's opener.
 		case p.inside:
@@ -146,10 +167,6 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 	}
 	q.checked = len(q.waiting())
 	return wasInside
-}
-
-func (c *choice) endsBlock(marker string) bool {
-	return slices.Contains(c.markers.Close, marker) || c.machine.tools && slices.Contains(c.markers.Tools, marker)
 }
 
 // continuesOpener reports whether t is the opener's next token. One without an
@@ -182,6 +199,14 @@ func (c *choice) closerIsAtom() bool {
 func (c *choice) settleUnseenCloser(thought, said int) {
 	q := &c.queue
 	waiting := q.waiting()
+	if c.detokenizes && c.canSeeCloser() && thought > 0 {
+		if before, through, found := c.findSpelled(c.markers.Close[0], waiting); found {
+			q.settle(before, stages.Reasoning)
+			q.settle(through-before, stages.Marker)
+			q.settle(len(q.waiting()), stages.Answer)
+			return
+		}
+	}
 	before := slices.IndexFunc(waiting, func(t stages.Token) bool { return t.Dropped })
 	var sure bool
 	switch {

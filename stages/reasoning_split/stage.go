@@ -160,6 +160,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		proven:        proven,
 		parser:        parser && !raw,
 		hiding:        hiding,
+		detokenizes:   r.Backend.Has(stages.Tokenizer),
 		eosWithFinish: r.Backend.Has(stages.EOSWithFinish),
 	}
 	from := r.Trace.FormatFrom

@@ -49,6 +49,10 @@ func (c *counter) filter(chunk *stages.Chunk) {
 		if c.unsplit && t.thought.bytes == 0 {
 			u.Doubt = stages.NotSplit
 		}
+		// A parser sends the two fields of one step in turn, each with the total after both.
+		if !t.hasIDs && t.lastThought > 1 && c.trace.SplitBy == "backend" {
+			u.Doubt = cmp.Or(u.Doubt, stages.BoundaryUnplaced)
+		}
 	}
 }
 

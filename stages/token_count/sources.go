@@ -25,12 +25,12 @@ func (c *counter) byLabels(u *stages.Usage) (count, bool) {
 	if missesLast && all.inBlock && eos == 0 {
 		found.reasoning += unseen // most likely a stop string, or half a character
 	}
-	if missesLast && eos == 0 && all.stopped > 0 {
+	if all.stopped > 0 && !all.hasIDs && (unseen > 0 || c.stopKind != stopsInText) {
 		if c.stopKind == stopsAtCloser {
-			found.reasoning -= min(all.stopped, unseen)
+			found.reasoning = max(found.reasoning-all.stopped, 0)
 		}
 		// Each of those choices has the token that completed its stop string.
-		harmless = unseen == all.stopped && all.stopped == len(c.choices) && c.stopKind != stopsNearMarker
+		harmless = all.running && unseen == all.stopped && all.stopped == len(c.choices) && c.stopKind != stopsNearMarker
 	}
 	if u.Completion == stages.Unknown || !harmless || all.reasoning == 0 && all.thought.bytes > 0 {
 		found.doubt = cmp.Or(found.doubt, stages.TokensMissing)
@@ -38,20 +38,21 @@ func (c *counter) byLabels(u *stages.Usage) (count, bool) {
 	return found, all.tokens > 0 && c.allows(found.source)
 }
 
-// byBackend takes the backend's own count, unless it is a 0 beside reasoning.
+// byBackend takes the backend's own count. Without a parser it says 0 whatever was generated.
 func (c *counter) byBackend(u *stages.Usage) (count, bool) {
 	all := &c.all
 	found, shown := count{reasoning: u.Reasoning, source: fromBackend}, all.thought.bytes > 0
-	if !c.allows(fromBackend) || u.Reasoning == stages.Unknown || shown && u.Reasoning == 0 {
+	if !c.allows(fromBackend) || u.Reasoning == stages.Unknown || u.Reasoning == 0 && (shown || c.source == auto) {
 		return found, false
 	}
 	// In a stream vLLM counts with the text, and misses tokens that gave none.
-	mayMiss := c.streamed && (c.stops || all.wide)
+	// And it goes by ids, so it does no better than the proxy could with them.
+	mayMiss := c.streamed && (c.stops || all.wide) || all.hasIDs && all.doubt != ""
 	switch {
 	case shown && (!c.backendExact || mayMiss || c.trace.SplitBy == "proxy"), !shown && u.Reasoning > 0 && !c.withholds:
 		found.doubt = stages.BackendInexact
 	case u.Reasoning == 0 && all.doubt.SpoilsText():
-		found.doubt = all.doubt // without a parser it says 0 whatever was generated
+		found.doubt = all.doubt
 	}
 	return found, true
 }
@@ -64,7 +65,7 @@ func (c *counter) byAbsence(u *stages.Usage) (count, bool) {
 		found.doubt = all.doubt
 	}
 	if all.thought.bytes+all.reasoning == 0 {
-		if all.said.spans == 0 && u.Completion > all.markers+eos && (c.trace.Start.Inside || all.markers > 0) {
+		if all.said.spans == 0 && u.Completion > all.markers+eos && (c.trace.Start.Inside || all.markers > 0 || u.Completion > eos+1) {
 			found.doubt = cmp.Or(found.doubt, stages.TokensMissing) // tokens that gave no text
 		}
 		return found, true

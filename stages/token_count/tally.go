@@ -14,6 +14,7 @@ type tally struct {
 	hasIDs            bool
 	running           bool // totals came with the chunks, so only last tokens can be unseen
 	inBlock           bool // the last token was reasoning, or the next would be
+	lastThought       int  // tokens in the last chunk that ended in reasoning
 	guessed           bool
 	doubt             stages.Doubt
 	finish            stages.Finish
@@ -74,6 +75,9 @@ func (t *tally) add(c *stages.Chunk) {
 		if token.Guess {
 			t.guessed, t.open.doubtful = true, true
 		}
+	}
+	if t.inBlock && len(c.Tokens) > 0 {
+		t.lastThought = len(c.Tokens)
 	}
 	t.tokens += len(c.Tokens)
 	t.open.tokens += len(c.Tokens)

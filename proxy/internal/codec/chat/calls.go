@@ -13,13 +13,12 @@ import (
 
 // writeCalls gives a message the calls among spans, and reports whether it then has any.
 func (w *rewriter) writeCalls(at *located, d *reply.Delta, state *choiceState, spans []stages.Span, indexed bool) bool {
-	state.parsed = state.parsed || d.Calls != nil
 	switch calls := w.callList(state, spans, indexed); {
 	case calls == nil && d.Calls != nil:
 		at.calls.Remove()
 	case calls == nil:
 		return d.Call // in the older member function_call
-	case string(calls) != string(d.Calls) || w.hiding.Hides():
+	case string(calls) != string(d.Calls):
 		at.message.Set("tool_calls", calls)
 		fallthrough
 	default:
@@ -35,9 +34,9 @@ func (w *rewriter) callList(state *choiceState, spans []stages.Span, indexed boo
 	for start := 0; start < len(spans); {
 		end := start + 1
 		switch s := &spans[start]; {
-		case s.Hidden:
 		case s.Parsed != nil:
-			w.calls, state.sent = w.appendParsed(w.calls, s.Parsed), true
+			w.calls = w.appendParsed(w.calls, &state.backendCalls, s)
+		case s.Hidden:
 		case isMadeCall(s):
 			for end < len(spans) && spans[end].Tool == "" && spans[end].Parsed == nil {
 				end++
@@ -54,14 +53,43 @@ func (w *rewriter) callList(state *choiceState, spans []stages.Span, indexed boo
 	return w.calls
 }
 
-// appendParsed appends the elements of a list of the backend's calls.
-func (w *rewriter) appendParsed(dst, list []byte) []byte {
-	if !w.hiding.Hides() {
-		return append(codec.Separate(dst), list[1:len(list)-1]...)
+// backendCalls numbers the calls that the backend has parsed, less those that are not sent.
+type backendCalls struct {
+	indexes map[int]int // the client's for each of the backend's, or dropped
+	sent    int
+	drafted int // the first so many were made in mid-thought
+}
+
+const dropped = -1
+
+// appendParsed appends those of the backend's calls in s that are sent.
+func (w *rewriter) appendParsed(dst []byte, state *backendCalls, s *stages.Span) []byte {
+	if state.indexes == nil {
+		state.indexes = map[int]int{}
 	}
-	calls, _ := w.spare.Load(list, w.options.Nesting) // a part of a valid event
+	calls, _ := w.spare.Load(s.Parsed, w.options.Nesting) // a part of a valid event
 	for call := range calls.Items() {
-		scrubCall(call)
+		given := call.Get("index").Count()
+		key := given
+		if given == stages.Unknown {
+			key = dropped - 1 - len(state.indexes) // it is whole, and no other piece belongs to it
+		}
+		index, known := state.indexes[key]
+		if !known {
+			if index = dropped; !s.Hidden && len(state.indexes) >= state.drafted {
+				index, state.sent = state.sent, state.sent+1
+			}
+			state.indexes[key] = index
+		}
+		if index == dropped || s.Hidden {
+			continue
+		}
+		if given != stages.Unknown && state.sent < len(state.indexes) {
+			call.SetCount("index", index)
+		}
+		if w.hiding.Hides() {
+			scrubCall(call)
+		}
 		dst = call.Append(codec.Separate(dst))
 	}
 	return dst

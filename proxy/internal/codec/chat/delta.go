@@ -16,6 +16,7 @@ import (
 // answer, so all but the chunk's last run are queued to go ahead of it.
 func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (says bool) {
 	state := w.choice(c.Choice)
+	state.drafted = max(state.drafted, c.DraftedCalls)
 	role := at.message.Get("role")
 	firstRole := role.IsString() && !state.hasRole
 	state.hasRole = state.hasRole || firstRole

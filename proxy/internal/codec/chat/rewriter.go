@@ -71,13 +71,14 @@ func (w *rewriter) giveBack() {
 }
 
 type choiceState struct {
-	hasRole      bool
-	finished     bool
-	called       bool // a forced call's arguments have begun
-	running      bool // it has had a running total
-	total        int  // its share of one that is summed
-	parsed, sent bool // the backend has parsed a call; the client has got one
-	calls        int  // that the proxy made of its text
+	hasRole       bool
+	finished      bool
+	called        bool // a forced call's arguments have begun
+	running       bool // it has had a running total
+	total         int  // its share of one that is summed
+	strayLogprobs bool // they have not matched the ids beside them
+	backendCalls
+	calls int // that the proxy made of its text
 }
 
 func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, _ func() *reply.Run, options codec.Options) codec.Rewriter {
@@ -213,7 +214,7 @@ func (w *rewriter) writeFinish(choice sse.Value, c *stages.Chunk) {
 	switch state := w.choice(c.Choice); {
 	case reason == "stop" && state.calls > 0:
 		reason = "tool_calls"
-	case reason == "tool_calls" && state.parsed && !state.sent:
+	case reason == "tool_calls" && len(state.indexes) > 0 && state.sent == 0:
 		reason = "stop" // they were made in mid-thought
 	}
 	if reason != given {

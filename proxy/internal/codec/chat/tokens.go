@@ -23,21 +23,33 @@ func (w *rewriter) readTokens(root sse.Value, at *located, d *reply.Delta) {
 	for id := range ids.Counts(0) {
 		d.IDs = append(d.IDs, int32(id))
 	}
-	for entry := range at.logprobs.Get("content").Items() {
-		logprob := reply.Logprob{ID: stages.Unknown, Raw: entry.Raw()}
-		if len(d.IDs) == 0 {
+	w.readLogprobs(at.logprobs.Get("content"), d)
+	w.readPrompt(root, at, d)
+}
+
+func (w *rewriter) readLogprobs(entries sse.Value, d *reply.Delta) {
+	given, state := len(d.IDs), w.choice(d.Choice)
+	for entry := range entries.Items() {
+		logprob, at := reply.Logprob{ID: stages.Unknown, Raw: entry.Raw()}, len(d.Logprobs)
+		switch id := entry.Get("token_id").Count(); {
+		case given > 0:
+			state.strayLogprobs = state.strayLogprobs || at >= given || id != stages.Unknown && int32(id) != d.IDs[at]
+		case id != stages.Unknown: // Dynamo has an entry for every token, unlike llama.cpp
+			d.IDs = append(d.IDs, int32(id))
+			fallthrough
+		default:
 			logprob.ID, logprob.Text = int32(entry.Get("id").Count()), entry.Get("token").Text()
 		}
 		d.Logprobs = append(d.Logprobs, logprob)
 	}
-	if len(d.IDs) == 0 { // Dynamo has an entry for every token, unlike llama.cpp
-		for entry := range at.logprobs.Get("content").Items() {
-			if id := entry.Get("token_id").Count(); id != stages.Unknown {
-				d.IDs = append(d.IDs, int32(id))
-			}
+	// Dynamo's tool parser holds logprobs back with the text, while the ids go on.
+	state.strayLogprobs = state.strayLogprobs || len(d.Logprobs) > 0 && len(d.Logprobs) < given
+	if state.strayLogprobs && given > 0 && len(d.Logprobs) > 0 {
+		if d.Logprobs = d.Logprobs[:0]; !w.hiding.Hides() {
+			all := entries.Raw()
+			d.Logprobs = append(d.Logprobs, reply.Logprob{ID: stages.Unknown, Raw: all[1 : len(all)-1]})
 		}
 	}
-	w.readPrompt(root, at, d)
 }
 
 // readPrompt adds to d the end of the prompt, from wherever the dialect has it.

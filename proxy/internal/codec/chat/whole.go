@@ -55,6 +55,7 @@ func (w *rewriter) rewriteMessage(root, choice sse.Value) {
 	if len(answer) == 0 && !w.keepsParts(&at) && (len(d.Answer) > 0 || at.content.IsString() && slices.ContainsFunc(c.Spans, isThought)) {
 		at.message.Set("content", []byte("null"))
 	}
+	w.choice(c.Choice).drafted = c.DraftedCalls
 	w.writeCalls(&at, d, w.choice(c.Choice), c.Spans, false)
 	w.writeTokens(&at, c.Tokens)
 	w.writeFinish(choice, c)
