@@ -43,7 +43,7 @@ class Generation:
 
     async def play(self, emit: Emit) -> None:
         script = read_script(self.tokenizer.decode(self.prompt_ids), self.choice)
-        tokens = [t for piece in script.pieces for t in self.tokenizer.encode(piece, add_special_tokens=False)]
+        tokens = [t for piece in script.pieces for t in self.encode(piece)]
         pending = iter([*tokens, self.tokenizer.eos_token_id])
         for size in itertools.cycle(script.steps):
             await asyncio.sleep(script.delay)
@@ -57,6 +57,11 @@ class Generation:
             emit(self.ids[start:], end)
             if end:
                 return
+
+    def encode(self, piece: str) -> list[int]:
+        if piece in getattr(self.tokenizer, "all_special_tokens", ()):  # Mistral's tokenizer would spell it out
+            return [self.tokenizer.convert_tokens_to_ids(piece)]
+        return list(self.tokenizer.encode(piece, add_special_tokens=False))
 
     def append(self, token: int) -> str | None:
         self.ids.append(token)

@@ -20,7 +20,7 @@ REPLIES = {
 }
 
 OPTION = re.compile(r"(step=[1-9]\d*(?:,[1-9]\d*)*|delay=\d+|fail=\d+)(?: |\Z)")
-USER_TURN = re.compile(r"<\|im_start\|>user\n(?!<tool_response>)(.*?)<\|im_end\|>", re.DOTALL)
+USER_TURN = re.compile(r"(?:<\|im_start\|>user\n(?!<tool_response>)|\[INST])(.*?)(?:<\|im_end\|>|\[/INST])", re.DOTALL)
 ASSISTANT = "<|im_start|>assistant\n"
 
 
@@ -33,7 +33,7 @@ class Script:
 
 
 def read_script(prompt: str, choice: int) -> Script:
-    """Reads the last user message of a ChatML prompt; any other prompt is itself the message."""
+    """Reads the last user message of a ChatML or Mistral prompt; any other prompt is itself the message."""
     turns = USER_TURN.findall(prompt)
     message = turns[-1] if turns else prompt
     written = prompt.rpartition(ASSISTANT)[2] if turns else ""

@@ -9,6 +9,7 @@ from vllm.entrypoints.launchers.api_server import entry
 from vllm.platforms.cpu import CpuPlatform
 from vllm.v1.engine.core_client import EngineCoreClient
 
+import mistral
 from profiles import Profile, find_profile, write_model
 from vllm_core import ScriptedCore
 
@@ -22,22 +23,31 @@ def parser_flags(profile: Profile) -> list[str]:
     return flags
 
 
+def prepare(name: str, cache: Path, model: Path) -> list[str]:
+    """Writes a profile's model folder, and returns its flags."""
+    if name == "tekken":
+        mistral.write_model(model)
+        return ["--tokenizer-mode", "mistral"]
+    profile = find_profile(name)
+    write_model(profile, cache / "qwen3", model)
+    return parser_flags(profile)
+
+
 def main() -> None:
     cache, port, name, *flags = sys.argv[1:]
-    profile = find_profile(name)
     EngineCoreClient.make_async_mp_client = ScriptedCore
     CpuPlatform.check_and_update_config = lambda *_: None  # prepares workers, and demands Triton for them
     with tempfile.TemporaryDirectory(prefix="thinkwire-vllm-") as scratch:
         # /v1/models shows the path as the model's root, so it is relative and looks like a hub name.
         os.chdir(scratch)
         model = Path("scripted", name)
-        write_model(profile, Path(cache, "qwen3"), model)
+        own_flags = prepare(name, Path(cache), model)
         sys.argv[1:] = [
             f"--model={model}",
             f"--served-model-name={name}",
             "--disable-log-stats",
             "--enforce-eager",
-            *parser_flags(profile),
+            *own_flags,
             *flags,
             "--host=127.0.0.1",
             f"--port={port}",
