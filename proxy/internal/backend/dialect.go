@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"thinkwire/stages"
 )
 
@@ -40,6 +42,8 @@ type Dialect struct {
 	// parser names it, or it shows in a trial generation.
 	parser route
 	trial  trialKind
+	// parserCounts is set if a parser shows in the usage of every reply, so a trial can rule one out.
+	parserCounts bool
 }
 
 func (d *Dialect) has(feature stages.Feature) bool {
@@ -78,6 +82,10 @@ type route struct {
 	input  string // the field that takes the text or ids
 	output string // the reply's field
 	text   string // for rendering: the field with the text, if output has ids
+
+	// For the template:
+	process string                  // a field that each of the server's processes makes up anew
+	parses  func(gjson.Result) bool // whether the reply says that the model's reasoning is split
 
 	// generates is set if it is a request for one token, whose reply shows its
 	// prompt: a server without tokenizer routes can be asked in no other way.
@@ -138,6 +146,7 @@ func vllm(version string) *Dialect {
 	if d.Release >= 20 { // config/reasoning.py takes the markers from the parser
 		d.BudgetField = "thinking_token_budget"
 	}
+	d.parserCounts = d.Release >= 34   // chat_completion/serving.py has _include_reasoning_tokens_details; earlier releases may too
 	d.rendersNoEffort = d.Release < 35 // TokenizeChatRequest.build_chat_params
 	return d
 }
@@ -182,7 +191,7 @@ var dialects = map[string]*Dialect{
 		tokenize:   route{path: "/tokenize", body: `{}`, input: "content", output: "tokens"},
 		detokenize: route{path: "/detokenize", body: `{}`, input: "tokens", output: "content"},
 		render:     route{path: "/apply-template", body: `{}`, output: "prompt"},
-		template:   route{path: "/props", output: "chat_template", byQuery: true},
+		template:   route{path: "/props", output: "chat_template", process: "media_marker", byQuery: true},
 	},
 	"ollama": {
 		Name: "ollama",
@@ -191,7 +200,7 @@ var dialects = map[string]*Dialect{
 			path: "/api/chat", body: `{"_debug_render_only":true,"stream":false,"options":{"num_predict":1}}`,
 			output: "_debug_info.rendered_template", native: true,
 		},
-		template:           route{path: "/api/show", body: `{}`, output: "template"},
+		template:           route{path: "/api/show", body: `{}`, output: "template", parses: ollamaParses},
 		PrefillWithoutFlag: true, rendersSwitches: true,
 		HistoryField: stages.FieldReasoning,
 	},

@@ -1,38 +1,42 @@
 package backend
 
 import (
-	"cmp"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
-	"thinkwire/sse"
-)
-
-// A trialKind says how a reasoning parser shows in a trial generation.
-type trialKind uint8
-
-const (
-	noTrial       trialKind = iota
-	byText                  // as a reasoning field
-	byTextOrCount           // or as a reasoning count, even one of 0
-)
-
-// trialRequest asks for enough tokens for an opener, a line break and a word.
-// It streams, as older parsers take a whole reply with no closer for an answer.
-const (
-	chatPath     = "/v1/chat/completions"
-	trialRequest = `{"messages":[{"role":"user","content":"Hi"}],"max_tokens":3,"stream":true,` +
-		`"stream_options":{"include_usage":true},"chat_template_kwargs":{"enable_thinking":true,"thinking":true}}`
+	"thinkwire/stages/format"
 )
 
 // HasParser implements [stages.Backend].
 func (s *Session) HasParser() bool {
-	seen := s.known().parserSeen.Load()
-	// A restart may have taken the parser away.
-	return s.Dialect().HasParser || seen != nil && !seen.Before(s.sinceRestart().since)
+	d, seen := s.Dialect(), s.known().parserSeen.Load()
+	switch {
+	case d.render.native && s.prompt.Effort == "none": // Ollama then runs none, even if the template opens a block
+		return false
+	case d.HasParser, seen != nil && !seen.Before(s.sinceRestart().since): // a restart may have taken the parser away
+		return true
+	case s.prompt.switchedOff(&format.Format{}): // what follows is known of requests that think
+		return false
+	}
+	return s.sample.parses || s.sample.namesProcess && s.processParses()
+}
+
+// processParses tries llama.cpp, whose /props says "none" whatever its parser does. A trial takes
+// a slot and its cached prompt, so each process gets only one, and the request's patience is spared.
+func (s *Session) processParses() bool {
+	server, name := s.server, s.name
+	found, _ := s.known().parser.get(&Session{server: server, patience: patience}, "", freshness{},
+		func() (finding, error) { return server.try(byText, name) })
+	return found.parses
+}
+
+// ollamaParses reads /api/show. A model can list the capability by hand, so it must also
+// have a parser of its own, or a template from which Ollama takes the markers.
+func ollamaParses(show gjson.Result) bool {
+	hasParser := strings.Contains(show.Get("modelfile").Str, "\nPARSER ") || strings.Contains(show.Get("template").Str, ".Thinking")
+	return hasParser && show.Get(`capabilities.#(=="thinking")`).Exists()
 }
 
 // SawParser implements [stages.Backend].
@@ -57,11 +61,19 @@ func (s *Session) TryGate() (gated, known bool) {
 	case s.HasParser():
 		return true, true
 	}
-	gated, err := s.known().parser.get(s, "", s.sinceRestart(), func() (bool, error) { return server.runsParser(d, name) })
-	if gated {
+	found, err := s.known().parser.get(s, "", s.sinceRestart(), func() (finding, error) { return server.findParser(d, name) })
+	if found.parses {
 		s.SawParser()
 	}
-	return gated, s.note(err)
+	return found.parses, s.note(err) && (found.parses || d.trial == noTrial || d.parserCounts || s.isReasoning(found.content))
+}
+
+// isReasoning reports whether a trial's content is what a parser would have taken.
+// A model that did not think shows nothing either way.
+func (s *Session) isReasoning(content string) bool {
+	f, _ := s.Format()
+	_, marked := f.LeavesOpen(content)
+	return marked || strings.TrimSpace(content) != "" && f.Opens(s.sample.text)
 }
 
 // CanKeepBudget implements [stages.Backend]. vLLM refuses a budget unless it has a
@@ -71,50 +83,14 @@ func (s *Session) CanKeepBudget() bool {
 	return d.BudgetField != "" && (d.trial == noTrial || s.HasParser())
 }
 
-func (s *Server) runsParser(d *Dialect, model string) (bool, error) {
-	if d.trial == noTrial {
-		info, err := s.call(s.ctx, d.parser.path, "")
-		parser := info.Get(d.parser.output)
-		if err == nil && !parser.Exists() {
-			err = errUnreadable
-		}
-		return parser.Str != "", s.count(d.parser.path, err)
+func (s *Server) findParser(d *Dialect, model string) (finding, error) {
+	if d.trial != noTrial {
+		return s.try(d.trial, model)
 	}
-	events, err := s.try(model)
-	return slices.ContainsFunc(events, d.trial.showsParser), s.count(chatPath, err)
-}
-
-func (k trialKind) showsParser(event gjson.Result) bool {
-	delta := event.Get("choices.0.delta")
-	counted := event.Get("usage.completion_tokens_details.reasoning_tokens").Type == gjson.Number
-	return delta.Get("reasoning").Str+delta.Get("reasoning_content").Str != "" || counted && k == byTextOrCount
-}
-
-// try runs the trial generation and returns its events.
-func (s *Server) try(model string) ([]gjson.Result, error) {
-	request := trialRequest
-	if model != "" {
-		request, _ = sjson.Set(request, "model", model) // fails only on a bad path
+	info, err := s.call(s.ctx, d.parser.path, "")
+	parser := info.Get(d.parser.output)
+	if err == nil && !parser.Exists() {
+		err = errUnreadable
 	}
-	stream, err := s.fetch(s.ctx, chatPath, request)
-	if err != nil {
-		return nil, err
-	}
-	var events []gjson.Result
-	for len(stream) > 0 {
-		var e sse.Event
-		e, stream = sse.Cut(stream)
-		if sse.Check(e.Data, maxLookupDepth) != nil {
-			continue
-		}
-		event := gjson.ParseBytes(e.Data)
-		if problem := event.Get("error"); problem.Type != gjson.Null {
-			return nil, statusError(cmp.Or(problem.Get("code").Int(), 500))
-		}
-		events = append(events, event)
-	}
-	if len(events) == 0 {
-		return nil, errUnreadable
-	}
-	return events, nil
+	return finding{parses: parser.Str != ""}, s.count(d.parser.path, err)
 }

@@ -17,13 +17,19 @@ type rendering struct {
 	ids    []int32
 	text   string
 	digest string
+
+	// What a server says beside a template.
+	parses       bool // it splits this model's reasoning
+	namesProcess bool // the digest changes with every restart
 }
 
 // askToRender returns what one look-up gives of a rendering.
 func (s *Server) askToRender(ctx context.Context, r route, model string) (rendering, error) {
 	reply, err := s.ask(ctx, r, model, nil)
 	answer := reply.Get(r.output)
-	out := rendering{ids: idsOf(answer), text: strings.Clone(answer.Str), digest: digest(answer.Raw)}
+	out := rendering{ids: idsOf(answer), text: strings.Clone(answer.Str), parses: r.parses != nil && r.parses(reply)}
+	process := reply.Get(r.process).Str
+	out.digest, out.namesProcess = digest(answer.Raw+process), process != ""
 	if r.text != "" {
 		out.text = strings.Clone(reply.Get(r.text).Str)
 	}

@@ -23,7 +23,8 @@ type model struct {
 	vocabulary cache[[]int32]
 	texts      cache[string]    // by ids
 	renderings cache[rendering] // by the shape of the prompt
-	parser     cache[bool]      // whether the server runs one
+	controls   cache[[]string]  // the texts of the control tokens, by id
+	parser     cache[finding]
 
 	mu     sync.Mutex
 	starts map[string]int // by the shape of the prompt; above 0 if its replies have started inside
@@ -36,7 +37,8 @@ type detected struct {
 
 func newModel() *model {
 	m := new(model)
-	m.vocabulary.limit, m.texts.limit, m.renderings.limit, m.parser.limit = 256, 64, 2*maxShapes, 1
+	m.vocabulary.limit, m.texts.limit, m.renderings.limit = 256, 64, 2*maxShapes
+	m.controls.limit, m.parser.limit = 1, 1
 	return m
 }
 
@@ -171,6 +173,15 @@ func (s *Session) Has(feature stages.Feature) bool { return s.Dialect().has(feat
 
 // Vocabulary implements [stages.Backend].
 func (s *Session) Vocabulary(text string) ([]int32, bool) {
+	ids, ok := s.spelling(text)
+	if id, isControl := s.controlToken(text, ids); isControl {
+		return []int32{id}, true
+	}
+	return ids, ok
+}
+
+// spelling returns the ids that the tokenizer makes of a short text.
+func (s *Session) spelling(text string) ([]int32, bool) {
 	server, d, name := s.server, s.Dialect(), s.name
 	m := s.known()
 	if d.tokenize.path == "" || s.unknown {

@@ -66,7 +66,7 @@ func (s *Session) CanResume(f *format.Format) bool {
 	switch {
 	case s.Dialect().RendersHarmony(f):
 		return true
-	case form.Field == "" || f.Messages != nil:
+	case form.Field == "" || f.Messages != nil || s.spellsOut(f.Close[0]):
 		return false
 	case form.Field != "content" || form.FollowsPrompt:
 		return true

@@ -1,0 +1,126 @@
+package backend
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"thinkwire/stages"
+	"thinkwire/stages/format"
+)
+
+func TestVerify(t *testing.T) {
+	const guessed, lookedUp, confirmed, declared = stages.Guessed, stages.LookedUp, stages.Confirmed, stages.Declared
+	type verdict struct {
+		opener        string
+		inside        bool
+		format, start stages.Evidence
+	}
+	var (
+		ids     = func(prompt string) stages.Sighting { return stages.Sighting{PromptTail: encode(prompt, false)} }
+		answers = func(path string, reply any) func(*fake) {
+			return func(f *fake) { f.replies = map[string]any{path: reply} }
+		}
+		refuses = answers("/tokenize", http.StatusUnauthorized)
+		opens   = func(f *fake) { f.ending = "<think>" }
+		seeds   = func(f *fake) { f.ending, f.markers = "<seed:think>", [2]string{"<seed:think>", "</seed:think>"} }
+		reseeds = func(f *fake) { f.markers = [2]string{"<seed:think>", "</seed:think>"} }
+
+		proven, unproven = verdict{"<think>", false, confirmed, confirmed}, verdict{"<think>", false, lookedUp, lookedUp}
+	)
+	for name, tc := range map[string]struct {
+		dialect, version string
+		prompt           Prompt
+		believed         func(*stages.Belief)
+		change           func(*fake) // between the look-up and the reply
+		seen             stages.Sighting
+		want             verdict
+	}{
+		"ids that end as rendered need no look-up": {change: refuses, seen: ids("Hi<bot>"), want: proven},
+		"nor does text that ends so":               {change: refuses, seen: stages.Sighting{PromptText: "Hi<bot>"}, want: proven},
+		"ids that end otherwise do":                {change: refuses, seen: ids("Hi<user>"), want: unproven},
+		"as does text that ends otherwise":         {change: refuses, seen: stages.Sighting{PromptText: "Hi"}, want: unproven},
+		"a fresh look-up agrees":                   {want: proven},
+		"a fresh look-up agrees, as text":          {dialect: "llamacpp", want: proven},
+		"the look-up is refused":                   {change: refuses, want: unproven},
+		"the look-up is slow":                      {change: answers("/tokenize", make(stall)), want: unproven},
+
+		"another model, and no prompt to tell which wrote": {change: opens, want: verdict{"<think>", true, lookedUp, lookedUp}},
+		"the same, as text": {dialect: "llamacpp", change: opens, want: verdict{"<think>", true, lookedUp, lookedUp}},
+		"another model, whose prompt the reply has": {
+			change: seeds, seen: ids("Hi<bot><seed:think>"), want: verdict{"<seed:think>", true, confirmed, confirmed},
+		},
+		"another model, whose prompt's text the reply has": {
+			change: seeds, seen: stages.Sighting{PromptText: "<bot><seed:think>"}, want: verdict{"<seed:think>", true, confirmed, confirmed},
+		},
+		"other markers after the same prompt": {
+			change: reseeds, seen: stages.Sighting{PromptText: "<bot>", Bracketed: true}, want: verdict{"<seed:think>", false, confirmed, confirmed},
+		},
+		"a declared format outlasts its model": {
+			believed: func(b *stages.Belief) { b.FormatEvidence = declared }, change: seeds, want: verdict{"<think>", false, declared, lookedUp},
+		},
+		"so does a declared start": {
+			believed: func(b *stages.Belief) { b.Start.Evidence = declared }, change: opens, want: verdict{"<think>", false, lookedUp, declared},
+		},
+		"a guessed format stays a guess": {
+			believed: func(b *stages.Belief) { b.FormatEvidence = guessed }, want: verdict{"<think>", false, guessed, confirmed},
+		},
+
+		"an unfamiliar member may be a switch": {prompt: Prompt{Unfamiliar: true}, want: verdict{"<think>", false, confirmed, lookedUp}},
+		"unless the prompt shows otherwise":    {prompt: Prompt{Unfamiliar: true}, seen: ids("Hi<bot>"), want: proven},
+		"an effort that /tokenize ignores":     {version: "0.34.0", prompt: Prompt{Effort: "high"}, want: verdict{"<think>", false, confirmed, guessed}},
+		"an effort that it renders":            {prompt: Prompt{Effort: "high"}, want: proven},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := &fake{dialect: tc.dialect, version: tc.version, markers: [2]string{"<think>", "</think>"}}
+			s := bind(f.start(t), tc.prompt)
+			s.Format()
+			s.endsAsRendered(ids("fills the cache"))
+			b := stages.Belief{Format: think, FormatFrom: format.FromTemplate, FormatEvidence: lookedUp, Start: s.Start(think, nil)}
+			if tc.believed != nil {
+				tc.believed(&b)
+			}
+			if tc.change != nil {
+				f.swap(tc.change)
+			}
+			s.patience = time.Second
+			b = s.Verify(b, tc.seen)
+			if got := (verdict{b.Format.Open[0], b.Start.Inside, b.FormatEvidence, b.Start.Evidence}); got != tc.want {
+				t.Errorf("got %+v, want %+v", got, tc.want)
+			}
+		})
+	}
+}
+
+func TestAServerThatRendersNothingConfirmsNothing(t *testing.T) {
+	for _, f := range []*fake{{dialect: "openai"}, {replies: map[string]any{"/tokenize": http.StatusNotFound}}} {
+		b := stages.Belief{Format: think, FormatEvidence: stages.LookedUp}
+		if got := bind(f.start(t), Prompt{}).Verify(b, stages.Sighting{PromptText: "<bot>"}); got != b {
+			t.Errorf("%q: got %+v", f.dialect, got)
+		}
+	}
+}
+
+func TestWhichLookUpsRenderSwitches(t *testing.T) {
+	for dialect, want := range map[string]bool{"vllm": true, "llamacpp": true, "dynamo": false, "router": false} {
+		if got := bind((&fake{dialect: dialect}).start(t), Prompt{}).RendersSwitches(); got != want {
+			t.Errorf("%s: got %v", dialect, got)
+		}
+	}
+}
+
+func TestEndsWithShared(t *testing.T) {
+	for _, tc := range []struct {
+		tail, a, b string
+		want       bool
+	}{
+		{"q<end>", "a<end>", "b<end>", true},
+		{"nd>", "a<end>", "b<end>", true},
+		{"q<and>", "a<end>", "b<end>", false},
+		{"a", "a", "b", false}, // a template that adds nothing shows nothing
+	} {
+		if got := endsWithShared([]byte(tc.tail), []byte(tc.a), []byte(tc.b)); got != tc.want {
+			t.Errorf("%+v: got %v", tc, got)
+		}
+	}
+}
