@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"thinkwire/stages/format"
 )
 
@@ -22,5 +24,27 @@ func TestMarkersThatTheTokenizerSpellsOut(t *testing.T) {
 		if s.CanResume(mistral) == spells {
 			t.Errorf("spells %v: CanResume is the same", spells)
 		}
+	}
+}
+
+func TestATokenizerThatOnlyAddsASpaceSpellsNothingOut(t *testing.T) {
+	f := &fake{}
+	f.replies = map[string]any{"/tokenize": func(request gjson.Result) any {
+		if text := request.Get("prompt"); text.Exists() {
+			return object{"tokens": encode(" "+text.Str, false)}
+		}
+		return object{"tokens": encode(f.render(request), false)}
+	}}
+	if !bind(f.start(t), Prompt{}).CanResume(format.Lookup("mistral")) {
+		t.Error("cannot resume")
+	}
+}
+
+func TestATokenWithALineBreakShiftsNoID(t *testing.T) {
+	f := &fake{spells: true, replies: map[string]any{"/detokenize": func(request gjson.Result) any {
+		return object{"prompt": "\n" + decode(idsOf(request.Get("tokens")))}
+	}}}
+	if got, _ := bind(f.start(t), Prompt{}).Vocabulary("[THINK]"); len(got) == 1 {
+		t.Errorf("got %v", got)
 	}
 }

@@ -66,6 +66,11 @@ func TestVerify(t *testing.T) {
 			believed: func(b *stages.Belief) { b.FormatEvidence = guessed }, want: verdict{"<think>", false, guessed, confirmed},
 		},
 
+		"a start from the reply's ids": {
+			believed: func(b *stages.Belief) { b.Start.From = stages.StartFromPromptIDs }, prompt: Prompt{Unfamiliar: true}, want: proven,
+		},
+		"a continued message has no ending to compare": {prompt: Prompt{Continues: true}, change: refuses, seen: ids("<bot>Well"), want: unproven},
+
 		"an unfamiliar member may be a switch": {prompt: Prompt{Unfamiliar: true}, want: verdict{"<think>", false, confirmed, lookedUp}},
 		"unless the prompt shows otherwise":    {prompt: Prompt{Unfamiliar: true}, seen: ids("Hi<bot>"), want: proven},
 		"an effort that /tokenize ignores":     {version: "0.34.0", prompt: Prompt{Effort: "high"}, want: verdict{"<think>", false, confirmed, guessed}},
