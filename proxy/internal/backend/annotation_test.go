@@ -18,7 +18,7 @@ func FuzzAnnotations(f *testing.F) {
 		if !utf8.ValidString(prompt) {
 			return
 		}
-		stream := append(noise, "\n\n\nevent: formatted_prompt\n: "...)
+		stream := []byte(string(noise) + "\n\n\nevent: formatted_prompt\n: ")
 		stream = append(sse.AppendString(stream, prompt), "\n\nevent: token_ids\n: \"[1,2]\"\n\n"...)
 		got := annotationsOf(stream)
 		if !gjson.ValidBytes(got) || gjson.GetBytes(got, "text").Str != prompt || gjson.GetBytes(got, "token_ids").Raw != "[1,2]" {
