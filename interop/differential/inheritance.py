@@ -5,6 +5,7 @@ from dataclasses import replace
 from faults import Answer, Fault, answer_of, has_secret, is_secret, split_faults
 from oracle import split_text, starts_inside
 from outcome import Outcome
+from passages import CLOSE, OPEN
 
 ERROR_PREFIX = 80  # characters; the rest of a message can have a request's id
 
@@ -13,15 +14,14 @@ def inherited_faults(proxied: Outcome, direct: Outcome, backend_parses: bool) ->
     if proxied.reply.error or direct.reply.error:
         same = proxied.reply.error[:ERROR_PREFIX] == direct.reply.error[:ERROR_PREFIX]
         return {Fault.ERROR} if same else set()
-    # The backend was asked to hide only where it can, so any leak of its own is a real one.
-    kinds = direct.faults.keys() & {Fault.MODES_DIFFER, Fault.LEAK}
+    kinds = direct.faults.keys() & {Fault.MODES_DIFFER}  # a leak is never excused
     if not backend_parses:
         if proxied.case.tools and splits_what_it_got(proxied, direct):  # its tool parser lost or changed text
             kinds.add(Fault.SPLIT)
     elif Fault.SPLIT in direct.faults and answers(proxied) == answers(direct):
         kinds |= {Fault.SPLIT, Fault.COUNT}
-        if any(map(has_secret, direct.reply.choices.values())):
-            kinds.add(Fault.LEAK)
+    elif proxied.case.hide and Fault.LEAK not in proxied.faults and any(map(has_secret, direct.reply.choices.values())):
+        kinds.add(Fault.SPLIT)  # its parser ran the thought into the answer, and hiding kept both back
     return kinds
 
 
@@ -41,6 +41,10 @@ def splits_what_it_got(proxied: Outcome, direct: Outcome) -> bool:
         reasoning, answer = split_text(theirs.answer.encode(), starts_inside(generation, case), case.tools)
         if list(ours.calls.values()) != [call for call in theirs.calls.values() if not is_secret(call.arguments)]:
             return False
+        if ours.calls and CLOSE not in theirs.answer:  # the block ended at a call, whose place in the text is lost
+            sent = "".join((ours.reasoning + ours.answer).split())
+            if case.hide or sent == "".join(theirs.answer.strip().removeprefix(OPEN).split()):
+                continue
         if any(split_faults(replace(ours, calls={}), reasoning, answer, case.hide, loose=True)):
             return False
     return True

@@ -29,6 +29,9 @@ class Referee:
                 outcome.direct_reply = direct.reply
                 for fault in outcome.faults.keys() & inherited_faults(outcome, direct, self.backend.parses):
                     outcome.inherited[fault] = outcome.faults.pop(fault)
+            streamed = proxied[0]
+            if Fault.MODES_DIFFER in streamed.faults and any(Fault.SPLIT in outcome.inherited for outcome in proxied):
+                streamed.inherited[Fault.MODES_DIFFER] = streamed.faults.pop(Fault.MODES_DIFFER)
         return proxied
 
     def play_both_modes(self, case: Case, through_proxy: bool) -> list[Outcome]:

@@ -21,6 +21,7 @@ type aligner struct {
 // the group before ends.
 type group struct {
 	tokens, end int
+	first byte // of its text
 	text        []byte // kept only if it takes tokenizing to find a boundary in it
 }
 
@@ -38,18 +39,23 @@ type run struct {
 // is taken to belong to the next that come.
 func (c *choice) feedAligned(tokens []stages.Token, text []byte) {
 	c.machine.feed(text)
-	c.addGroup(tokens, len(text))
+	c.addGroup(tokens, text, len(text))
 	if len(tokens) > 1 && !c.detokenizes && c.machine.held.Len()+len(c.machine.pieces) > 1 {
 		c.aligner.groups[len(c.aligner.groups)-1].text = bytes.Clone(text)
 	}
 }
 
-func (c *choice) addGroup(tokens []stages.Token, size int) {
-	c.aligner.fed += size
-	if len(tokens) > 0 {
-		c.queue.push(tokens...)
-		c.aligner.groups = append(c.aligner.groups, group{tokens: len(tokens), end: c.aligner.fed})
+// addGroup is for tokens whose text, if it is there, takes size bytes among what the machine has found.
+func (c *choice) addGroup(tokens []stages.Token, text []byte, size int) {
+	if c.aligner.fed += size; len(tokens) == 0 {
+		return
 	}
+	g := group{tokens: len(tokens), end: c.aligner.fed}
+	if len(text) > 0 {
+		g.first = text[0]
+	}
+	c.queue.push(tokens...)
+	c.aligner.groups = append(c.aligner.groups, g)
 }
 
 // settleAligned labels each group whose text has been labelled. At the end of
@@ -108,6 +114,10 @@ func (c *choice) settleGroup(g group, runs []run, end bool) bool {
 		runs = append(runs[:visible:visible], run{end: g.end + 1, kind: last.after})
 	}
 
+	if first := runs[0]; c.tools && tokens[0].ID == stages.Unknown && first.atom > 0 && first.end > g.end && first.boundsReasoning() {
+		q.guessed = true // it is spelled out, and a tool parser may have held its start back from the tokens before
+	}
+
 	// Without ids, a whole marker of one token is taken to be that token. A marker's
 	// own token is that too, whatever text a parser had held back until then.
 	mayBeMarker := tokens[0].ID == stages.Unknown || g.tokens == 1 && c.vocabulary.markerOf(&tokens[0]) != ""
@@ -163,16 +173,16 @@ func (c *choice) textlessIsPlain() bool {
 func (c *choice) settleByDetokenizing(g group, runs []run, end bool) bool {
 	tokens := c.queue.waiting()[:g.tokens]
 	ok := c.mayLookUp(len(runs))
+	var text string
 	size := func(n int) int {
-		var text string
 		if ok {
 			text, ok = detokenize(c.backend, tokens[:n])
 		}
 		return len(text)
 	}
-	// The text of a stop string or a parsed call is missing from the last group.
+	// The text of a stop string or a parsed call is missing from the last group's end.
 	open := end || runs[len(runs)-1].kind == stages.Call
-	if excess := size(g.tokens) - (g.end - c.aligner.start); excess < 0 || excess > 0 && !open {
+	if excess := size(g.tokens) - (g.end - c.aligner.start); excess < 0 || excess > 0 && (!open || text[0] != g.first) {
 		return false
 	}
 	counts := make([]int, len(runs))

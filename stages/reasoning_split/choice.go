@@ -29,14 +29,15 @@ type choice struct {
 	lagged   lagged
 	presplit *presplit
 
-	lastStep    int  // tokens in the last chunk that had any
-	blindStep   bool // there were several, without ids
-	hadText     bool // other than whitespace
-	confirmed   bool // the reply's markers bear out the start state
-	emptied     bool // the backend's parser is taken to have dropped an empty block
-	constrained bool // it began as the request's constraint demands of an answer
-	resumed     bool // the block was closed for a continuation
-	lookups     int
+	lastStep     int  // tokens in the last chunk that had any
+	blindStep    bool // there were several, without ids
+	hadText      bool // other than whitespace
+	confirmed    bool // the reply's markers bear out the start state
+	emptied      bool // the backend's parser is taken to have dropped an empty block
+	blockDropped bool // by the ids, it has
+	constrained  bool // it began as the request's constraint demands of an answer
+	resumed      bool // the block was closed for a continuation
+	lookups      int
 }
 
 func (c *choice) filter(chunk *stages.Chunk) {
@@ -83,7 +84,7 @@ func (c *choice) filter(chunk *stages.Chunk) {
 // labelDoubt says why the labels of the choice's tokens may be wrong.
 func (c *choice) labelDoubt() stages.Doubt {
 	switch unproven := c.unproven(); {
-	case c.emptied:
+	case c.emptied, c.presplit != nil && c.presplit.openerUnplaced:
 		return stages.StartGuessed
 	case unproven != "" && !c.confirmed && c.presplit == nil:
 		return unproven
@@ -139,12 +140,12 @@ func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages
 	if !c.machine.atStart() {
 		return
 	}
+	if c.dropsEmptyBlock(tokens, word) {
+		return
+	}
 	if strings.IndexByte(c.forced, word[0]) >= 0 {
 		c.machine.state, c.confirmed, c.constrained = startOutside, c.proven, true
 		return
-	}
-	if c.lag > 0 {
-		c.restoreEmptyBlock(tokens, word)
 	}
 	// A parser that found the block empty sends only the answer. Ids would show its
 	// closer. Without them this is a guess, which a closer or a cut-off end refutes.
@@ -257,6 +258,9 @@ func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token) {
 	} else {
 		c.queue.settle(len(eos), stages.Answer)
 	}
+	if c.parser && c.presplit == nil && c.belief.Start.Inside && !c.confirmed && c.hadText {
+		c.queue.guessed = true // the parser sent no reasoning, so it saw a closer that the proxy did not
+	}
 	if inside && chunk.Finish == stages.Stop {
 		// The end token may have come with the last text, or what was taken for it
 		// may be that of a stop string that the backend does not name.
@@ -290,7 +294,7 @@ func (c *choice) isAligned(step int) bool {
 		return false
 	}
 	if c.presplit != nil {
-		return true
+		return c.presplit.guard.size == 0
 	}
 	holdsText := c.machine.held.Len()+c.trimmer.trailing.Len() > 0 || c.machine.state == drafting
 	return c.lag == 0 && c.aligner.start == c.aligner.fed && !holdsText

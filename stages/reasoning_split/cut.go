@@ -24,6 +24,8 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.
 		var at int
 		present, sure := true, true
 		switch {
+		case c.blockDropped:
+			present, c.blockDropped = false, !slices.Contains(c.markers.Close, marker)
 		case c.mayTrail(marker, tokens, text):
 			c.queue.guessed = true
 			continue
@@ -48,9 +50,9 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.
 			text = text[len(marker):]
 		case c.machine.wants(marker):
 			c.machine.restore(marker)
-			c.addGroup(tokens[i:i+1], len(marker))
+			c.addGroup(tokens[i:i+1], nil, len(marker))
 		default:
-			c.addGroup(tokens[i:i+1], 0)
+			c.addGroup(tokens[i:i+1], nil, 0)
 		}
 		tokens, i = tokens[i+1:], -1 // start over on the rest
 	}
@@ -60,7 +62,7 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.
 	}
 	c.machine.feed(text)
 	c.readCall(parsed)
-	c.addGroup(tokens, len(text)+1)
+	c.addGroup(tokens, text, len(text)+1)
 }
 
 // mayTrail reports whether the text of a marker that only a logprob shows may be yet
@@ -128,8 +130,6 @@ func (c *choice) locate(marker string, tokens []stages.Token, i int, text []byte
 		return first, true, known && n == i
 	case first >= 0:
 		return first, true, false
-	case !slices.ContainsFunc(tokens[:i], c.isThought):
-		return 0, false, true
 	case c.machine.inBlock():
 		// The ids still give the count. Showing the text as answer could leak.
 		c.backend.Notice("the backend removed a closing marker from a reply's text, and /detokenize could not place it, " +
@@ -158,7 +158,7 @@ func (c *choice) readGap(tokens []stages.Token, text []byte, call bool) []stages
 	}
 	closer := c.grammar.format.Close[0]
 	c.machine.restore(closer)
-	c.addGroup(tokens[:gap], len(closer))
+	c.addGroup(tokens[:gap], nil, len(closer))
 	return tokens[gap:]
 }
 

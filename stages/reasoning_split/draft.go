@@ -120,21 +120,25 @@ func isDrafted(t stages.Token) bool { return t.Kind == stages.Draft || t.Kind ==
 type callCount struct {
 	open, drafted int
 	over          bool
+	last          []int32 // the ids of the tag that ends a call
 }
 
 func (c *choice) countDraftedCalls(tokens []stages.Token) {
 	count, f := &c.calls, c.markers
-	if !c.tools || len(f.Tools) == 0 || count.over {
+	if len(f.Tools) == 0 || count.over {
 		return
 	}
 	// A mention of the opener is no call, so the tag that ends one counts where there is such a token.
-	last, _ := c.backend.Vocabulary("</" + f.Tools[0][1:])
 	for i := range tokens {
 		switch marker := c.vocabulary.markerOf(&tokens[i]); {
 		case slices.Contains(f.Close, marker):
 			count.drafted, count.over = count.open, true
 			return
-		case len(last) == 1 && tokens[i].ID == last[0], len(last) != 1 && marker == f.Tools[0]:
+		case marker == f.Tools[0]:
+			if count.last, _ = c.backend.Vocabulary("</" + marker[1:]); len(count.last) != 1 {
+				count.open++
+			}
+		case len(count.last) == 1 && tokens[i].ID == count.last[0]:
 			count.open++
 		}
 	}

@@ -3,6 +3,7 @@ package reasoningsplit
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -29,6 +30,7 @@ const (
 	unexamined suspicion = iota
 	reopened             // the answer begins with an opener
 	drafted              // it begins with a tool opener, and no closer has shown
+	called               // it begins with a call, and nothing shows whether the block had closed
 	cleared
 )
 
@@ -54,13 +56,16 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, blockClosed bool) {
 	at, after := indexAny(g.text[from:], g.closers)
 	switch g.searched = len(g.text); {
 	case g.suspect == cleared:
+	case at >= 0 && g.suspect == called && earlierCalls == 0: // nothing tells which came before the closer
+		c.dropThought(from+at, from+after, len(g.calls))
 	case at >= 0:
 		c.dropThought(from+at, from+after, earlierCalls)
-	case g.suspect == drafted && blockClosed: // the parser took the closer, so its place is lost
-		c.trace.Withheld = c.trace.Withheld || len(answer) > 0
-		c.dropThought(len(g.text), len(g.text), earlierCalls)
+	case g.suspect == drafted && blockClosed: // the parser has taken the closer out
+		at = len(g.text) - len(c.answerByIDs(answer))
+		c.dropThought(at, at, earlierCalls)
 	case !end:
 		return
+	case g.suspect == called:
 	case g.suspect == reopened || !natural || !looksLikeCalls(g.text, c.markers.Tools):
 		c.spans, g.text = append(c.spans, stages.Span{Kind: stages.Draft, Hidden: true, Text: g.text}), nil
 		if c.trace.Withheld = true; !natural {
@@ -72,6 +77,22 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, blockClosed bool) {
 	}
 	c.spans = append(c.spans, g.calls...)
 	*g = answerGuard{suspect: cleared, tainted: g.tainted}
+}
+
+// answerByIDs returns the end of text that the chunk's answer tokens spell. If that
+// cannot be found, all of it is withheld.
+func (c *choice) answerByIDs(text []byte) []byte {
+	tokens := c.queue.tokens[:c.queue.settled]
+	first := slices.IndexFunc(tokens, func(t stages.Token) bool { return t.Kind == stages.Answer })
+	if first < 0 || len(text) == 0 {
+		return nil
+	}
+	spelled, _ := detokenize(c.backend, tokens[first:])
+	if spelled = strings.TrimSpace(spelled); spelled != "" && bytes.HasSuffix(bytes.TrimSpace(text), []byte(spelled)) {
+		return text[bytes.LastIndex(text, []byte(spelled)):]
+	}
+	c.trace.Withheld = true
+	return nil
 }
 
 // dropRepeat returns answer without a copy of the reasoning that came beside it.
@@ -98,7 +119,7 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 	closes, mayClose := beginsWith(lead, c.markers.Close)
 	other, mayBeOther := format.ByOpener(lead)
 	var calls, mayCall bool
-	if c.tools && !c.presplit.sawCloser {
+	if !c.presplit.sawCloser {
 		calls, mayCall = beginsWith(lead, c.markers.Tools)
 	}
 	switch g.closers = c.markers.Close; {
@@ -108,6 +129,8 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 		g.suspect, g.closers = reopened, other.Close
 	case calls, c.presplit.endedAtTool:
 		g.suspect = drafted
+	case len(g.calls) > 0 && !c.presplit.sawCloser && (len(lead) == 0 || c.hasCloser(lead)):
+		g.suspect = called
 	case !now && (mayOpen || mayClose || mayBeOther || mayCall || utf8.RuneCount(g.text) < c.lag):
 		return false
 	default:
@@ -119,11 +142,16 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 	return true
 }
 
+func (c *choice) hasCloser(text []byte) bool {
+	at, _ := indexAny(text, c.markers.Close)
+	return at >= 0
+}
+
 // dropThought takes the text up to a closer for more of the reasoning, and so many of the held calls.
 func (c *choice) dropThought(at, after, calls int) {
 	g := &c.presplit.guard
 	kind := stages.Marker // a repeat, which has been counted
-	if g.suspect == drafted {
+	if g.suspect != reopened {
 		kind = stages.Reasoning
 		for i := range calls {
 			g.calls[i].Hidden = true

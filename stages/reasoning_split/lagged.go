@@ -2,7 +2,6 @@ package reasoningsplit
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -66,24 +65,6 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.S
 	if call {
 		c.readCall(parsed)
 		c.queue.settle(len(c.queue.waiting()), stages.Call)
-	}
-}
-
-// restoreEmptyBlock puts back a closer that a parser took with an empty block. The
-// first text is then the answer's, although it comes too soon for the closer's to be missed.
-func (c *choice) restoreEmptyBlock(tokens []stages.Token, word []byte) {
-	f := c.grammar.format
-	if found, partial := beginsWith(word, slices.Concat(f.Open, f.Close)); found || partial || c.machine.state != startInside {
-		return
-	}
-	for _, t := range slices.Concat(c.queue.waiting(), tokens) {
-		switch marker := c.vocabulary.markerOf(&t); {
-		case slices.Contains(f.Close, marker):
-			c.machine.restore(marker)
-			return
-		case c.isThought(t):
-			return
-		}
 	}
 }
 

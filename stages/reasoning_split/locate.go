@@ -36,14 +36,14 @@ func hasIDs(tokens []stages.Token, ids []int32) bool {
 
 // findSpelled returns how many of tokens begin before, and before the end of, a marker
 // that they spell in ordinary tokens.
-func (c *choice) findSpelled(marker string, tokens []stages.Token) (before, through int, found bool) {
-	if !c.mayLookUp(2) {
-		return 0, 0, false
+func (c *choice) findSpelled(marker string, tokens []stages.Token) (before, through int, found, known bool) {
+	if len(tokens) < 2 || !c.mayLookUp(2) {
+		return 0, 0, false, len(tokens) < 2
 	}
 	text, ok := detokenize(c.backend, tokens)
 	at := strings.Index(text, marker)
 	if !ok || at < 0 {
-		return 0, 0, false
+		return 0, 0, false, ok
 	}
 	reaching := func(offset int) int {
 		return sort.Search(len(tokens), func(n int) bool {
@@ -55,7 +55,7 @@ func (c *choice) findSpelled(marker string, tokens []stages.Token) (before, thro
 		})
 	}
 	before, through = reaching(at), reaching(at+len(marker))
-	return before, through, ok
+	return before, through, ok, ok
 }
 
 // isThought reports whether t is more than an opener or padding.
@@ -65,4 +65,29 @@ func (c *choice) isThought(t stages.Token) bool {
 		return slices.Equal(ids, []int32{t.ID})
 	}
 	return !slices.Contains(c.markers.Open, c.vocabulary.markerOf(&t)) && !slices.ContainsFunc([]string{"\n", "\n\n", "\n\n\n", " "}, isPadding)
+}
+
+// dropsEmptyBlock reports whether the ids show an empty block that a parser has taken
+// out of the text, whose first word is then the answer's. If the text trails its tokens,
+// that word comes too soon for the markers to be missed, so they are put back at once.
+func (c *choice) dropsEmptyBlock(tokens []stages.Token, word []byte) bool {
+	f, all := c.grammar.format, tokens
+	if waiting := c.queue.waiting(); len(waiting) > 0 {
+		all = slices.Concat(waiting, tokens)
+	}
+	const longest = 4 // an opener, padding and a closer
+	end := slices.IndexFunc(all[:min(len(all), longest)], func(t stages.Token) bool { return slices.Contains(f.Close, c.vocabulary.markerOf(&t)) })
+	if end < 0 {
+		return false
+	}
+	if found, partial := beginsWith(word, slices.Concat(f.Open, f.Close)); found || partial || slices.ContainsFunc(all[:end], c.isThought) {
+		return false
+	}
+	for i := range all[:end+1] {
+		if marker := c.vocabulary.markerOf(&all[i]); marker != "" && c.lag > 0 && c.machine.wants(marker) {
+			c.machine.restore(marker)
+		}
+	}
+	c.blockDropped = c.lag == 0
+	return true
 }

@@ -19,6 +19,12 @@ type presplit struct {
 	// mayHideCloser is set after a step of several tokens without ids.
 	mayHideCloser bool
 
+	// Without ids, the opener is taken to be the first token. Among several it may not be.
+	openerUnplaced bool
+	steps          int // chunks that had tokens
+	textless       int // tokens since the last reasoning that came with none
+
+	quotesCloser bool // the chunk's answer has one, whose id may not be the first closer
 	sawCloser   bool // by its id
 	endedAtTool bool // the backend's parser has left the block at a tool opener's id
 	quotesTool  bool // it has sent a tool opener as reasoning, and so does not leave there
@@ -58,7 +64,7 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk) {
 	for _, s := range chunk.Spans {
 		if s.Kind == stages.Reasoning {
 			thought += len(s.Text)
-			if c.tools && !p.quotesTool {
+			if !p.quotesTool {
 				at, _ := indexAny(s.Text, c.markers.Tools)
 				p.quotesTool = at >= 0
 			}
@@ -72,7 +78,8 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk) {
 			c.spans = append(c.spans, s)
 		}
 	}
-	c.labelPresplit(tokens, thought, said, chunk.Finish != stages.Open)
+	p.quotesCloser = thought > 0 && c.hasCloser(textOf(chunk.Spans, stages.Answer))
+	c.labelPresplit(tokens, thought, said, chunk.Finish)
 	p.endedAtTool = p.endedAtTool && !p.quotesTool
 	if !guarded {
 		return
@@ -85,7 +92,7 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk) {
 }
 
 // labelPresplit labels tokens that came with so many bytes in each field.
-func (c *choice) labelPresplit(tokens []stages.Token, thought, said int, end bool) {
+func (c *choice) labelPresplit(tokens []stages.Token, thought, said int, finish stages.Finish) {
 	p, q := c.presplit, &c.queue
 	q.push(tokens...)
 	p.orphaned = p.orphaned || len(tokens) == 0 && thought+said > 0
@@ -93,11 +100,20 @@ func (c *choice) labelPresplit(tokens []stages.Token, thought, said int, end boo
 	if c.seen == 0 && p.inside && isBlindStep(tokens) {
 		q.guessed = true // the first may be a repeated opener
 	}
+	if c.checkOpener(tokens); thought > 0 {
+		p.textless = 0
+	}
 	wasInside := c.settleMarkers(thought > 0)
-	rest := len(q.waiting())
+	if p.inside && said == 0 && finish == stages.Stop {
+		c.settleSpelledCloser(len(q.waiting()))
+	}
+	if thought == 0 {
+		p.textless += len(tokens)
+	}
+	rest, end := len(q.waiting()), finish != stages.Open
 	switch {
 	case c.draft != nil && c.draft.state == undecidedDraft:
-		if p.quotesTool && end { // the parser says that it was all thought
+		if end && (p.quotesTool || !c.tools) { // no call was made, or none could be
 			c.closeDraft()
 		}
 		q.settle(rest, stages.Draft)
@@ -144,11 +160,19 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 			q.settle(i, stages.Draft)
 			c.closeDraft()
 		case p.inside && slices.Contains(c.markers.Close, marker):
+			if p.quotesCloser && c.settleSpelledCloser(i) {
+				i = -1
+				continue
+			}
 			p.inside, p.sawCloser = false, true
 			q.settle(i, stages.Reasoning)
-		case p.inside && c.tools && slices.Contains(c.markers.Tools, marker):
-			p.inside, p.endedAtTool, c.draft = false, true, new(draft)
-			q.settle(i, stages.Reasoning)
+		case !p.inside && p.sawCloser && i == 0 && !q.answered && slices.Contains(c.markers.Close, marker):
+			// The model has repeated it.
+		case p.inside && slices.Contains(c.markers.Tools, marker): // parsers leave there even if no tools were offered
+			if !c.settleSpelledCloser(i) {
+				p.inside, p.endedAtTool, c.draft = false, true, new(draft)
+				q.settle(i, stages.Reasoning)
+			}
 			i = -1
 			continue
 		case p.inside && isFirst && (t.Dropped && thought || slices.Contains(c.markers.Open, marker)):
@@ -167,6 +191,34 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 	}
 	q.checked = len(q.waiting())
 	return wasInside
+}
+
+// checkOpener doubts an opener without an id unless the backend steps by single tokens.
+// A parser gives "\n<think>" and "<think>\n" the same text.
+func (c *choice) checkOpener(tokens []stages.Token) {
+	p := c.presplit
+	if len(tokens) == 0 {
+		return
+	}
+	if p.steps++; !c.belief.Start.Inside && tokens[0].ID == stages.Unknown && tokens[0].Text == nil {
+		p.openerUnplaced = p.openerUnplaced || p.steps == 1 && len(tokens) > c.vocabulary.core+1 || p.steps == 2 && len(tokens) > 1
+	}
+}
+
+// settleSpelledCloser is for a block that has ended within the next n tokens without
+// the closer's id. It reports whether they spell the closer, and then labels them up to its end.
+func (c *choice) settleSpelledCloser(n int) (found bool) {
+	p, q := c.presplit, &c.queue
+	if !c.canSeeCloser() {
+		return false
+	}
+	before, through, found, known := c.findSpelled(c.markers.Close[0], q.waiting()[:n])
+	if q.guessed = q.guessed || !known || !found && p.textless > 0 && c.lag == 0; found {
+		q.settle(before, stages.Reasoning)
+		q.settle(through-before, stages.Marker)
+		p.inside, p.sawCloser = false, true
+	}
+	return found
 }
 
 // continuesOpener reports whether t is the opener's next token. One without an
@@ -199,13 +251,9 @@ func (c *choice) closerIsAtom() bool {
 func (c *choice) settleUnseenCloser(thought, said int) {
 	q := &c.queue
 	waiting := q.waiting()
-	if c.detokenizes && c.canSeeCloser() && thought > 0 {
-		if before, through, found := c.findSpelled(c.markers.Close[0], waiting); found {
-			q.settle(before, stages.Reasoning)
-			q.settle(through-before, stages.Marker)
-			q.settle(len(q.waiting()), stages.Answer)
-			return
-		}
+	if thought > 0 && c.detokenizes && c.settleSpelledCloser(len(waiting)) {
+		q.settle(len(q.waiting()), stages.Answer)
+		return
 	}
 	before := slices.IndexFunc(waiting, func(t stages.Token) bool { return t.Dropped })
 	var sure bool

@@ -49,8 +49,8 @@ func (c *counter) filter(chunk *stages.Chunk) {
 		if c.unsplit && t.thought.bytes == 0 {
 			u.Doubt = stages.NotSplit
 		}
-		// A parser sends the two fields of one step in turn, each with the total after both.
-		if !t.hasIDs && t.lastThought > 1 && c.trace.SplitBy == "backend" {
+		// Among several tokens, the end token or what a parser sends next may have passed for reasoning.
+		if !t.hasIDs && t.lastThought > 1 {
 			u.Doubt = cmp.Or(u.Doubt, stages.BoundaryUnplaced)
 		}
 	}
