@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/VictoriaMetrics/metrics"
 
@@ -16,7 +17,8 @@ import (
 	"thinkwire/stages/format"
 )
 
-// A Report says what a backend's clients will get. Making one generates no tokens.
+// A Report says what a backend's clients will get. Making one generates a few tokens
+// at most, on servers that cannot be asked in any other way.
 type Report struct {
 	Dialect, Version string
 	AlwaysStream     bool // whole replies are counted better with upstream.always_stream
@@ -30,6 +32,7 @@ type ModelReport struct {
 	Markers            string // of the format; empty if it has none
 	Start, StartFrom   string
 	Streamed, Whole    string   // how counts are made, and whether they are exact
+	Hidden             string   // whether the answer of a reply that hides flows or is held, and what spares the wait
 	Problems           []string // empty if the model is split and counted exactly
 }
 
@@ -44,10 +47,15 @@ func Probe(ctx context.Context, cfg *config.Config, models []string, log *slog.L
 	if err != nil {
 		return Report{}, fmt.Errorf("%s: %w", cfg.Upstream.URL, err)
 	}
+	var served []string
+	for _, card := range id.Models {
+		served = append(served, card.ID)
+	}
+	if i := slices.IndexFunc(models, id.Omits); i >= 0 {
+		return Report{}, fmt.Errorf("model %q is not served; the backend lists %q", models[i], served)
+	}
 	if len(models) == 0 {
-		for _, card := range id.Models {
-			models = append(models, card.ID)
-		}
+		models = served
 	}
 	if len(models) == 0 {
 		return Report{}, errors.New("the backend lists no models; check the URL, set THINKWIRE_UPSTREAM_API_KEY if it needs a key, or name one with --model")
@@ -73,26 +81,13 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 	if err := pipeline.Prepare(r); err != nil {
 		m.Problems = append(m.Problems, "requests are refused: "+err.Error())
 	}
-	var start stages.Start
+	var belief stages.Belief
 	if r.Format != nil {
-		start = r.Start(nil)
-		m.Format, m.FormatFrom, m.StartFrom = r.Format.Name, r.Trace.FormatFrom, start.From
+		belief = r.Belief()
+		m.Format, m.FormatFrom, m.StartFrom = r.Format.Name, belief.FormatFrom, belief.Start.From
 	}
-	if r.Format.Splits() {
-		m.Markers = describeMarkers(r.Format, m.FormatFrom)
-	}
-	if start.Inside {
+	if belief.Start.Inside {
 		m.Start = "inside"
-	}
-
-	switch {
-	case !r.Format.Splits():
-		m.Problems = append(m.Problems, "nothing is split; enable reasoning_split with a format that has markers")
-	case m.FormatFrom == format.FromDefault:
-		m.Problems = append(m.Problems, "no format was recognised, so only a leading <think> block is split; set reasoning_split.format")
-	}
-	if start.Guessed() {
-		m.Problems = append(m.Problems, "the backend does not show its prompts, so the start state is a guess; set reasoning_split.start")
 	}
 	streamed := r.Send.Extras & offered(session.Dialect(), stages.Stream)
 	whole := r.Send.Extras & offered(session.Dialect(), 0)
@@ -102,6 +97,14 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 	var streamedExact, wholeExact bool
 	m.Streamed, streamedExact = predictCounts(r, streamed)
 	m.Whole, wholeExact = predictCounts(r, whole)
+
+	if !r.Format.Splits() {
+		m.Hidden = "only what the backend has split is hidden"
+		m.Problems = append(m.Problems, "nothing is split; enable reasoning_split with a format that has markers")
+		return m
+	}
+	m.Markers = describeMarkers(r.Format, m.FormatFrom)
+	m.predictProof(belief, streamed.Has(stages.IDs) || session.RendersSwitches())
 	switch {
 	case !streamedExact:
 		m.Problems = append(m.Problems, "counts may be estimates; docs/backends.md says what each server needs")
@@ -109,6 +112,30 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 		m.Problems = append(m.Problems, "counts of whole replies may be estimates; set upstream.always_stream")
 	}
 	return m
+}
+
+// predictProof says what follows for replies that have no marker to show how they are to be read.
+func (m *ModelReport) predictProof(b stages.Belief, verifiable bool) {
+	var unproven []string
+	if b.FormatEvidence == stages.Guessed {
+		unproven = append(unproven, "reasoning_split.format")
+		m.Problems = append(m.Problems, "neither the template nor the vocabulary confirms a format, so reasoning may go unseen; "+
+			"set reasoning_split.format, to none if the model does not reason")
+	}
+	if b.Start.Guessed() || b.Start.Evidence == stages.LookedUp && !verifiable {
+		unproven = append(unproven, "reasoning_split.start")
+		m.Problems = append(m.Problems, "the backend does not show its prompts, so the start state is a guess; "+
+			"set upstream.api_key if it wants a key, or else reasoning_split.start")
+	}
+	m.Hidden = "the answer flows as it is generated"
+	if len(unproven) == 0 {
+		return
+	}
+	const caveat = "; a reply without markers or a reasoning field is estimated"
+	m.Streamed, m.Whole = m.Streamed+caveat, m.Whole+caveat
+	if b.Start.Evidence != stages.Declared {
+		m.Hidden = "text is held until a closer, a reasoning field or the reply's end; to spare the wait, set " + strings.Join(unproven, " and ")
+	}
 }
 
 // describeMarkers spares the operator of another model a puzzle over a format
@@ -138,6 +165,9 @@ func predictCounts(r *stages.Request, extras stages.Extras) (how string, exact b
 	}
 	if !slices.Contains([]string{"auto", "ids", "usage"}, r.Trace.Source) {
 		return "as token_count.source gives them, which is not sure to be exact", false
+	}
+	if r.Trace.FormatFrom == stages.FormatFromPlainTemplate {
+		return "exactly 0, as the model does not reason", true
 	}
 	var closer []int32
 	if r.Format.Splits() {

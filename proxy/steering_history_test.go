@@ -15,13 +15,22 @@ import (
 // tokenizeRunes and detokenizeRunes take each character for a token.
 func tokenizeRunes(show func(message gjson.Result) string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		content, _ := io.ReadAll(r.Body)
-		text := gjson.GetBytes(content, "prompt").Str
-		for message := range gjson.GetBytes(content, "messages").Values() {
+		body := readJSON(r)
+		text := body.Get("prompt").Str
+		for message := range body.Get("messages").Values() {
 			text += "turn:" + show(message)
 		}
-		_ = json.NewEncoder(w).Encode(map[string]any{"tokens": []rune(text)})
+		writeRunes(w, text)
 	}
+}
+
+func readJSON(r *http.Request) gjson.Result {
+	content, _ := io.ReadAll(r.Body)
+	return gjson.ParseBytes(content)
+}
+
+func writeRunes(w http.ResponseWriter, text string) {
+	_ = json.NewEncoder(w).Encode(map[string]any{"tokens": []rune(text)})
 }
 
 func detokenizeRunes(w http.ResponseWriter, r *http.Request) {

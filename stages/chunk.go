@@ -140,13 +140,14 @@ type Doubt string
 // SpoilsText reports whether d puts the split of the text in doubt, and so every
 // count that is made from it.
 func (d Doubt) SpoilsText() bool {
-	return d == StartGuessed || d == FormatUnconfirmed || d == MarkersStripped || d == NotSplit
+	return d == StartGuessed || d == FormatUnconfirmed || d == MarkersStripped || d == NotSplit || d == ParserUnclear
 }
 
 // The doubts.
 const (
 	StartGuessed      Doubt = "start_guessed"      // nothing confirmed whether the prompt opened a block
 	FormatUnconfirmed Doubt = "format_unconfirmed" // the model may mark its reasoning in a way that the proxy does not know
+	ParserUnclear     Doubt = "parser_unclear"     // the backend's parser left too little to tell where the block lay
 	NotSplit          Doubt = "not_split"          // no stage looked for reasoning in the text
 	MarkersStripped   Doubt = "markers_stripped"   // the backend could not be asked to keep special markers, and showed none
 	BoundaryUnplaced  Doubt = "boundary_unplaced"  // a marker fell among tokens that could not be told apart

@@ -96,6 +96,17 @@ func TestAConfigThatSeemsToHideGetsAWarning(t *testing.T) {
 	}
 }
 
+func TestProbePinsNoFormatThatOnlyANameSuggests(t *testing.T) {
+	url := (&proxytest.Engine{Dialect: "openai", Root: "deepseek-r1"}).Start(t).URL
+	if _, out, _ := command("probe", "--upstream", url); !strings.Contains(out, "(from: name)") || strings.Contains(out, "models:") {
+		t.Errorf("got %s", out)
+	}
+	status, _, said := command("probe", "--upstream", url, "--model", "nope")
+	if status == 0 || !strings.Contains(said, `model "nope" is not served; the backend lists ["m"]`) {
+		t.Errorf("status %d, %s", status, said)
+	}
+}
+
 func TestProbe(t *testing.T) {
 	for _, tc := range []struct {
 		engine       *proxytest.Engine
@@ -105,7 +116,7 @@ func TestProbe(t *testing.T) {
 	}{
 		{&proxytest.Engine{Opened: true, Root: "deepseek-r1"}, "deepseek_r1 (from: template)\n#   start state:     inside", true, true},
 		{&proxytest.Engine{Dialect: "llamacpp"}, "always_stream: true", true, false},
-		{&proxytest.Engine{Dialect: "openai"}, "problem: no format was recognised", false, false},
+		{&proxytest.Engine{Dialect: "openai"}, "to spare the wait, set reasoning_split.format and reasoning_split.start", false, false},
 	} {
 		url := tc.engine.Start(t).URL
 		status, out, said := command("probe", "--upstream", url)

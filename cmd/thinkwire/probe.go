@@ -31,6 +31,9 @@ func (k *probeCommand) Run(ctx context.Context, c console) error {
 		return err
 	}
 	var out strings.Builder
+	for _, warning := range cfg.Warnings {
+		fmt.Fprintf(&out, "# warning: %s\n", oneLine(warning))
+	}
 	writeFindings(&out, report)
 	writeConfig(&out, cfg, report)
 	if _, err := io.WriteString(c.out, out.String()); err != nil {
@@ -52,13 +55,14 @@ func writeFindings(out *strings.Builder, report proxy.Report) {
 			fmt.Fprintf(out, "#   markers:         %s\n", m.Markers)
 		}
 		fmt.Fprintf(out, "#   streamed counts: %s\n#   whole counts:    %s\n", m.Streamed, m.Whole)
+		fmt.Fprintf(out, "#   when hiding:     %s\n", m.Hidden)
 		for _, problem := range m.Problems {
 			fmt.Fprintf(out, "#   problem: %s\n", problem)
 		}
 	}
 }
 
-// writeConfig pins the dialect and each format that was found. The start state
+// writeConfig pins the dialect and each format that was confirmed. The start state
 // stays automatic, as it depends on the request.
 func writeConfig(out *strings.Builder, cfg *config.Config, report proxy.Report) {
 	fmt.Fprintf(out, "\nupstream:\n  url: %q\n  dialect: %s\n", cfg.Upstream.URL, report.Dialect)
@@ -73,7 +77,8 @@ func writeConfig(out *strings.Builder, cfg *config.Config, report proxy.Report) 
 	}
 	heading := "models:\n"
 	for _, m := range report.Models {
-		if m.FormatFrom != format.FromDefault && m.Format != "custom" {
+		confirmed := []string{format.FromConfig, format.FromTemplate, format.FromTokenizer}
+		if slices.Contains(confirmed, m.FormatFrom) && m.Format != "custom" {
 			fmt.Fprintf(out, "%s  - match: %q\n    stages: {reasoning_split: {format: %s}}\n", heading, m.Name, m.Format)
 			heading = ""
 		}

@@ -109,7 +109,7 @@ func (c *Chat) add(data, key string) {
 		if count := usage.Get("completion_tokens_details.reasoning_tokens"); count.Exists() {
 			c.Count = int(count.Int())
 		}
-		if c.Count > int(usage.Get("completion_tokens").Int()) {
+		if c.Count > int(max(usage.Get("completion_tokens").Int(), usage.Get("total_tokens").Int()-usage.Get("prompt_tokens").Int())) {
 			c.fault("more reasoning tokens than completion tokens")
 		}
 	}

@@ -23,11 +23,13 @@ type Engine struct {
 	Version string // of vLLM
 	Root    string // the model behind the name
 	Key     string // that look-ups need
+	Lenient bool   // it ignores fields that it does not know, even as Dynamo or OpenAI
 
-	Opened  bool     // the prompt ends with the opener, unless thinking is off
-	Markers []string // the single tokens, opener and closer first; <think> and </think> by default
-	Special []string // tokens that are left out of the text unless asked for
-	Parser  bool     // it splits at the markers itself
+	Opened     bool     // the prompt ends with the opener, unless thinking is off
+	Markers    []string // the single tokens, opener and closer first; <think> and </think> by default
+	Special    []string // tokens that are left out of the text unless asked for
+	Vocabulary []string // tokens that take the first ids
+	Parser     bool     // it splits at the markers itself
 
 	// Script returns the tokens of a choice, less the end token. By default they
 	// are the last message cut at each "|", with "||" between choices.

@@ -132,7 +132,7 @@ func (e *Engine) refuses(request gjson.Result, stream bool) bool {
 	standard := []string{"model", "messages", "stream", "stream_options", "n", "stop", "max_tokens", "logprobs", "tools", "reasoning_effort"}
 	for key := range request.Keys() {
 		strict := e.dialect() == "openai" || e.dialect() == "dynamo" && key.Str != "nvext"
-		if strict && !slices.Contains(standard, key.Str) {
+		if strict && !e.Lenient && !slices.Contains(standard, key.Str) {
 			return true
 		}
 	}

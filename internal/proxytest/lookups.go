@@ -33,7 +33,7 @@ func (e *Engine) markers() []string {
 func (e *Engine) id(token string) int {
 	if e.ids == nil {
 		e.ids = map[string]int{}
-		for _, known := range slices.Concat(e.markers(), []string{eos}, e.Special) {
+		for _, known := range slices.Concat(e.Vocabulary, e.markers(), []string{eos}, e.Special) {
 			e.id(known)
 		}
 	}

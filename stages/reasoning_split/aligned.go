@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"sort"
+	"strings"
+	"unicode/utf8"
 
 	"thinkwire/stages"
 )
@@ -21,7 +23,7 @@ type aligner struct {
 // the group before ends.
 type group struct {
 	tokens, end int
-	first byte // of its text
+	first       byte   // of its text
 	text        []byte // kept only if it takes tokenizing to find a boundary in it
 }
 
@@ -182,7 +184,8 @@ func (c *choice) settleByDetokenizing(g group, runs []run, end bool) bool {
 	}
 	// The text of a stop string or a parsed call is missing from the last group's end.
 	open := end || runs[len(runs)-1].kind == stages.Call
-	if excess := size(g.tokens) - (g.end - c.aligner.start); excess < 0 || excess > 0 && (!open || text[0] != g.first) {
+	if excess := size(g.tokens) - (g.end - c.aligner.start); excess < 0 || excess > 0 && (!open || text[0] != g.first) ||
+		strings.HasPrefix(text, string(utf8.RuneError)) { // it begins within a character
 		return false
 	}
 	counts := make([]int, len(runs))

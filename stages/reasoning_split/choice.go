@@ -84,8 +84,10 @@ func (c *choice) filter(chunk *stages.Chunk) {
 // labelDoubt says why the labels of the choice's tokens may be wrong.
 func (c *choice) labelDoubt() stages.Doubt {
 	switch unproven := c.unproven(); {
-	case c.emptied, c.presplit != nil && c.presplit.openerUnplaced:
+	case c.emptied:
 		return stages.StartGuessed
+	case c.presplit != nil && c.presplit.unclear:
+		return stages.ParserUnclear
 	case unproven != "" && !c.confirmed && c.presplit == nil:
 		return unproven
 	case c.queue.guessed:
@@ -111,6 +113,8 @@ func (c *choice) read(tokens []stages.Token, spans []stages.Span, finish stages.
 	}
 	if !c.hadText {
 		c.readFirstText(tokens, text, finish)
+	} else if c.lag > 0 && c.machine.atStart() {
+		c.dropsEmptyBlock(tokens, text) // the first text was the start of a marker, but may not stay so
 	}
 	if c.lag > 0 {
 		c.readLagged(tokens, text, call, end)
@@ -140,7 +144,7 @@ func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages
 	if !c.machine.atStart() {
 		return
 	}
-	if c.dropsEmptyBlock(tokens, word) {
+	if c.dropsEmptyBlock(tokens, text) {
 		return
 	}
 	if strings.IndexByte(c.forced, word[0]) >= 0 {
@@ -258,7 +262,7 @@ func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token) {
 	} else {
 		c.queue.settle(len(eos), stages.Answer)
 	}
-	if c.parser && c.presplit == nil && c.belief.Start.Inside && !c.confirmed && c.hadText {
+	if c.parser && c.presplit == nil && c.belief.Start.Inside && !c.confirmed && c.hadText && chunk.Finish == stages.Stop {
 		c.queue.guessed = true // the parser sent no reasoning, so it saw a closer that the proxy did not
 	}
 	if inside && chunk.Finish == stages.Stop {

@@ -118,6 +118,7 @@ func (c *choice) locate(marker string, tokens []stages.Token, i int, text []byte
 		return len(text), false, false
 	}
 	before, ok := detokenize(c.backend, tokens[:i])
+	ok = ok && (before != "" || text[0] < utf8.RuneSelf) // or else they end a character that began earlier
 	switch first := bytes.Index(text, []byte(marker)); {
 	case ok && bytes.HasPrefix(text, []byte(before)):
 		return len(before), bytes.HasPrefix(text[len(before):], []byte(marker)), true

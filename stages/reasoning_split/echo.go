@@ -21,6 +21,7 @@ type answerGuard struct {
 	suspect  suspicion
 	closers  []string
 	searched int
+	apart    bool // some reasoning has come without a copy
 	tainted  bool // the chunk's tokens may be those of reasoning
 }
 
@@ -38,8 +39,9 @@ const (
 func (c *choice) guardAnswer(chunk *stages.Chunk, blockClosed bool) {
 	g, natural := &c.presplit.guard, c.endsNaturally(chunk, 0)
 	answer := textOf(chunk.Spans, stages.Answer)
-	if g.suspect == unexamined && len(g.text) == 0 {
-		answer = c.dropRepeat(answer, textOf(chunk.Spans, stages.Reasoning), natural)
+	if thought := textOf(chunk.Spans, stages.Reasoning); len(thought) > 0 && !g.apart && len(g.text) == 0 {
+		rest := c.dropRepeat(answer, thought, natural)
+		answer, g.apart = rest, len(rest) == len(answer) && len(bytes.TrimSpace(thought)) > 0
 	}
 	g.text, g.size = append(g.text, answer...), g.size+len(answer)
 	earlierCalls := len(g.calls)
@@ -101,7 +103,7 @@ func (c *choice) dropRepeat(answer, thought []byte, natural bool) []byte {
 	rest, repeats := bytes.CutPrefix(bytes.TrimLeftFunc(answer, unicode.IsSpace), bytes.TrimSpace(thought))
 	rest = bytes.TrimLeftFunc(rest, unicode.IsSpace)
 	closes, mayClose := beginsWith(rest, c.markers.Close)
-	if !repeats || len(answer) == 0 || len(thought) == 0 || !closes && (natural || !mayClose) {
+	if !repeats || len(answer) == 0 || !closes && (natural || !mayClose) {
 		return answer
 	}
 	if len(bytes.TrimSpace(thought)) == 0 && !bytes.Equal(answer, thought) {
@@ -158,6 +160,6 @@ func (c *choice) dropThought(at, after, calls int) {
 		}
 	}
 	c.spans = append(c.spans, stages.Span{Kind: kind, Text: g.text[:at]}, stages.Span{Kind: stages.Marker, Text: g.text[at:after]})
-	c.queue.guessed = c.queue.guessed || at > 0 && !c.presplit.sawCloser
+	c.presplit.unclear = c.presplit.unclear || at > 0 && !c.presplit.sawCloser
 	g.text = bytes.TrimLeft(g.text[after:], lineBreaks)
 }

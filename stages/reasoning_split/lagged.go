@@ -119,7 +119,11 @@ func (c *choice) settleUpTo(p *piece) {
 			return
 		}
 	}
-	c.queue.guessed = c.queue.guessed || p.boundsReasoning() || p.marker == c.lagged.paired
+	if p.boundsReasoning() { // it is spelled in some of the tokens that have come
+		c.queue.settle(len(waiting), p.after)
+		c.queue.doubt(len(waiting))
+	}
+	c.queue.guessed = c.queue.guessed || p.marker == c.lagged.paired
 }
 
 // checkPairing doubts the last marker's token if its text comes again too soon.

@@ -1,9 +1,11 @@
 package reasoningsplit
 
 import (
+	"bytes"
 	"slices"
 	"sort"
 	"strings"
+	"unicode"
 
 	"thinkwire/stages"
 )
@@ -70,7 +72,7 @@ func (c *choice) isThought(t stages.Token) bool {
 // dropsEmptyBlock reports whether the ids show an empty block that a parser has taken
 // out of the text, whose first word is then the answer's. If the text trails its tokens,
 // that word comes too soon for the markers to be missed, so they are put back at once.
-func (c *choice) dropsEmptyBlock(tokens []stages.Token, word []byte) bool {
+func (c *choice) dropsEmptyBlock(tokens []stages.Token, text []byte) bool {
 	f, all := c.grammar.format, tokens
 	if waiting := c.queue.waiting(); len(waiting) > 0 {
 		all = slices.Concat(waiting, tokens)
@@ -80,14 +82,40 @@ func (c *choice) dropsEmptyBlock(tokens []stages.Token, word []byte) bool {
 	if end < 0 {
 		return false
 	}
-	if found, partial := beginsWith(word, slices.Concat(f.Open, f.Close)); found || partial || slices.ContainsFunc(all[:end], c.isThought) {
+	held := bytes.Clone(c.machine.held.Peek())
+	if found, partial := beginsWith(bytes.TrimSpace(slices.Concat(held, text)), slices.Concat(f.Open, f.Close)); found || partial || slices.ContainsFunc(all[:end], c.isThought) {
 		return false
 	}
+	if c.blockDropped = c.lag == 0; c.blockDropped {
+		return true
+	}
+	c.machine.held.Take()
+	c.machine.lead = 0
 	for i := range all[:end+1] {
-		if marker := c.vocabulary.markerOf(&all[i]); marker != "" && c.lag > 0 && c.machine.wants(marker) {
+		if marker := c.vocabulary.markerOf(&all[i]); marker != "" && c.machine.wants(marker) {
 			c.machine.restore(marker)
 		}
 	}
-	c.blockDropped = c.lag == 0
+	c.machine.feed(held)
 	return true
+}
+
+// maySpell returns the place of the last of tokens that could be a piece of the closer, or -1.
+// A word without the space before it is rare anywhere else.
+func (c *choice) maySpell(tokens []stages.Token) int {
+	if c.presplit.pieces == nil {
+		c.presplit.pieces = []int32{}
+		word := strings.TrimFunc(c.markers.Close[0], func(r rune) bool { return !unicode.IsLetter(r) })
+		for from := 0; from < min(len(word)-2, 4); from++ {
+			if ids, _ := c.backend.Vocabulary(word[from:]); len(ids) > 0 {
+				c.presplit.pieces = append(c.presplit.pieces, ids[len(ids)-1])
+			}
+		}
+	}
+	for i, t := range slices.Backward(tokens) {
+		if slices.Contains(c.presplit.pieces, t.ID) {
+			return i
+		}
+	}
+	return -1
 }

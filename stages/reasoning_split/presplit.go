@@ -19,12 +19,11 @@ type presplit struct {
 	// mayHideCloser is set after a step of several tokens without ids.
 	mayHideCloser bool
 
-	// Without ids, the opener is taken to be the first token. Among several it may not be.
-	openerUnplaced bool
-	steps          int // chunks that had tokens
-	textless       int // tokens since the last reasoning that came with none
+	unclear bool    // the text cannot be counted again, as the parser has blurred where the block lay
+	steps   int     // chunks that had tokens
+	pieces  []int32 // of the closer in ordinary tokens
+	pieceAt int     // how many tokens had been settled after the last of them; 0 for none
 
-	quotesCloser bool // the chunk's answer has one, whose id may not be the first closer
 	sawCloser   bool // by its id
 	endedAtTool bool // the backend's parser has left the block at a tool opener's id
 	quotesTool  bool // it has sent a tool opener as reasoning, and so does not leave there
@@ -78,7 +77,6 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk) {
 			c.spans = append(c.spans, s)
 		}
 	}
-	p.quotesCloser = thought > 0 && c.hasCloser(textOf(chunk.Spans, stages.Answer))
 	c.labelPresplit(tokens, thought, said, chunk.Finish)
 	p.endedAtTool = p.endedAtTool && !p.quotesTool
 	if !guarded {
@@ -100,15 +98,15 @@ func (c *choice) labelPresplit(tokens []stages.Token, thought, said int, finish 
 	if c.seen == 0 && p.inside && isBlindStep(tokens) {
 		q.guessed = true // the first may be a repeated opener
 	}
-	if c.checkOpener(tokens); thought > 0 {
-		p.textless = 0
-	}
+	c.checkOpener(tokens)
 	wasInside := c.settleMarkers(thought > 0)
 	if p.inside && said == 0 && finish == stages.Stop {
 		c.settleSpelledCloser(len(q.waiting()))
 	}
-	if thought == 0 {
-		p.textless += len(tokens)
+	if p.inside && c.canSeeCloser() {
+		if at := c.maySpell(q.waiting()); at >= 0 {
+			p.pieceAt = q.total + at + 1
+		}
 	}
 	rest, end := len(q.waiting()), finish != stages.Open
 	switch {
@@ -160,7 +158,7 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 			q.settle(i, stages.Draft)
 			c.closeDraft()
 		case p.inside && slices.Contains(c.markers.Close, marker):
-			if p.quotesCloser && c.settleSpelledCloser(i) {
+			if c.settleSpelledCloser(i) {
 				i = -1
 				continue
 			}
@@ -201,19 +199,26 @@ func (c *choice) checkOpener(tokens []stages.Token) {
 		return
 	}
 	if p.steps++; !c.belief.Start.Inside && tokens[0].ID == stages.Unknown && tokens[0].Text == nil {
-		p.openerUnplaced = p.openerUnplaced || p.steps == 1 && len(tokens) > c.vocabulary.core+1 || p.steps == 2 && len(tokens) > 1
+		p.unclear = p.unclear || p.steps == 1 && len(tokens) > c.vocabulary.core+1 || p.steps == 2 && len(tokens) > 1
 	}
 }
 
-// settleSpelledCloser is for a block that has ended within the next n tokens without
-// the closer's id. It reports whether they spell the closer, and then labels them up to its end.
+// settleSpelledCloser reports whether the next n tokens, with which the block seems to end,
+// spell the closer. A parser has then ended it there, and they are labelled up to that point.
 func (c *choice) settleSpelledCloser(n int) (found bool) {
+	const longestSpelling = 3 // tokens after the piece
 	p, q := c.presplit, &c.queue
 	if !c.canSeeCloser() {
 		return false
 	}
+	if p.pieceAt > 0 && p.pieceAt <= q.total && q.total-p.pieceAt < longestSpelling+c.lag {
+		q.guessed = true
+	}
+	if c.maySpell(q.waiting()[:n]) < 0 {
+		return false
+	}
 	before, through, found, known := c.findSpelled(c.markers.Close[0], q.waiting()[:n])
-	if q.guessed = q.guessed || !known || !found && p.textless > 0 && c.lag == 0; found {
+	if q.guessed = q.guessed || !known; found {
 		q.settle(before, stages.Reasoning)
 		q.settle(through-before, stages.Marker)
 		p.inside, p.sawCloser = false, true

@@ -81,8 +81,8 @@ func (r *reply) begin(chunk *stages.Chunk) {
 			b = shownBy(b, f, true)
 		}
 	}
-	if b.Start.Inside && b.Start.Evidence == stages.Confirmed {
-		b = shownBy(b, b.Format, true) // the prompt has the opener
+	if b.Start.Evidence == stages.Confirmed && (b.Start.Inside || b.Start.From == stages.StartFromPromptIDs) {
+		b = shownBy(b, b.Format, b.Start.Inside) // the prompt ends with one of the format's markers
 	}
 	r.first.belief.Start = b.Start
 	r.first = *r.first.by(b)

@@ -39,16 +39,15 @@ func (c *counter) filter(chunk *stages.Chunk) {
 		return
 	}
 	t := perchoice.At(&c.choices, chunk.Choice)
-	t.add(chunk)
+	if t.add(chunk); c.unsplit && t.thought.bytes == 0 {
+		t.doubt = stages.NotSplit
+	}
 	if c.keepsText(t) {
 		t.keepText(chunk, c.source == auto)
 	}
 	// A backend that withholds reasoning knows better than the text.
 	if u := chunk.Usage; u != nil && (!c.withholds || t.thought.bytes > 0 || u.Reasoning <= 0) {
 		u.Reasoning, u.Doubt, u.Counted = min(t.reasoning, u.Completion), cmp.Or(u.Doubt, t.labelDoubt()), true
-		if c.unsplit && t.thought.bytes == 0 {
-			u.Doubt = stages.NotSplit
-		}
 		// Among several tokens, the end token or what a parser sends next may have passed for reasoning.
 		if !t.hasIDs && t.lastThought > 1 {
 			u.Doubt = cmp.Or(u.Doubt, stages.BoundaryUnplaced)
@@ -116,9 +115,6 @@ func (c *counter) sum() (all tally, eos int) {
 		}
 		all.stopped += t.stopped
 		eos += t.eos()
-	}
-	if c.unsplit && all.thought.bytes == 0 {
-		all.doubt = stages.NotSplit
 	}
 	return all, eos
 }

@@ -124,8 +124,8 @@ func (id *Identity) card(model string) (Card, bool) {
 	return id.Models[i], true
 }
 
-// omits reports whether the server lists its models, and not that one.
-func (id *Identity) omits(model string) bool {
+// Omits reports whether the server lists its models, and not that one.
+func (id *Identity) Omits(model string) bool {
 	_, listed := id.card(model)
 	return !listed && len(id.Models) > 0
 }

@@ -53,15 +53,15 @@ func (s *Server) render(d *Dialect, r route, model string) (rendering, error) {
 // thinkingOn is a plain prompt with the usual switches on.
 var thinkingOn = Prompt{Arguments: map[string]string{"enable_thinking": "true", "thinking": "true"}}
 
-// sample returns a model's template, or else a prompt rendered with thinking on.
+// sampleRoute gives a model's template, or else a prompt rendered with thinking on.
 // It shows the format, and changes when the template or the tokenizer does.
-func (s *Server) sample(d *Dialect, model string) (rendering, error) {
+func sampleRoute(d *Dialect) route {
 	r := d.template
 	if r.path == "" {
 		r = d.render
 		r.body = thinkingOn.request(r)
 	}
-	return s.render(d, r, model)
+	return r
 }
 
 // The made-up turns of the assistant.

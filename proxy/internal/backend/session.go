@@ -26,8 +26,20 @@ type model struct {
 	controls   cache[[]string]  // the texts of the control tokens, by id
 	parser     cache[finding]
 
+	// How many look-ups have been answered, and how many had been when the sample was last found unchanged.
+	learned, checked atomic.Int64
+
 	mu     sync.Mutex
 	starts map[string]int // by the shape of the prompt; above 0 if its replies have started inside
+}
+
+// lookUp returns an entry of one of a model's caches, which is fetched once.
+func lookUp[V any](s *Session, c *cache[V], key string, fetch func() (V, error)) (V, error) {
+	m := s.known()
+	return c.get(s, key, freshness{}, func() (V, error) {
+		defer m.learned.Add(1)
+		return fetch()
+	})
 }
 
 type detected struct {
@@ -81,7 +93,7 @@ func (s *Session) Dialect() *Dialect { return cmp.Or(s.narrowed, s.identity.Dial
 // model's names.
 func (s *Session) Bind(name string, prompt Prompt) []string {
 	s.name, s.prompt = strings.Clone(name[:min(len(name), maxModelName)]), prompt
-	if s.identity.omits(s.name) && !s.degraded && s.Dialect().Name == "vllm" {
+	if s.identity.Omits(s.name) && !s.degraded && s.Dialect().Name == "vllm" {
 		// It may be an adapter that was loaded since.
 		s.server.doubtUnlessWithin(time.Second)
 		s.identity, _ = s.server.identity(s)
@@ -102,10 +114,10 @@ func (s *Session) known() *model {
 			fresh = freshness{since: server.forgotten()} // its replies show their prompts, and so any change
 		}
 		var err error
-		s.sample, err = server.samples.get(s, d.Name+" "+name, fresh, func() (rendering, error) { return server.sample(d, name) })
+		s.sample, err = server.samples.get(s, d.Name+" "+name, fresh, func() (rendering, error) { return server.render(d, sampleRoute(d), name) })
 		s.note(err)
 		// Names that the backend does not know must not cost look-ups, or push real models out.
-		s.unknown = s.identity.omits(name) && errors.Is(err, errNotFound)
+		s.unknown = s.identity.Omits(name) && errors.Is(err, errNotFound)
 		if s.unknown {
 			s.model = newModel()
 		} else {
@@ -187,7 +199,7 @@ func (s *Session) spelling(text string) ([]int32, bool) {
 	if d.tokenize.path == "" || s.unknown {
 		return nil, false
 	}
-	ids, err := m.vocabulary.get(s, text, freshness{}, func() ([]int32, error) { return server.tokenize(server.ctx, d, name, text) })
+	ids, err := lookUp(s, &m.vocabulary, text, func() ([]int32, error) { return server.tokenize(server.ctx, d, name, text) })
 	return ids, s.note(err)
 }
 

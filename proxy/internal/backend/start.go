@@ -21,7 +21,7 @@ func (s *Session) Start(f *format.Format, promptTail []int32) stages.Start {
 	if open, known := s.tailOpen(f, promptTail); known {
 		// That the opener's id is missing may only mean that it has another by now.
 		start := stages.Start{Inside: open, From: stages.StartFromPromptIDs, Evidence: stages.LookedUp}
-		if open {
+		if open || s.endsWithCloser(f, promptTail) {
 			start.Evidence = stages.Confirmed
 		}
 		return start
@@ -95,7 +95,7 @@ func (s *Session) rendered() (rendering, bool) {
 func (s *Session) render(request string) (rendering, error) {
 	server, d, name, r := s.server, s.Dialect(), s.name, s.Dialect().render
 	r.body = request
-	return s.known().renderings.get(s, digest(request), freshness{}, func() (rendering, error) { return server.render(d, r, name) })
+	return lookUp(s, &s.known().renderings, digest(request), func() (rendering, error) { return server.render(d, r, name) })
 }
 
 // tailOpen reports whether the reply's own prompt, which ends with tail, ends with the opener.
@@ -114,6 +114,14 @@ func (s *Session) tailOpen(f *format.Format, tail []int32) (open, known bool) {
 	}
 	text, known := s.Detokenize(tail)
 	return f.Opens(text), known
+}
+
+// mostPadding is how many tokens can follow a marker that ends a prompt, a label's included.
+const mostPadding = 3
+
+func (s *Session) endsWithCloser(f *format.Format, tail []int32) bool {
+	closer, _ := s.Vocabulary(f.Close[0])
+	return len(closer) == 1 && slices.Contains(last(tail, 2), closer[0])
 }
 
 // idsOpen reports whether a prompt that ends with tail ends with the opener. It
@@ -136,7 +144,6 @@ func (s *Session) idsOpen(f *format.Format, tail []int32) (open, known bool) {
 	if at == 0 || len(after) == 0 {
 		return at > 0, true
 	}
-	const mostPadding = 3 // tokens, a label's included
 	if closer, _ := s.Vocabulary(f.Close[0]); len(after) > mostPadding || len(closer) == 1 && slices.Contains(after, closer[0]) {
 		return false, true
 	}
@@ -144,7 +151,7 @@ func (s *Session) idsOpen(f *format.Format, tail []int32) (open, known bool) {
 		return true, true
 	}
 	server, d, name, ids := s.server, s.Dialect(), s.name, slices.Clone(after)
-	text, err := s.known().texts.get(s, fmt.Sprint(ids), freshness{}, func() (string, error) { return server.detokenize(server.ctx, d, name, ids) })
+	text, err := lookUp(s, &s.known().texts, fmt.Sprint(ids), func() (string, error) { return server.detokenize(server.ctx, d, name, ids) })
 	text = strings.TrimSpace(text)
 	return text == "" || text == strings.TrimSpace(f.Label), s.note(err)
 }

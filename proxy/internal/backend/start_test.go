@@ -24,7 +24,7 @@ func TestStart(t *testing.T) {
 		"and a line break":          {fake: &fake{}, tail: "<bot><think>\n", want: openIDs},
 		"and other padding":         {fake: &fake{}, tail: "<bot><think> \n", want: openIDs},
 		"ids have no opener":        {fake: &fake{ending: "<think>"}, tail: "Hi<bot>", want: shutIDs},
-		"ids close the block":       {fake: &fake{}, tail: "<bot><think></think>", want: shutIDs},
+		"ids close the block":       {fake: &fake{}, tail: "<bot><think></think>", want: stages.Start{From: stages.StartFromPromptIDs, Evidence: stages.Confirmed}},
 		"the user quotes an opener": {fake: &fake{}, tail: "<think><bot>", want: shutIDs},
 
 		"rendered open":               {fake: &fake{ending: "<think>\n"}, want: start(true, stages.StartFromRendered, stages.LookedUp)},

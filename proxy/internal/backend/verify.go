@@ -37,16 +37,44 @@ func (s *Session) Verify(b stages.Belief, seen stages.Sighting) stages.Belief {
 			same = alike
 		}
 	}
+	if same {
+		same, known = s.learnedFromOneModel()
+	}
 	if !known {
 		return b
 	}
 	if !same {
 		b = s.relearn(b, seen)
-		if endsAlike = s.endsAsRendered(seen); !endsAlike {
+		if endsAlike = s.endsAsRendered(seen); endsAlike {
+			same, _ = s.learnedFromOneModel()
+		}
+		if !same {
 			return b // the reply may be either model's
 		}
 	}
 	return s.confirm(b, endsAlike)
+}
+
+// learnedFromOneModel reports whether the model was still the sampled one when the last
+// look-up about it was answered. If not, one model's prompt is being read by another's markers.
+func (s *Session) learnedFromOneModel() (same, known bool) {
+	m, d := s.known(), s.Dialect()
+	learned := m.learned.Load()
+	if m.checked.Load() >= learned {
+		return true, true
+	}
+	fresh, known := direct(s, func(ctx context.Context) (rendering, error) {
+		out, err := s.server.askToRender(ctx, sampleRoute(d), s.name)
+		if isFinal(err) && s.sample.digest == "" {
+			return rendering{}, nil // as before
+		}
+		return out, err
+	})
+	same = known && (fresh.digest == s.sample.digest || d.template.path == "" && endAlike(fresh, s.sample, promptEndIDs))
+	if same {
+		m.checked.Store(learned)
+	}
+	return same, known
 }
 
 // confirm returns b for a reply that is known to be the looked-up model's.
@@ -132,10 +160,14 @@ func (s *Session) rendersAlike(request string, ids int) (same, known bool) {
 	}
 	r.body = request
 	fresh, known := direct(s, func(ctx context.Context) (rendering, error) { return s.server.askToRender(ctx, r, s.name) })
-	if len(cached.ids) > 0 {
-		return known && slices.Equal(last(fresh.ids, ids), last(cached.ids, ids)), known
+	return known && endAlike(fresh, cached, ids), known
+}
+
+func endAlike(a, b rendering, ids int) bool {
+	if len(a.ids)+len(b.ids) > 0 {
+		return slices.Equal(last(a.ids, ids), last(b.ids, ids))
 	}
-	return known && afterQuestion(fresh.text) == afterQuestion(cached.text), known
+	return afterQuestion(a.text) == afterQuestion(b.text)
 }
 
 func afterQuestion(text string) string {

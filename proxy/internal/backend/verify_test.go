@@ -82,6 +82,7 @@ func TestVerify(t *testing.T) {
 			s.Format()
 			s.endsAsRendered(ids("fills the cache"))
 			b := stages.Belief{Format: think, FormatFrom: format.FromTemplate, FormatEvidence: lookedUp, Start: s.Start(think, nil)}
+			s.learnedFromOneModel()
 			if tc.believed != nil {
 				tc.believed(&b)
 			}
@@ -94,6 +95,19 @@ func TestVerify(t *testing.T) {
 				t.Errorf("got %+v, want %+v", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestOneModelsPromptIsNotReadByAnothersMarkers(t *testing.T) {
+	for _, seen := range []stages.Sighting{{}, {PromptTail: encode("Hi<bot><seed:think>", false)}} {
+		f := &fake{markers: [2]string{"<think>", "</think>"}}
+		s := bind(f.start(t), Prompt{})
+		found, from := s.Format()
+		f.swap(func(f *fake) { f.ending, f.markers = "<seed:think>", [2]string{"<seed:think>", "</seed:think>"} })
+		b := s.Verify(stages.Belief{Format: found, FormatFrom: from, FormatEvidence: stages.LookedUp, Start: s.Start(found, nil)}, seen)
+		if b.Format.Open[0] != "<seed:think>" || !b.Start.Inside || b.Evidence().Proves() != (seen.PromptTail != nil) {
+			t.Errorf("got %+v", b)
+		}
 	}
 }
 

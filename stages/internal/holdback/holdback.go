@@ -37,6 +37,9 @@ func (b *Buffer) Hold(tail []byte) {
 	b.from = len(b.buf) - len(tail)
 }
 
+// Peek returns the held text.
+func (b *Buffer) Peek() []byte { return b.buf[b.from:len(b.buf):len(b.buf)] }
+
 // Take returns the held text and holds nothing.
 func (b *Buffer) Take() []byte {
 	text := b.Join(nil)

@@ -75,7 +75,6 @@ type choiceState struct {
 	finished      bool
 	called        bool // a forced call's arguments have begun
 	running       bool // it has had a running total
-	total         int  // its share of one that is summed
 	strayLogprobs bool // they have not matched the ids beside them
 	backendCalls
 	calls int // that the proxy made of its text

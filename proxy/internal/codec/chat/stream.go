@@ -105,7 +105,7 @@ func (w *rewriter) rewrite(root sse.Value) (keep bool, token plainToken) {
 			choice.Remove()
 		}
 		if running && c.Usage != nil && !w.leftovers.runningUsage {
-			w.patchRunning(usage, c.Usage)
+			w.patchUsage(usage, c.Usage)
 			keep = keep || !w.hiding.Hides()
 		}
 	}

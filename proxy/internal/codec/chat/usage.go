@@ -77,9 +77,8 @@ func (w *rewriter) readRunning(root sse.Value, d *reply.Delta) (isRunning bool) 
 	if usage := root.Get("usage"); usage.IsObject() && (state.running || !last) {
 		d.Total, d.Counted = usage.Get("completion_tokens").Count(), reasoningCount(usage).Count()
 		d.Prompt, d.Cached = max(d.Prompt, usage.Get("prompt_tokens").Count()), cachedCount(usage)
-		if state.running = true; w.sumsRunning && d.Total != stages.Unknown {
-			state.total, w.summed = state.total+max(d.Total-w.summed, 0), d.Total
-			d.Total, d.Counted = state.total, stages.Unknown
+		if state.running = true; w.sumsRunning {
+			d.Total, d.Counted = stages.Unknown, stages.Unknown
 		}
 		return !last || w.asksRunning || w.expected > 1
 	}
@@ -117,14 +116,6 @@ func (w *rewriter) writeTotals(root sse.Value, given stages.Usage) (shown bool) 
 		return false
 	}
 	return true
-}
-
-// patchRunning is patchUsage for a choice's running total.
-func (w *rewriter) patchRunning(usage sse.Value, u *stages.Usage) {
-	if w.sumsRunning {
-		u.Completion = w.summed
-	}
-	w.patchUsage(usage, u)
 }
 
 // patchUsage writes into usage whatever u says differently.
