@@ -32,26 +32,30 @@ func (x *exchange) relayError(r *codec.Request, problem []byte) *body {
 
 var (
 	tooLong = regexp.MustCompile(`(?i)context[ _](length|window|size)|prompt is too long|maximum model length|max_model_len`)
-	// aboutOutput is how servers speak of a reply that they could not parse or would not pass.
-	aboutOutput = regexp.MustCompile(`(?i)\bpars(e|ed|ing)\b|input_value|failed_generation|\b(output|reply|completion|generated|wrote)\b`)
+	// How servers speak of a reply that they could not parse, and of one that they would not pass.
+	unparsed    = regexp.MustCompile(`(?i)\bpars(e|ed|ing)\b|input_value|failed_generation`)
+	aboutOutput = regexp.MustCompile(`(?i)\b(output|reply|completion|generated|wrote)\b`)
+	// How they speak of a request.
+	aboutRequest = regexp.MustCompile(`(?i)invalid (model|param|value|schema|image)|unsupported|unrecognized|unknown (field|param|model)|` +
+		`\bmissing\b|not (supported|allowed|permitted)|content_filter`)
 )
 
 // isTooLong reports whether an error says that the prompt does not fit.
-func isTooLong(problem []byte) bool { return tooLong.Match(problem) }
+func isTooLong(problem []byte) bool { return tooLong.Match(problem) && !unparsed.Match(problem) }
 
 // mayQuoteOutput reports whether an error can have come after generation began. A
 // server that fails to parse a whole reply blames the request, and quotes the reply.
 // So an error about the request passes only if it shows itself to be one.
 func mayQuoteOutput(r *codec.Request, status int, problem []byte) bool {
 	switch {
-	case status >= fasthttp.StatusInternalServerError, quotesMarker(problem, r.Format):
+	case status >= fasthttp.StatusInternalServerError, quotesMarker(problem, r.Format), unparsed.Match(problem):
 		return true
-	case !isInvalid(status):
+	case status == fasthttp.StatusTooManyRequests, isTooLong(problem):
 		return false
-	case isTooLong(problem):
-		return bytes.Contains(problem, []byte("input_value")) || bytes.Contains(problem, []byte("failed_generation"))
 	case aboutOutput.Match(problem):
 		return true
+	case !isInvalid(status), aboutRequest.Match(problem):
+		return false
 	case r.Send.Extras.Has(stages.Stream) && !r.Backend.Has(stages.Withholds):
 		return false // an engine sends its status before it generates
 	case len(r.Tools) > 0, r.Send.Constraint.Kind != stages.Unconstrained:

@@ -29,7 +29,7 @@ func TestFormatAndStartAreDetected(t *testing.T) {
 		{&engine{Dialect: "llamacpp", Opened: true}, `"chat_template_kwargs":{"enable_thinking":false}`, "qwen3 template outside rendered"},
 		{&engine{Dialect: "ollama", Opened: true}, "", "qwen3 template inside rendered"},
 		{&engine{Dialect: "openai", Root: "Kimi-K2.5"}, "", "kimi_k2 name outside guess"},
-		{&engine{Dialect: "openai", Root: "DeepSeek-R1"}, "", "deepseek_r1 name inside guess"},
+		{&engine{Dialect: "openai", Root: "DeepSeek-R1", Script: script("a</think>4")}, "", "deepseek_r1 name inside guess"},
 		{&engine{Dialect: "openai", Root: "Kimi-K2.5"}, `"reasoning_effort":"none"`, "kimi_k2 name outside guess"},
 		{&engine{Dialect: "dynamo", Root: "Qwen3-8B"}, "", "qwen3 name outside guess"},
 		{&engine{Dialect: "openai", Root: "llama-3"}, "", "think default outside guess"},

@@ -260,6 +260,8 @@ func TestErrorsThatCanQuoteTheOutputAreWithheld(t *testing.T) {
 		{400, "temperature must be at most 2", `,"temperature":3`, true},
 		{400, "This model's maximum context length is 8 tokens. You asked for 9 output tokens.", "," + tools, true},
 		{400, "the image is broken", `,"stream":true`, true},
+		{400, "Unsupported parameter: use max_completion_tokens", "," + tools, true},
+		{400, "Invalid model name passed in model=nope", "", true},
 		{429, "slow down", "", true},
 	} {
 		p := serve(t, &engine{Handlers: proxytest.OnChat(proxytest.Reply(tc.status, `{"error":{"message":`+quote(tc.message)+`}}`))}, "")

@@ -68,7 +68,7 @@ func (h *hop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // drawModel returns a model that thinks a secret and answers 4, or only answers.
 func drawModel(t *rapid.T, dialect string) *engine {
-	markers := rapid.SampledFrom([][]string{{"<think>", "</think>"}, {"<seed:think>", "</seed:think>"}, {"<mm:think>", "</mm:think>"}}).Draw(t, "markers")
+	markers := rapid.SampledFrom([][]string{{"<think>", "</think>"}, {"<seed:think>", "</seed:think>"}, {"◁think▷", "◁/think▷"}}).Draw(t, "markers")
 	e := &engine{
 		Dialect: dialect, Lenient: true, Markers: markers, Opened: rapid.Bool().Draw(t, "opened"),
 		Parser: rapid.IntRange(0, 4).Draw(t, "parser") == 0, Steps: rapid.SliceOfN(rapid.IntRange(1, 3), 0, 2).Draw(t, "steps"),
@@ -97,7 +97,7 @@ func TestWhateverGoesWrongAroundAHiddenReply(outer *testing.T) {
 		server := httptest.NewServer(h)
 		defer server.Close()
 		p := proxytest.Start(outer, server.URL, rapid.SampledFrom([]string{"", "", "", enforce}).Draw(t, "settings"))
-		defer p.Stop()
+		defer func() { go p.Stop() }() // which takes a moment; the test waits for it at its end
 
 		for range 3 {
 			members := []string{hide, rapid.SampledFrom(forms).Draw(t, "form")}

@@ -64,6 +64,7 @@ func (x *exchange) relay() *body {
 func (x *exchange) startRun(request *codec.Request) {
 	newRun := func() *reply.Run { return reply.New(x.pipeline.Filter(&request.Request), request.Choices) }
 	x.run = newRun()
+	x.run.AwaitsUsage = request.Send.AwaitUsage
 	x.rewriter = request.Codec.Rewriter(&request.Request, x.run, newRun, codec.Options{
 		Nesting:        x.config.Limits.Nesting,
 		ReplyBody:      int(x.config.Limits.ReplyBody),

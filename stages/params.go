@@ -7,6 +7,9 @@ type Params struct {
 
 	Stop     []string
 	KeepStop bool // a matched stop string stays in the text
+	// AwaitUsage lets a reply that a stage has halted run on to the backend's usage,
+	// if it shows no tokens to count.
+	AwaitUsage bool
 	// StopTokens is set if the request names tokens of its own to stop at. No stage changes it.
 	StopTokens bool
 
@@ -37,6 +40,7 @@ const (
 	IDs                 // token ids, of the prompt too
 	Special             // special tokens in the text
 	Unsplit             // the raw text, in place of the backend's own split
+	Thoughts            // the reasoning, from a server that sends it only on request
 )
 
 // Has reports whether all of other is in e.

@@ -35,7 +35,7 @@ type Stage interface {
 	Init(earlier Pipeline) error
 
 	// Prepare edits Request.Send. It runs before each request to the backend,
-	// so again for a continuation. A [*Refusal] is passed on to the client.
+	// so again for a continuation or after a refusal. A [*Refusal] is passed on to the client.
 	Prepare(*Request) error
 
 	// Filter is called once for each reply, after every Prepare. It returns nil

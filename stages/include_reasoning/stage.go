@@ -74,7 +74,8 @@ func askForEvidence(r *stages.Request) error {
 		return nil
 	}
 	// Text that nothing has settled is the answer only if the model itself ended it.
-	if b := r.Belief(); b.Evidence() == stages.Guessed && b.Start.Evidence != stages.Declared {
+	if b := r.Belief(); !b.Settled() && (b.Evidence() == stages.Guessed || !r.Backend.Has(stages.NamesStop)) {
+		r.Send.AwaitUsage = true // hiding must not cost the bill its figures
 		return stopstring.Take(r)
 	}
 	return nil

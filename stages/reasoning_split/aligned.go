@@ -138,7 +138,7 @@ func (c *choice) settleGroup(g group, runs []run, end bool) bool {
 		for _, r := range runs[:visible] {
 			q.settle(1, r.kind)
 		}
-	case c.detokenizes && c.settleByDetokenizing(g, runs, end):
+	case (c.detokenizes || tokens[0].Text != nil) && c.settleByDetokenizing(g, runs, end):
 	case !slices.ContainsFunc(runs, func(r run) bool { return mayBeReasoning(r.kind) }):
 		q.settle(g.tokens, stages.Marker) // the count is safe, and no marker is shown as answer
 	case c.settleByTokenizing(g, runs):

@@ -29,6 +29,7 @@ type choice struct {
 	lagged   lagged
 	presplit *presplit
 
+	texts        int  // chunks that had any
 	lastStep     int  // tokens in the last chunk that had any
 	blindStep    bool // there were several, without ids
 	hadText      bool // other than whitespace
@@ -36,6 +37,7 @@ type choice struct {
 	emptied      bool // the backend's parser is taken to have dropped an empty block
 	blockDropped bool // by the ids, it has
 	constrained  bool // it began as the request's constraint demands of an answer
+	quoted       bool // the closer that settled a guessed start may have been talked about
 	resumed      bool // the block was closed for a continuation
 	lookups      int
 }
@@ -50,7 +52,8 @@ func (c *choice) filter(chunk *stages.Chunk) {
 	clear(c.spans)
 	c.spans = c.spans[:0]
 
-	end := chunk.Finish != stages.Open
+	end, natural := chunk.Finish != stages.Open, c.endsNaturally(chunk)
+	c.texts += min(len(chunk.Spans), 1)
 	tokens, eos := c.cutEOS(chunk)
 	c.countDraftedCalls(tokens)
 	// After a pause a parser may take the answer for reasoning, unless headers tell it better.
@@ -58,12 +61,12 @@ func (c *choice) filter(chunk *stages.Chunk) {
 		c.beginPresplit()
 	}
 	if c.presplit != nil {
-		c.readPresplit(tokens, chunk)
+		c.readPresplit(tokens, chunk, natural)
 	} else {
 		c.read(tokens, chunk.Spans, chunk.Finish)
 	}
 	if end {
-		c.finish(chunk, eos)
+		c.finish(chunk, eos, natural)
 	}
 	if step := len(tokens) - countDropped(tokens); step > 0 {
 		c.seen, c.lastStep, c.blindStep = c.seen+len(tokens), step, isBlindStep(tokens)
@@ -75,16 +78,23 @@ func (c *choice) filter(chunk *stages.Chunk) {
 	}
 	// A reasoning parser has either made none of those calls, or has its own say.
 	if p := c.presplit; p == nil && c.confirmed || p != nil && p.endedAtTool && c.hiding {
-		chunk.DraftedCalls = c.calls.drafted
+		chunk.DraftedCalls = c.calls.drafted - c.calls.left
 	}
 	chunk.Aligned, chunk.Doubt = c.isAligned(len(tokens)), c.labelDoubt()
 	c.settleSteady(chunk)
 }
 
+// endsNaturally reports whether last ends the choice, and nothing but the model can have
+// ended it. Some servers say stop at the limit, which the number of chunks then shows.
+func (c *choice) endsNaturally(last *stages.Chunk) bool {
+	generated := max(c.seen, c.texts+min(len(last.Spans), 1))
+	return last.Finish == stages.Stop && !c.unnamedStops && (c.limit == 0 || generated < c.limit)
+}
+
 // labelDoubt says why the labels of the choice's tokens may be wrong.
 func (c *choice) labelDoubt() stages.Doubt {
 	switch unproven := c.unproven(); {
-	case c.emptied:
+	case c.emptied, c.quoted:
 		return stages.StartGuessed
 	case c.presplit != nil && c.presplit.unclear:
 		return stages.ParserUnclear
@@ -191,6 +201,9 @@ func (c *choice) appendPieces() {
 func (c *choice) appendPiece(p *piece) {
 	if p.Kind == stages.Reasoning {
 		c.trace.SplitBy = "proxy"
+		if c.calls.open > 0 && !p.Hidden {
+			c.calls.left += bytes.Count(p.Text, []byte(endTag(c.markers.Tools[0])))
+		}
 	}
 	if p.marker != "" && p.Kind == stages.Marker && (p.closes || p.before == stages.Marker) {
 		c.confirmed = true
@@ -246,13 +259,13 @@ func (c *choice) takeBackTextless() []stages.Token {
 }
 
 // finish ends the choice, or pauses it.
-func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token) {
+func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token, natural bool) {
 	inside := c.machine.kind() == stages.Reasoning
 	if c.presplit != nil {
 		inside = c.presplit.inside
 	}
 	if chunk.Inside = inside; c.draft != nil && c.draft.state == undecidedDraft {
-		c.endDraft(c.endsNaturally(chunk, 0))
+		c.endDraft(natural)
 	}
 	c.queue.settle(len(c.queue.waiting()), c.machine.kind())
 	c.queue.push(eos...)

@@ -86,9 +86,11 @@ func (c *choice) passDraft(chunk *stages.Chunk) {
 		first = 0
 	}
 	if d.state == undecidedDraft {
-		for i := first; first >= 0 && i < len(tokens); i++ {
-			d.tokens, d.size = append(d.tokens, own(tokens[i])), d.size+len(tokens[i].Logprob)
+		if first >= 0 {
 			chunk.Tokens = tokens[:first]
+			for _, t := range tokens[first:] {
+				d.tokens, d.size = append(d.tokens, own(t)), d.size+len(t.Logprob)
+			}
 		}
 		chunk.Held += d.size
 		return
@@ -119,6 +121,7 @@ func isDrafted(t stages.Token) bool { return t.Kind == stages.Draft || t.Kind ==
 // then closed. A backend's tool parser takes them for real ones, and may take their text away.
 type callCount struct {
 	open, drafted int
+	left          int // whose markup is still in the reasoning, so that no parser has made them calls
 	over          bool
 	last          []int32 // the ids of the tag that ends a call
 }
@@ -135,7 +138,7 @@ func (c *choice) countDraftedCalls(tokens []stages.Token) {
 			count.drafted, count.over = count.open, true
 			return
 		case marker == f.Tools[0]:
-			if count.last, _ = c.backend.Vocabulary("</" + marker[1:]); len(count.last) != 1 {
+			if count.last, _ = c.backend.Vocabulary(endTag(marker)); len(count.last) != 1 {
 				count.open++
 			}
 		case len(count.last) == 1 && tokens[i].ID == count.last[0]:

@@ -1,7 +1,6 @@
 package reasoningsplit
 
 import (
-	"bytes"
 	"slices"
 
 	"thinkwire/stages"
@@ -23,6 +22,7 @@ type inquiry struct {
 	phase    phase
 	hasIDs   bool
 	searched int // bytes of the text that hold no other format's closer
+	blanks   int // bytes of whitespace that it begins with
 	watch    closerWatch
 }
 
@@ -44,18 +44,23 @@ func (r *reading) needsInquiry() bool {
 	if b.FormatEvidence == stages.Declared && !b.Format.Splits() {
 		return false
 	}
-	return !b.Evidence().Proves() || r.hiding && (r.mayLackMarkers() || r.parser && b.Start.Inside)
+	mayBeMistaken := b.FormatEvidence == stages.Declared && !b.Start.Inside // and another format's opener may lead
+	return !b.Evidence().Proves() || r.hiding && (r.mayLackMarkers() || r.parser && b.Start.Inside || mayBeMistaken)
 }
 
 func (c *choice) inquire(chunk *stages.Chunk) {
 	q := c.inquiry
 	q.hasIDs = q.hasIDs || len(chunk.Tokens) > 0 && chunk.Tokens[len(chunk.Tokens)-1].ID != stages.Unknown
+	hasField := len(textOf(chunk.Spans, stages.Reasoning)) > 0
 	switch b := c.believed.belief; {
 	case chunk.Finish == stages.Pause && q.phase == leading:
 		c.settle(chunk, b)
 	case chunk.Finish == stages.Pause: // the proxy closes the block itself
 		c.settle(chunk, c.belief)
-	case len(textOf(chunk.Spans, stages.Reasoning)) > 0 && q.phase != watching:
+	case hasField && q.phase == provisional && c.hiding: // what came before the reasoning may be part of it
+		c.trace.Withheld = true
+		c.settle(chunk, c.belief)
+	case hasField && q.phase != watching:
 		c.settle(chunk, b) // the backend splits, so its content is answer
 	case q.phase == leading:
 		c.readLead(chunk)
@@ -76,15 +81,15 @@ func (c *choice) inquire(chunk *stages.Chunk) {
 // readLead waits for the first text that is not the start of an opener.
 func (c *choice) readLead(chunk *stages.Chunk) {
 	q, b := c.inquiry, c.believed.belief
-	lead := bytes.TrimSpace(q.with(chunk))
+	lead := afterBlanks(q.with(chunk), &q.blanks)
 	goesOn := chunk.Finish == stages.Open && !slices.ContainsFunc(chunk.Spans, isBackendCall)
-	switch f, inside, partial := leadingMarker(lead, b); {
+	switch f, inside, partial := c.leadingMarker(lead, b); {
 	case f != nil:
 		c.settle(chunk, shownBy(b, f, inside))
 		return
 	case partial && goesOn:
 		if len(chunk.Spans)+len(chunk.Tokens) > 0 {
-			q.add(chunk, false)
+			q.add(chunk)
 		}
 		chunk.Spans, chunk.Tokens, chunk.Doubt = nil, nil, c.believed.unproven()
 		return
@@ -97,7 +102,7 @@ func (c *choice) readLead(chunk *stages.Chunk) {
 	if c.hiding && !b.Start.Inside {
 		b = c.verify()
 	}
-	if b.Start.Inside || c.hiding && !c.isSafe(b) {
+	if b.Start.Inside || c.hiding && !c.isSafe(b, chunk.Tokens) {
 		q.phase, b = provisional, assumed(b, true)
 	} else {
 		q.phase = watching
@@ -106,17 +111,21 @@ func (c *choice) readLead(chunk *stages.Chunk) {
 }
 
 // isSafe reports whether hidden reasoning stays hidden if the choice is read by b.
-func (c *choice) isSafe(b stages.Belief) bool { return b.Settled() && !c.isBlind(b) }
+func (c *choice) isSafe(b stages.Belief, last []stages.Token) bool {
+	return b.Settled() && !c.isBlind(b, last)
+}
 
 // isBlind reports whether a block could have come and gone without a trace, as the
-// backend removes the markers and neither splits nor shows their ids.
-func (c *choice) isBlind(b stages.Belief) bool {
+// backend removes the markers and neither splits nor shows ids that can be trusted.
+// last are the tokens that the transcript does not have yet.
+func (c *choice) isBlind(b stages.Belief, last []stages.Token) bool {
 	r := c.by(b)
 	if !r.mayLackMarkers() || b.FormatEvidence == stages.Guessed || c.parser || !c.backend.Has(stages.StripsSpecial) {
 		return false
 	}
-	if c.inquiry.hasIDs && len(r.vocabulary.atoms) > 0 {
-		return false
+	if closer, _ := c.backend.Vocabulary(b.Format.Close[0]); c.inquiry.hasIDs && len(closer) == 1 {
+		isCloser := func(t stages.Token) bool { return t.ID == closer[0] }
+		return len(r.vocabulary.atoms) == 0 && slices.ContainsFunc(slices.Concat(c.inquiry.tokens, last), isCloser)
 	}
 	return b.Start.Inside || c.backend.Opening(b.Format) == stages.MayOpen
 }
@@ -135,7 +144,7 @@ func (c *choice) readProvisional(chunk *stages.Chunk) {
 			return
 		}
 	}
-	q.add(chunk, !c.hiding)
+	q.add(chunk)
 	c.filter(chunk)
 	if q.size > verifyPast && b.Start.Inside && !c.confirmed {
 		b = c.verify()
@@ -153,21 +162,26 @@ func (c *choice) readProvisional(chunk *stages.Chunk) {
 func (c *choice) conclude(chunk *stages.Chunk) {
 	q, b := c.inquiry, c.believed.belief
 	text := q.with(chunk)
-	closed := c.closerIn(text, b)
-	if closed != b.Format || !b.Start.Inside {
+	closed, doubtful := c.closerIn(text, b)
+	if closed != b.Format || !b.Start.Inside || doubtful {
 		b = c.verify()
-		closed = c.closerIn(text, b)
+		closed, doubtful = c.closerIn(text, b)
 	}
-	natural := c.endsNaturally(chunk, len(q.steps))
+	natural := c.endsNaturally(chunk)
 	switch {
 	case closed != nil && (b.Start.Inside || !b.Settled()):
-		c.learn(b, closed == b.Format)
-		c.settle(chunk, shownBy(b, closed, true))
+		if c.settle(chunk, shownBy(b, closed, true)); doubtful && !b.Settled() {
+			chunk.Doubt = stages.StartGuessed
+		} else if closed == b.Format {
+			c.learn(b, true)
+		}
 	case natural && b.Start.Inside && c.parser && !q.hasIDs:
 		c.settle(chunk, assumed(b, false)) // a parser that finds the block empty sends only the answer
-	case c.isSafe(b), !natural && !c.hiding:
+	case c.isSafe(b, chunk.Tokens):
 		c.settle(chunk, b)
-	case natural && !(c.hiding && c.isBlind(b)):
+	case !natural && !c.hiding: // a guess keeps the text from the answer only if it was cut off, and a name never does
+		c.settle(chunk, assumed(b, b.Start.Inside && chunk.Finish != stages.Stop && (b.FormatFrom != format.FromName || b.Start.From != stages.StartFromGuess)))
+	case natural && !(c.hiding && c.isBlind(b, chunk.Tokens)):
 		c.learn(b, false)
 		c.settle(chunk, assumed(b, b.Settled() && b.Start.Inside))
 	default:
@@ -197,7 +211,7 @@ func (c *choice) readWatched(chunk *stages.Chunk) {
 		if b := c.verify(); c.reads(b) {
 			c.reading = c.by(b)
 		}
-		if q.watch.found || c.endsNaturally(chunk, 0) {
+		if q.watch.found || c.endsNaturally(chunk) {
 			c.learn(c.belief, q.watch.found)
 		}
 		c.endInquiry()
@@ -224,11 +238,21 @@ func (c *choice) settle(chunk *stages.Chunk, b stages.Belief) {
 		c.reading = c.by(b)
 		c.filter(chunk)
 	} else {
-		chunk.Retracts = q.phase != leading
+		if chunk.Retracts = q.phase != leading; chunk.Retracts && !c.hiding {
+			q.markSent(c.heldTokens())
+		}
 		c.restart(b, nil)
 		q.replay(c.filter, chunk)
 	}
+	c.inquiry = nil
 	c.endInquiry()
+}
+
+func (c *choice) heldTokens() int {
+	if c.draft == nil {
+		return len(c.queue.waiting())
+	}
+	return len(c.queue.waiting()) + len(c.draft.tokens)
 }
 
 // reread labels what was held in the lead by b, and goes on with the inquiry.
@@ -236,16 +260,13 @@ func (c *choice) reread(chunk *stages.Chunk, b stages.Belief) {
 	q := c.inquiry
 	earlier := q.transcript
 	if q.phase == provisional {
-		q.add(chunk, !c.hiding)
+		q.add(chunk)
 	} else {
 		q.watch.read(q.with(chunk), b.Format)
 		q.transcript = transcript{}
 	}
 	c.restart(b, q)
 	earlier.replay(c.filter, chunk)
-	for i := range q.tokens {
-		q.tokens[i].Hidden = !c.hiding // they have now been sent
-	}
 }
 
 func (c *choice) restart(b stages.Belief, q *inquiry) {
@@ -260,7 +281,11 @@ func (c *choice) restart(b stages.Belief, q *inquiry) {
 func (c *choice) endInquiry() {
 	b := c.belief
 	if c.inquiry != nil && c.inquiry.phase == provisional && c.confirmed && !c.constrained {
-		c.learn(c.believed.belief, true)
+		if at, _ := indexAny(c.inquiry.text, b.Format.Close); at >= 0 && isQuoted(c.inquiry.text[:at], b.Format) {
+			c.quoted, c.mid = c.believed.belief.Start.Guessed(), nil
+		} else {
+			c.learn(c.believed.belief, true)
+		}
 		b = shownBy(c.believed.belief, b.Format, true)
 	}
 	c.inquiry = nil

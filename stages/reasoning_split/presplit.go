@@ -56,7 +56,7 @@ func (c *choice) beginPresplit() {
 }
 
 // readPresplit passes a chunk's text on, and labels the tokens that came with it.
-func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk) {
+func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natural bool) {
 	p := c.presplit
 	guarded := c.hiding && p.guard.suspect != cleared
 	var thought, said int // bytes
@@ -77,12 +77,20 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk) {
 			c.spans = append(c.spans, s)
 		}
 	}
-	c.labelPresplit(tokens, thought, said, chunk.Finish)
+	if answer := textOf(chunk.Spans, stages.Answer); thought > 0 && spell(tokens, answer) {
+		// Some servers give logprobs for the answer alone.
+		p.inside = false
+		c.queue.push(tokens...)
+		c.queue.settle(len(c.queue.waiting())-len(tokens), stages.Reasoning)
+		c.queue.settle(len(tokens), stages.Answer)
+	} else {
+		c.labelPresplit(tokens, thought, said, chunk.Finish)
+	}
 	p.endedAtTool = p.endedAtTool && !p.quotesTool
 	if !guarded {
 		return
 	}
-	c.guardAnswer(chunk, p.sawCloser)
+	c.guardAnswer(chunk, natural)
 	for i := range c.queue.settled {
 		c.queue.tokens[i].Hidden = c.queue.tokens[i].Hidden || p.guard.tainted
 	}

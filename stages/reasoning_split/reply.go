@@ -86,7 +86,22 @@ func (r *reply) begin(chunk *stages.Chunk) {
 	}
 	r.first.belief.Start = b.Start
 	r.first = *r.first.by(b)
+	if r.hiding && len(chunk.PromptTail) > 0 && !b.Evidence().Proves() {
+		b = r.checkVocabulary(b)
+	}
 	r.trace.Format, r.trace.FormatFrom, r.trace.Start = b.Format.Name, b.FormatFrom, b.Start
+}
+
+// checkVocabulary keeps hiding from going by the ids that another model has for the
+// markers. It proves no more than that: the first text may still show other markers.
+func (r *reply) checkVocabulary(b stages.Belief) stages.Belief {
+	now := r.backend.Verify(b, r.sighting)
+	current := now.Start.Evidence.Proves() && now.FormatEvidence != stages.LookedUp
+	now.FormatEvidence, now.Start.Evidence = min(now.FormatEvidence, max(b.FormatEvidence, stages.LookedUp)), min(now.Start.Evidence, b.Start.Evidence)
+	if r.first = r.newReading(now); !current {
+		r.first.vocabulary = vocabulary{}
+	}
+	return now
 }
 
 // verify asks the backend, once, to prove what is believed of the reply.
@@ -95,12 +110,6 @@ func (r *reply) verify() stages.Belief {
 		r.believed, r.verified = r.believed.by(r.backend.Verify(r.believed.belief, r.sighting)), true
 	}
 	return r.believed.belief
-}
-
-// endsNaturally reports whether a choice has ended, and nothing but the model can
-// have ended it. Some servers say stop at the limit, which its chunks then show.
-func (r *reply) endsNaturally(last *stages.Chunk, earlierChunks int) bool {
-	return last.Finish == stages.Stop && !r.unnamedStops && (r.limit == 0 || earlierChunks < r.limit)
 }
 
 // lagOf returns how far a stream's text can trail its tokens. Some servers hold back

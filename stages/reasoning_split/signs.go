@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode"
 
 	"thinkwire/stages"
 	"thinkwire/stages/format"
@@ -12,7 +13,7 @@ import (
 // leadingMarker returns the format whose marker a reply's first text begins with, and
 // whether the reply then started inside a block. If there is none, partial reports
 // that more text could complete one.
-func leadingMarker(lead []byte, b stages.Belief) (f *format.Format, inside, partial bool) {
+func (r *reply) leadingMarker(lead []byte, b stages.Belief) (f *format.Format, inside, partial bool) {
 	opens, partial := beginsWith(lead, b.Format.Open)
 	if opens {
 		return b.Format, b.Start.Inside, false
@@ -24,7 +25,7 @@ func leadingMarker(lead []byte, b stages.Belief) (f *format.Format, inside, part
 		}
 	}
 	f, mayOpen := format.ByOpener(lead)
-	if f != b.Format && (b.FormatEvidence.Proves() || b.Start.Inside && !b.Start.Guessed()) {
+	if f != b.Format && (b.FormatEvidence.Proves() && !r.hiding || b.Start.Inside && !b.Start.Guessed()) {
 		return nil, false, partial || mayOpen && b.Format.Messages != nil
 	}
 	return f, false, partial || mayOpen
@@ -42,26 +43,40 @@ func beginsWith(text []byte, markers []string) (found, partial bool) {
 	return found, partial && !found
 }
 
-// closerIn returns the format whose closer shows text to have begun as reasoning.
-func (r *reading) closerIn(text []byte, b stages.Belief) *format.Format {
+// closerIn returns the format whose closer shows text to have begun as reasoning. That is
+// doubtful if an answer could have had it too, which only hiding takes for enough.
+func (r *reading) closerIn(text []byte, b stages.Belief) (_ *format.Format, doubtful bool) {
 	f, at := b.Format, -1
 	if f.Paired() {
 		at, _ = indexAny(text, f.Close)
 	}
 	if at < 0 && !b.FormatEvidence.Proves() {
-		f, at = format.ByCloser(text, r.hiding)
+		if f, at = format.ByCloser(text, false); at < 0 {
+			f, at = format.ByCloser(text, true)
+			doubtful = true
+		}
 	}
-	// Hiding takes no chances. Otherwise an answer must not lose its first half.
-	if at < 0 || !r.hiding && !b.Start.Inside && isQuoted(text[:at], f) {
-		return nil
+	if at < 0 {
+		return nil, false
 	}
-	return f
+	if doubtful = doubtful || (!b.Start.Inside || b.Start.Guessed()) && isQuoted(text[:at], f); doubtful && !r.hiding {
+		return nil, false
+	}
+	return f, doubtful
+}
+
+// afterBlanks returns text from its first byte that is no whitespace. blanks says how far
+// that has been looked for, so that text which grows is read once.
+func afterBlanks(text []byte, blanks *int) []byte {
+	rest := bytes.TrimLeftFunc(text[*blanks:], unicode.IsSpace)
+	*blanks = len(text) - len(rest)
+	return rest
 }
 
 // isQuoted reports whether a closer that follows text is being talked about.
 func isQuoted(before []byte, f *format.Format) bool {
 	opener, _ := indexAny(before, f.Open)
-	return opener >= 0 || len(before) > 0 && strings.IndexByte("`'\" (", before[len(before)-1]) >= 0
+	return opener > 0 && len(bytes.TrimSpace(before[:opener])) > 0 || len(before) > 0 && strings.IndexByte("`'\" (", before[len(before)-1]) >= 0
 }
 
 // indexAny returns where the first of any of markers begins and ends, or -1.
@@ -128,6 +143,9 @@ func looksLikeCalls(text []byte, openers []string) bool {
 			rest = nil
 		}
 		body := bytes.TrimSpace(call)
+		if _, after, ended := bytes.Cut(body, []byte(endTag(openers[0]))); ended && len(after) > 0 {
+			return false
+		}
 		if len(body) == 0 || strings.IndexByte(">]}", body[len(body)-1]) < 0 {
 			return false
 		}
@@ -137,3 +155,6 @@ func looksLikeCalls(text []byte, openers []string) bool {
 	}
 	return true
 }
+
+// endTag returns the tag that ends what opener begins, if the format is made of such tags.
+func endTag(opener string) string { return "</" + opener[1:] }

@@ -32,22 +32,25 @@ func (t *transcript) with(chunk *stages.Chunk) []byte {
 	return joined
 }
 
-// add keeps a chunk. If its tokens and calls are being sent, they are not sent again.
-func (t *transcript) add(chunk *stages.Chunk, sent bool) {
+func (t *transcript) add(chunk *stages.Chunk) {
 	text := textOf(chunk.Spans, stages.Answer)
 	t.text, t.size = append(t.text, text...), t.size+len(text)
 	for _, token := range chunk.Tokens {
-		if token = own(token); sent {
-			token.Hidden, token.Logprob = true, nil
-		}
-		t.tokens, t.size = append(t.tokens, token), t.size+len(token.Logprob)
+		t.tokens, t.size = append(t.tokens, own(token)), t.size+len(token.Logprob)
 	}
 	s := step{text: len(t.text), tokens: len(t.tokens)}
 	if i := slices.IndexFunc(chunk.Spans, isBackendCall); i >= 0 {
-		s.call = &stages.Span{Kind: stages.Call, Hidden: sent, Parsed: bytes.Clone(chunk.Spans[i].Parsed)}
+		s.call = new(ownSpan(chunk.Spans[i]))
 		t.size += len(s.call.Parsed)
 	}
 	t.steps = append(t.steps, s)
+}
+
+// markSent keeps all tokens but the last few, which are still held, from being sent again.
+func (t *transcript) markSent(held int) {
+	for i := range max(len(t.tokens)-held, 0) {
+		t.tokens[i].Hidden = true
+	}
 }
 
 // replay runs the kept chunks and then last through filter, and leaves all of the result in last.

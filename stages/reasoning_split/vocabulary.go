@@ -69,6 +69,9 @@ func detokenize(backend stages.Backend, tokens []stages.Token) (text string, ok 
 	if len(tokens) == 0 {
 		return "", true
 	}
+	if tokens[0].ID == stages.Unknown && tokens[0].Text != nil {
+		return spelling(tokens), true
+	}
 	ids := make([]int32, len(tokens))
 	for i, t := range tokens {
 		ids[i] = t.ID
@@ -78,4 +81,18 @@ func detokenize(backend stages.Backend, tokens []stages.Token) (text string, ok 
 	}
 	text, ok = backend.Detokenize(ids)
 	return strings.TrimRight(text, string(utf8.RuneError)), ok
+}
+
+// spelling returns the text of tokens by their logprobs.
+func spelling(tokens []stages.Token) string {
+	var text strings.Builder
+	for i := range tokens {
+		text.Write(tokens[i].Text)
+	}
+	return text.String()
+}
+
+// spell reports whether tokens are those of text, by their logprobs.
+func spell(tokens []stages.Token, text []byte) bool {
+	return len(text) > 0 && len(tokens) > 0 && len(tokens[0].Text) > 0 && spelling(tokens) == string(text)
 }

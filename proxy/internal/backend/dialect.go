@@ -230,7 +230,7 @@ var dialects = map[string]*Dialect{
 	// A router passes a request on to vLLM or another engine, but has no tokenizer routes.
 	"router": {
 		Name:         "router",
-		features:     stages.TextLags | stages.StripsSpecial,
+		features:     stages.TextLags | stages.NamesStop | stages.StripsSpecial,
 		Asks:         append(slices.Clone(vllmAsks), Ask{stages.IDs, "return_prompt_text", "true", always}),
 		Constraints:  structured,
 		HistoryField: stages.FieldReasoning | stages.FieldReasoningContent,
@@ -246,7 +246,7 @@ var dialects = map[string]*Dialect{
 	"openai": {
 		Name:         "openai",
 		features:     stages.Withholds | stages.TextLags | stages.StripsSpecial,
-		Asks:         []Ask{askUsage, askSpecial},
+		Asks:         []Ask{askUsage, askSpecial, {stages.Thoughts, "include_reasoning", "true", always}},
 		HistoryField: stages.FieldReasoningContent,
 	},
 }

@@ -29,7 +29,7 @@ func (s *Server) askToRender(ctx context.Context, r route, model string) (render
 	answer := reply.Get(r.output)
 	out := rendering{ids: idsOf(answer), text: strings.Clone(answer.Str), parses: r.parses != nil && r.parses(reply)}
 	process := reply.Get(r.process).Str
-	out.digest, out.namesProcess = digest(answer.Raw+process), process != ""
+	out.digest, out.namesProcess = digest(answer.String()+process), process != ""
 	if r.text != "" {
 		out.text = strings.Clone(reply.Get(r.text).Str)
 	}
@@ -39,13 +39,14 @@ func (s *Server) askToRender(ctx context.Context, r route, model string) (render
 	return out, err
 }
 
-func (s *Server) render(d *Dialect, r route, model string) (rendering, error) {
-	out, err := s.askToRender(s.ctx, r, model)
+func (s *Server) render(ctx context.Context, d *Dialect, r route, model string) (rendering, error) {
+	out, err := s.askToRender(ctx, r, model)
 	if err == nil && out.text == "" {
 		// Without the text, the ids may still tell.
-		if out.text, err = s.detokenize(s.ctx, d, model, out.ids); isFinal(err) {
+		if out.text, err = s.detokenize(ctx, d, model, out.ids); isFinal(err) {
 			err = nil
 		}
+		out.digest = digest(out.digest + out.text) // a model can be another's with its markers renamed
 	}
 	return out, err
 }

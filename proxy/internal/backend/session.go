@@ -114,7 +114,7 @@ func (s *Session) known() *model {
 			fresh = freshness{since: server.forgotten()} // its replies show their prompts, and so any change
 		}
 		var err error
-		s.sample, err = server.samples.get(s, d.Name+" "+name, fresh, func() (rendering, error) { return server.render(d, sampleRoute(d), name) })
+		s.sample, err = server.samples.get(s, d.Name+" "+name, fresh, func() (rendering, error) { return server.render(server.ctx, d, sampleRoute(d), name) })
 		s.note(err)
 		// Names that the backend does not know must not cost look-ups, or push real models out.
 		s.unknown = s.identity.Omits(name) && errors.Is(err, errNotFound)

@@ -21,7 +21,7 @@ func (s *Session) Start(f *format.Format, promptTail []int32) stages.Start {
 	if open, known := s.tailOpen(f, promptTail); known {
 		// That the opener's id is missing may only mean that it has another by now.
 		start := stages.Start{Inside: open, From: stages.StartFromPromptIDs, Evidence: stages.LookedUp}
-		if open || s.endsWithCloser(f, promptTail) {
+		if open || s.endsWithEmptyBlock(f, promptTail) {
 			start.Evidence = stages.Confirmed
 		}
 		return start
@@ -39,7 +39,7 @@ func (s *Session) Start(f *format.Format, promptTail []int32) stages.Start {
 // guessStart says inside only where a reply nearly must start there, since an
 // answer that is taken for reasoning reaches the client late.
 func (s *Session) guessStart(f *format.Format) stages.Start {
-	if s.prompt.Continues {
+	if s.prompt.Continues || s.HasParser() { // whose content is the answer
 		return stages.Start{From: stages.StartFromGuess}
 	}
 	m := s.known()
@@ -95,7 +95,7 @@ func (s *Session) rendered() (rendering, bool) {
 func (s *Session) render(request string) (rendering, error) {
 	server, d, name, r := s.server, s.Dialect(), s.name, s.Dialect().render
 	r.body = request
-	return lookUp(s, &s.known().renderings, digest(request), func() (rendering, error) { return server.render(d, r, name) })
+	return lookUp(s, &s.known().renderings, digest(request), func() (rendering, error) { return server.render(server.ctx, d, r, name) })
 }
 
 // tailOpen reports whether the reply's own prompt, which ends with tail, ends with the opener.
@@ -119,9 +119,17 @@ func (s *Session) tailOpen(f *format.Format, tail []int32) (open, known bool) {
 // mostPadding is how many tokens can follow a marker that ends a prompt, a label's included.
 const mostPadding = 3
 
-func (s *Session) endsWithCloser(f *format.Format, tail []int32) bool {
+// endsWithEmptyBlock reports whether a prompt's last ids are those of both markers, which
+// is too much for another model's tokenizer to have by chance.
+func (s *Session) endsWithEmptyBlock(f *format.Format, tail []int32) bool {
+	opener, _ := s.Vocabulary(f.Open[0])
 	closer, _ := s.Vocabulary(f.Close[0])
-	return len(closer) == 1 && slices.Contains(last(tail, 2), closer[0])
+	if len(opener) != 1 || len(closer) != 1 {
+		return false
+	}
+	end := last(tail, 4) // each with its padding
+	at := slices.Index(end, opener[0])
+	return at >= 0 && slices.Contains(end[at:], closer[0])
 }
 
 // idsOpen reports whether a prompt that ends with tail ends with the opener. It

@@ -64,13 +64,14 @@ func (s *Session) learnedFromOneModel() (same, known bool) {
 		return true, true
 	}
 	fresh, known := direct(s, func(ctx context.Context) (rendering, error) {
-		out, err := s.server.askToRender(ctx, sampleRoute(d), s.name)
+		out, err := s.server.render(ctx, d, sampleRoute(d), s.name)
 		if isFinal(err) && s.sample.digest == "" {
 			return rendering{}, nil // as before
 		}
 		return out, err
 	})
-	same = known && (fresh.digest == s.sample.digest || d.template.path == "" && endAlike(fresh, s.sample, promptEndIDs))
+	endsAlike := endAlike(fresh, s.sample, promptEndIDs) && afterQuestion(fresh.text) == afterQuestion(s.sample.text)
+	same = known && (fresh.digest == s.sample.digest || d.template.path == "" && endsAlike)
 	if same {
 		m.checked.Store(learned)
 	}

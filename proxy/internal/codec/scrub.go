@@ -19,19 +19,19 @@ func (l *Level) Scrub(object sse.Value, hiding stages.Hiding) {
 		return
 	}
 	for member := range object.Items() {
-		if slices.Contains(l.Known, member.Key()) && isRepeat(object, member) || !slices.Contains(l.Known, member.Key()) && HoldsText(member) {
+		if known := slices.Contains(l.Known, member.Key()); known && isRepeat(object, member) || !known && holdsText(member) {
 			member.Remove()
 		}
 	}
 }
 
-// HoldsText reports whether a value is or has a string or a list, which may be one of token ids.
-func HoldsText(value sse.Value) bool {
+// holdsText reports whether a value is or has a string or a list, which may be one of token ids.
+func holdsText(value sse.Value) bool {
 	if !value.IsObject() {
 		return value.IsString() || value.HasItems()
 	}
 	for member := range value.Items() {
-		if HoldsText(member) || strings.ContainsFunc(member.Key(), isNotInName) { // some shapes of logprobs have tokens for keys
+		if holdsText(member) || strings.ContainsFunc(member.Key(), isNotInName) { // some shapes of logprobs have tokens for keys
 			return true
 		}
 	}

@@ -31,6 +31,9 @@ type Run struct {
 	held           int // bytes, by the filters
 	prompt, cached int
 
+	// AwaitsUsage is [stages.Params.AwaitUsage].
+	AwaitsUsage bool
+
 	// Result is complete after Close.
 	Result Result
 
@@ -64,6 +67,7 @@ func (r *Result) SetFinishReason(reason []byte) {
 
 type choice struct {
 	begun, ended bool
+	halted       bool // by a stage, while the backend went on
 	tokens       int  // generated so far
 	base         int  // of them, before the current request to the backend
 	tracked      bool // every token shows, by its id or in a running total
@@ -89,7 +93,7 @@ func New(filter stages.Filter, choices int) *Run {
 // is nil if the choice has ended by a stage's decision.
 func (r *Run) Filter(d *Delta) *stages.Chunk {
 	state := perchoice.At(&r.choices, d.Choice)
-	if state.ended && r.halted || r.paused {
+	if state.ended && (r.halted || state.halted) || r.paused {
 		return nil
 	}
 	if !r.makeChunk(state, d) {
@@ -100,7 +104,8 @@ func (r *Run) Filter(d *Delta) *stages.Chunk {
 	case r.chunk.Finish == stages.Pause:
 		r.paused, r.note = true, r.chunk.Note
 	case r.chunk.Finish == stages.Halt && d.Finish == stages.Open:
-		r.halted = true
+		state.halted = true
+		r.halted = r.halted || !r.AwaitsUsage || state.tracked
 	}
 	return &r.chunk
 }

@@ -13,18 +13,16 @@ import (
 
 // writeCalls gives a message the calls among spans, and reports whether it then has any.
 func (w *rewriter) writeCalls(at *located, d *reply.Delta, state *choiceState, spans []stages.Span, indexed bool) bool {
-	switch calls := w.callList(state, spans, indexed); {
-	case calls == nil && d.Calls != nil:
-		at.calls.Remove()
-	case calls == nil:
+	calls := w.callList(state, spans, indexed)
+	if calls == nil && d.Calls == nil {
 		return d.Call // in the older member function_call
-	case string(calls) != string(d.Calls):
-		at.message.Set("tool_calls", calls)
-		fallthrough
-	default:
-		return true
 	}
-	return false
+	if calls == nil {
+		at.calls.Remove()
+	} else if string(calls) != string(d.Calls) {
+		at.message.Set("tool_calls", calls)
+	}
+	return calls != nil
 }
 
 // callList returns the tool_calls list for the calls that the backend parsed and

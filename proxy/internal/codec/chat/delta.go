@@ -16,7 +16,7 @@ import (
 // answer, so all but the chunk's last run are queued to go ahead of it.
 func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (says bool) {
 	state := w.choice(c.Choice)
-	state.drafted = max(state.drafted, c.DraftedCalls)
+	state.drafted, state.retracted = max(state.drafted, c.DraftedCalls), state.retracted || c.Retracts
 	role := at.message.Get("role")
 	firstRole := role.IsString() && !state.hasRole
 	state.hasRole = state.hasRole || firstRole
@@ -56,7 +56,7 @@ func (w *rewriter) rewriteDelta(at *located, d *reply.Delta, c *stages.Chunk) (s
 
 	finished := c.Finish != stages.Open && c.Finish != stages.Pause
 	generated := carries || calls || w.keepsParts(at) || len(reasoning)+len(answer) > 0
-	if generated || firstRole || finished || len(at.message.Get("refusal").Text()) > 0 || hasAttachment(at.message) {
+	if generated || firstRole || finished || len(at.message.Get("refusal").Text()) > 0 || hasAttachment(at) {
 		return true
 	}
 	return !w.hiding.Hides() && (hasOthers(&messageLevel, at.message) || hasOthers(&choiceLevel, at.choice))

@@ -63,7 +63,9 @@ func (e *exchange) writeExtras(body codec.Body, r *stages.Request) codec.Body {
 	if wanted.Has(stages.RunningUsage) {
 		wanted |= stages.FinalUsage // vLLM gives the one only with the other
 	}
-	r.Send.Extras = r.Asked.Extras
+	if r.Send.Extras = r.Asked.Extras; r.Send.Hiding != stages.Shown {
+		wanted &^= stages.Thoughts
+	}
 	if wanted.Has(stages.Stream) && !r.Asked.Extras.Has(stages.Stream) && r.Backend.Has(stages.Streams) {
 		body, e.added = body.Set("stream", "true"), append(e.added, backend.AddedStream)
 		r.Send.Extras |= stages.Stream
@@ -77,7 +79,7 @@ func (e *exchange) writeExtras(body codec.Body, r *stages.Request) codec.Body {
 			continue // the client has its own plans for the backend's parser
 		}
 		r.Send.Extras |= ask.Extra
-		if !isAsked(e.members, ask) {
+		if !isAsked(e.members, ask) || ask.Extra == stages.Thoughts { // which hiding has taken out
 			body, e.added = body.Set(ask.Path, ask.Value), append(e.added, ask.Addition())
 		}
 	}

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"slices"
 	"strconv"
 
 	"thinkwire/internal/bytebuf"
@@ -81,6 +82,11 @@ func (f *folder) fold() {
 			folded := perchoice.At(&f.choices, index)
 			if *folded == nil {
 				*folded = newFoldedChoice(index)
+			}
+			if state := f.choice(index); state.retracted {
+				message := &(*folded).message
+				message.members = slices.DeleteFunc(message.members, func(m *gathered) bool { return m.key != "content" && isTextKey(m.key) })
+				state.retracted = false
 			}
 			f.size += (*folded).add(choice)
 		}

@@ -33,6 +33,7 @@ type rewriter struct {
 	sumsRunning    bool // a running total is that of all choices
 	withholds      bool // the backend may count reasoning that it does not show
 	continues      bool // the prompt ends with the client's own text
+	limit          int  // of tokens, if a finish at it may not say so
 	expected       int  // choices
 
 	ungrammatical bool   // a forced call was not JSON
@@ -75,6 +76,7 @@ type choiceState struct {
 	finished      bool
 	called        bool // a forced call's arguments have begun
 	running       bool // it has had a running total
+	retracted     bool // what it has had as reasoning was not
 	strayLogprobs bool // they have not matched the ids beside them
 	backendCalls
 	calls int // that the proxy made of its text
@@ -96,6 +98,9 @@ func (e *exchange) Rewriter(r *stages.Request, run *reply.Run, _ func() *reply.R
 		withholds:      r.Backend.Has(stages.Withholds),
 		continues:      e.continues,
 		expected:       r.Choices,
+	}
+	if w.withholds && r.Choices == 1 {
+		w.limit = r.Send.MaxTokens
 	}
 	if e.dialect.Echoes && !r.Send.Extras.Has(stages.Stream) {
 		w.echo = e.server.Echo(r.Format)

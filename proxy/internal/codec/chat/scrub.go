@@ -21,9 +21,9 @@ var (
 	messageLevel = codec.Level{Known: []string{
 		"role", "content", "reasoning", "reasoning_content", "tool_calls", "function_call", "refusal",
 	}}
-	// answerLevel and endLevel are the same, once the reasoning is over.
-	answerLevel = codec.Level{Known: append([]string{"annotations", "audio"}, messageLevel.Known...)}
-	endLevel    = codec.Level{Known: append([]string{"stop_reason", "matched_stop"}, choiceLevel.Known...)}
+	// These have more, which is not about the reasoning once that is over.
+	answerLevel = codec.Level{Known: append([]string{"annotations", "audio", "images"}, messageLevel.Known...)}
+	endLevel    = codec.Level{Known: append([]string{"stop_reason", "matched_stop", "content_filter_results"}, choiceLevel.Known...)}
 
 	logprobsLevel = codec.Level{Known: []string{"content"}}
 	callLevel     = codec.Level{Known: []string{"index", "id", "type", "function", "custom", "extra_content"}}
@@ -50,10 +50,12 @@ func scrubCall(call sse.Value) {
 	googleLevel.Scrub(call.Get("extra_content").Get("google"), stages.Hidden)
 }
 
-// hasAttachment reports whether a message has kept a member that belongs to the answer.
-func hasAttachment(message sse.Value) bool {
-	annotations, audio := message.Get("annotations"), message.Get("audio")
-	return annotations.HasItems() && !annotations.Changed() || audio.IsObject() && !audio.Changed()
+// hasAttachment reports whether a choice has kept a member that belongs to the answer, or a filter's verdict.
+func hasAttachment(at *located) bool {
+	kept := func(v sse.Value) bool { return (v.HasItems() || v.IsObject()) && !v.Changed() }
+	verdict := at.choice.Get("content_filter_results")
+	return kept(at.message.Get("annotations")) || kept(at.message.Get("audio")) || kept(at.message.Get("images")) ||
+		kept(verdict) && bytes.Contains(verdict.Raw(), []byte("true"))
 }
 
 // hasOthers reports whether object has a member of the backend's own that says something.
@@ -70,16 +72,13 @@ func (w *rewriter) scrubChoice(at *located, c *stages.Chunk, key string) {
 	if !w.hiding.Hides() {
 		return
 	}
-	if c.Finish != stages.Open && w.run.InBlock(c.Choice) {
-		// The token or string that stopped it is part of the reasoning.
-		at.choice.Delete("stop_reason")
-		at.choice.Delete("matched_stop")
+	for _, key := range [...]string{"stop_reason", "matched_stop"} {
+		// In a block, the token or string that stopped it is part of the reasoning.
+		if stop := at.choice.Get(key); !stop.IsNull() && (c.Finish == stages.Open || w.run.InBlock(c.Choice)) {
+			stop.Remove()
+		}
 	}
-	if c.Finish == stages.Open {
-		choiceLevel.Scrub(at.choice, w.hiding)
-	} else {
-		endLevel.Scrub(at.choice, w.hiding)
-	}
+	endLevel.Scrub(at.choice, w.hiding)
 	if w.run.Thought(c.Choice) && w.run.InBlock(c.Choice) && len(c.Spans) > 0 {
 		messageLevel.Scrub(at.message, w.hiding)
 	} else {

@@ -41,6 +41,9 @@ func (w *rewriter) rewriteMessage(root, choice sse.Value) {
 	if d.Finish == stages.Open {
 		d.Finish = stages.Length // nothing more will come
 	}
+	if d.Finish == stages.Stop && w.limit > 0 && len(d.IDs) == 0 && findUsage(root).Get("completion_tokens").Count() >= w.limit {
+		d.Finish = stages.Length // whatever a gateway calls it
+	}
 	if generated, echoed := bytes.CutPrefix(d.Answer, []byte(w.echo)); echoed && w.echo != "" && len(d.Reasoning) == 0 {
 		d.Answer = generated
 		at.message.SetText("content", generated)
