@@ -161,6 +161,10 @@ func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages
 		c.machine.state, c.confirmed, c.constrained = startOutside, c.proven, true
 		return
 	}
+	if c.parser && c.machine.state == startInside && c.beginsSpelled(tokens, word) {
+		c.machine.state, c.emptied = startOutside, true
+		return
+	}
 	// A parser that found the block empty sends only the answer. Ids would show its
 	// closer. Without them this is a guess, which a closer or a cut-off end refutes.
 	unseen := len(tokens) == 0 || isBlindStep(tokens)

@@ -105,8 +105,8 @@ func (c *choice) dropsEmptyBlock(tokens []stages.Token, text []byte) bool {
 func (c *choice) maySpell(tokens []stages.Token) int {
 	if c.presplit.pieces == nil {
 		c.presplit.pieces = []int32{}
-		word := strings.TrimFunc(c.markers.Close[0], func(r rune) bool { return !unicode.IsLetter(r) })
-		for from := 0; from < min(len(word)-2, 4); from++ {
+		word := c.closerWord()
+		for from := 0; from <= min(len(word)-shortestPiece, shortestPiece); from++ {
 			if ids, _ := c.backend.Vocabulary(word[from:]); len(ids) > 0 {
 				c.presplit.pieces = append(c.presplit.pieces, ids[len(ids)-1])
 			}
@@ -118,4 +118,24 @@ func (c *choice) maySpell(tokens []stages.Token) int {
 		}
 	}
 	return -1
+}
+
+const shortestPiece = 3 // letters
+
+func (c *choice) closerWord() string {
+	if !c.markers.Splits() {
+		return ""
+	}
+	return strings.TrimFunc(c.markers.Close[0], func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+// beginsSpelled reports whether tokens begin with the closer in ordinary tokens, which text lacks.
+func (c *choice) beginsSpelled(tokens []stages.Token, word []byte) bool {
+	const longest = 6 // tokens, with padding
+	if found, partial := beginsWith(word, c.markers.Close); found || partial || len(tokens) < 2 || !c.mayLookUp(1) {
+		return false
+	}
+	text, _ := detokenize(c.backend, tokens[:min(len(tokens), longest)])
+	found, _ := beginsWith([]byte(strings.TrimSpace(text)), c.markers.Close)
+	return found
 }

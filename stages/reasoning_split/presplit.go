@@ -1,6 +1,7 @@
 package reasoningsplit
 
 import (
+	"bytes"
 	"slices"
 
 	"thinkwire/stages"
@@ -19,10 +20,11 @@ type presplit struct {
 	// mayHideCloser is set after a step of several tokens without ids.
 	mayHideCloser bool
 
-	unclear bool    // the text cannot be counted again, as the parser has blurred where the block lay
-	steps   int     // chunks that had tokens
-	pieces  []int32 // of the closer in ordinary tokens
-	pieceAt int     // how many tokens had been settled after the last of them; 0 for none
+	unclear     bool    // the text cannot be counted again, as the parser has blurred where the block lay
+	steps       int     // chunks that had tokens
+	pieces      []int32 // of the closer in ordinary tokens
+	writesPiece bool    // the reasoning has the end of the closer's word as text
+	pieceAt     int     // how many tokens had been settled after the last of them; 0 for none
 
 	sawCloser   bool // by its id
 	endedAtTool bool // the backend's parser has left the block at a tool opener's id
@@ -63,6 +65,9 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natura
 	for _, s := range chunk.Spans {
 		if s.Kind == stages.Reasoning {
 			thought += len(s.Text)
+			if word := c.closerWord(); !c.detokenizes && len(word) >= shortestPiece {
+				p.writesPiece = p.writesPiece || bytes.Contains(s.Text, []byte(word[len(word)-shortestPiece:]))
+			}
 			if !p.quotesTool {
 				at, _ := indexAny(s.Text, c.markers.Tools)
 				p.quotesTool = at >= 0
@@ -226,6 +231,10 @@ func (c *choice) settleSpelledCloser(n int) (found bool) {
 		return false
 	}
 	before, through, found, known := c.findSpelled(c.markers.Close[0], q.waiting()[:n])
+	if !c.detokenizes && !p.writesPiece { // the reasoning does not account for it
+		before, found = c.maySpell(q.waiting()[:n]), true
+		through, q.guessed = before+1, true
+	}
 	if q.guessed = q.guessed || !known; found {
 		q.settle(before, stages.Reasoning)
 		q.settle(through-before, stages.Marker)
