@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -74,7 +75,7 @@ func TestAFormatThatIsVouchedForIgnoresOtherClosers(t *testing.T) {
 }
 
 // firstAnswerBeforeTheEnd reports whether a client gets "4" while the backend has
-// yet to send its finish. If not, it has had a heartbeat instead.
+// yet to send its finish. Another choice's role shows that the proxy has read that far.
 func firstAnswerBeforeTheEnd(t *testing.T, e *engine, settings, tokens string, members ...string) bool {
 	release := make(chan struct{})
 	defer close(release)
@@ -90,14 +91,14 @@ func firstAnswerBeforeTheEnd(t *testing.T, e *engine, settings, tokens string, m
 	e.Handlers[chatRoute] = func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		before, _, _ := strings.Cut(record(source, r), `"finish_reason":"stop"`)
-		proxytest.Write(w, before[:strings.LastIndex(before, "\n\n")+2])
+		proxytest.Write(w, before[:strings.LastIndex(before, "\n\n")+2]+`data: {"choices":[{"index":1,"delta":{"role":"other"}}]}`+"\n\n")
 		<-release
 	}
-	response := serve(t, e, settings+"\nheartbeat: {interval: 300ms}").Send(http.MethodPost, chatRoute, ask("", append(members, proxytest.Streamed)...))
+	response := serve(t, e, settings).Send(http.MethodPost, chatRoute, ask("", append(members, proxytest.Streamed)...))
 	defer func() { _ = response.Body.Close() }()
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
-		if strings.Contains(lines.Text(), `"content":"4"`) || strings.HasPrefix(lines.Text(), ": keep-alive") {
-			return lines.Text()[0] != ':'
+		if answered := strings.Contains(lines.Text(), `"content":"4"`); answered || strings.Contains(lines.Text(), "other") {
+			return answered
 		}
 	}
 	t.Fatal("the stream ended")
@@ -134,6 +135,60 @@ func TestWhichAnswersWait(t *testing.T) {
 				t.Errorf("the answer should flow: %v", tc.flows)
 			}
 		})
+	}
+}
+
+func TestHeldTextKeepsTheLineAlive(t *testing.T) {
+	talks := func(w http.ResponseWriter, r *http.Request) {
+		for w.Header().Set("Content-Type", "text/event-stream"); r.Context().Err() == nil; time.Sleep(time.Millisecond) {
+			proxytest.Write(w, "data: "+content("secret")+"\n\n")
+		}
+	}
+	p := serve(t, &engine{Dialect: "openai", Handlers: proxytest.OnChat(talks)}, "heartbeat: {interval: 20ms}")
+	response := p.Send(http.MethodPost, chatRoute, ask("", proxytest.Streamed, hide))
+	defer func() { _ = response.Body.Close() }()
+	if line, _ := bufio.NewReader(response.Body).ReadString('\n'); line != ": keep-alive\n" {
+		t.Errorf("got %q", line)
+	}
+}
+
+func TestWhoDecidesOnHiding(t *testing.T) {
+	for _, tc := range []struct {
+		options, member string
+		plain           bool // the model does not reason
+		status          int
+		reasoning       string
+	}{
+		{"default: true, enforce: true", hide, false, 200, "a"},
+		{"default: false, enforce: true", `"seed":1`, true, 503, ""},
+	} {
+		e := &engine{}
+		if tc.plain {
+			e.Markers = []string{"<a>", "<b>"}
+		}
+		got := serve(t, e, "stages: {reasoning_split: , include_reasoning: {"+tc.options+"}}").Chat(ask("<think>|a|</think>|4", tc.member))
+		if got.Status != tc.status || got.Reasoning != tc.reasoning {
+			t.Errorf("%s: got %s", tc.options, got.Body)
+		}
+	}
+}
+
+func TestHidingTakesStopStringsOnlyWhereAnEndCouldBeMistaken(t *testing.T) {
+	for name, tc := range map[string]struct {
+		engine   *engine
+		settings string
+		taken    bool
+	}{
+		"a server that names its stops": {&engine{Dialect: "sglang"}, "", false},
+		"that, without look-ups":        {&engine{Dialect: "sglang", Key: "k"}, "upstream: {dialect: sglang}", true},
+		"one that does not name them":   {&engine{Dialect: "llamacpp"}, "", true},
+		"that, with a declared start":   {&engine{Dialect: "llamacpp"}, core("start: outside"), false},
+		"no splitter":                   {&engine{Dialect: "openai"}, "stages: {include_reasoning: }", false},
+	} {
+		got := serve(t, tc.engine, tc.settings).Chat(ask("4|END|5", hide, `"stop":"END"`))
+		if got.Content != "4" || has("stop")(tc.engine.LastChat()) == tc.taken {
+			t.Errorf("%s: sent %s; got %s", name, tc.engine.LastChat().Raw, got.Body)
+		}
 	}
 }
 

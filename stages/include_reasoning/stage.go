@@ -71,7 +71,7 @@ func askForEvidence(r *stages.Request) error {
 		r.Send.Extras |= stages.Special // any known closer counts
 	}
 	if len(r.Send.Stop) == 0 {
-		return nil
+		return nil // which spares the look-up
 	}
 	// Text that nothing has settled is the answer only if the model itself ended it.
 	if b := r.Belief(); !b.Settled() && (b.Evidence() == stages.Guessed || !r.Backend.Has(stages.NamesStop)) {

@@ -102,17 +102,12 @@ func (c *choice) readLead(chunk *stages.Chunk) {
 	if c.hiding && !b.Start.Inside {
 		b = c.verify()
 	}
-	if b.Start.Inside || c.hiding && !c.isSafe(b, chunk.Tokens) {
+	if b.Start.Inside || c.hiding && (!b.Settled() || c.isBlind(b, chunk.Tokens)) {
 		q.phase, b = provisional, assumed(b, true)
 	} else {
 		q.phase = watching
 	}
 	c.reread(chunk, b)
-}
-
-// isSafe reports whether hidden reasoning stays hidden if the choice is read by b.
-func (c *choice) isSafe(b stages.Belief, last []stages.Token) bool {
-	return b.Settled() && !c.isBlind(b, last)
 }
 
 // isBlind reports whether a block could have come and gone without a trace, as the
@@ -148,7 +143,7 @@ func (c *choice) readProvisional(chunk *stages.Chunk) {
 	c.filter(chunk)
 	if q.size > verifyPast && b.Start.Inside && !c.confirmed {
 		b = c.verify()
-		proven := b.Evidence().Proves() && c.reads(b)
+		proven := b.Evidence().Proves() && c.reads(b) && !c.mayBeBareAnswer()
 		if proven {
 			c.reading = c.by(b)
 		}
@@ -167,7 +162,7 @@ func (c *choice) conclude(chunk *stages.Chunk) {
 		b = c.verify()
 		closed, doubtful = c.closerIn(text, b)
 	}
-	natural := c.endsNaturally(chunk)
+	natural, blind := c.endsNaturally(chunk), c.hiding && c.isBlind(b, chunk.Tokens)
 	switch {
 	case closed != nil && (b.Start.Inside || !b.Settled()):
 		if c.settle(chunk, shownBy(b, closed, true)); doubtful && !b.Settled() {
@@ -175,20 +170,26 @@ func (c *choice) conclude(chunk *stages.Chunk) {
 		} else if closed == b.Format {
 			c.learn(b, true)
 		}
-	case natural && b.Start.Inside && c.parser && !q.hasIDs:
-		c.settle(chunk, assumed(b, false)) // a parser that finds the block empty sends only the answer
-	case c.isSafe(b, chunk.Tokens):
+	case natural && c.mayBeBareAnswer():
+		c.settle(chunk, assumed(b, false))
+	case b.Settled() && !blind:
 		c.settle(chunk, b)
-	case !natural && !c.hiding: // a guess keeps the text from the answer only if it was cut off, and a name never does
-		c.settle(chunk, assumed(b, b.Start.Inside && chunk.Finish != stages.Stop && (b.FormatFrom != format.FromName || b.Start.From != stages.StartFromGuess)))
-	case natural && !(c.hiding && c.isBlind(b, chunk.Tokens)):
+	case !natural && !c.hiding:
+		// A guess keeps the text from the answer only if it was cut off, and a name never does.
+		byName := b.FormatFrom == format.FromName && b.Start.From == stages.StartFromGuess
+		c.settle(chunk, assumed(b, b.Start.Inside && chunk.Finish != stages.Stop && !byName))
+	case natural && !blind:
 		c.learn(b, false)
-		c.settle(chunk, assumed(b, b.Settled() && b.Start.Inside))
+		c.settle(chunk, assumed(b, false))
 	default:
 		c.settle(chunk, b)
 		c.withhold(chunk)
 	}
 }
+
+// mayBeBareAnswer reports whether a parser may have found the block empty, and so sent only
+// the answer. Ids would show the closer.
+func (c *choice) mayBeBareAnswer() bool { return c.parser && !c.inquiry.hasIDs }
 
 // withhold hides all that a choice has.
 func (c *choice) withhold(chunk *stages.Chunk) {
@@ -198,7 +199,9 @@ func (c *choice) withhold(chunk *stages.Chunk) {
 	for i := range chunk.Tokens {
 		chunk.Tokens[i].Hidden = true
 	}
-	c.trace.Withheld = c.trace.Withheld || c.hadText
+	if c.hadText {
+		c.trace.Withheld = true
+	}
 }
 
 // readWatched passes a chunk on, and at the end has the count rest on what can be proven.
@@ -241,7 +244,10 @@ func (c *choice) settle(chunk *stages.Chunk, b stages.Belief) {
 		if chunk.Retracts = q.phase != leading; chunk.Retracts && !c.hiding {
 			q.markSent(c.heldTokens())
 		}
-		c.restart(b, nil)
+		if chunk.Retracts && len(c.choices) == 1 {
+			c.trace.SplitBy = ""
+		}
+		*c = c.by(b).newChoice()
 		q.replay(c.filter, chunk)
 	}
 	c.inquiry = nil
@@ -265,16 +271,9 @@ func (c *choice) reread(chunk *stages.Chunk, b stages.Belief) {
 		q.watch.read(q.with(chunk), b.Format)
 		q.transcript = transcript{}
 	}
-	c.restart(b, q)
-	earlier.replay(c.filter, chunk)
-}
-
-func (c *choice) restart(b stages.Belief, q *inquiry) {
-	if c.inquiry.phase != leading && q == nil && len(c.choices) == 1 {
-		c.trace.SplitBy = ""
-	}
 	*c = c.by(b).newChoice()
 	c.inquiry = q
+	earlier.replay(c.filter, chunk)
 }
 
 // endInquiry records how the choice came to be read.
