@@ -86,13 +86,19 @@ func (p *pump) pumpReply(source io.Reader) error {
 	p.reply.SetPulse(p.pulse())
 	_, err := io.Copy(p, source)
 	if err == nil {
-		err = p.rewrite(p.events.End())
+		err = p.rewriteRest()
 	}
 	if errors.Is(err, errEnough) {
 		return nil
 	}
 	return err
 }
+
+// rewriteRest deals with an event that the stream ended in. Inlined, it would add to
+// the stack under every event.
+//
+//go:noinline
+func (p *pump) rewriteRest() error { return p.rewrite(p.events.End()) }
 
 func (p *pump) Write(piece []byte) (int, error) {
 	for rest := piece; len(rest) > 0; {

@@ -48,6 +48,9 @@ func (c *choice) feedAligned(tokens []stages.Token, text []byte) {
 }
 
 // addGroup is for tokens whose text, if it is there, takes size bytes among what the machine has found.
+// It is kept out of line for the stack's sake.
+//
+//go:noinline
 func (c *choice) addGroup(tokens []stages.Token, text []byte, size int) {
 	if c.aligner.fed += size; len(tokens) == 0 {
 		return

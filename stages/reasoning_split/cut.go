@@ -21,27 +21,10 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.
 		if marker == "" {
 			continue
 		}
-		var at int
-		present, sure := true, true
-		switch {
-		case c.blockDropped:
-			present, c.blockDropped = false, !slices.Contains(c.markers.Close, marker)
-		case c.mayTrail(marker, tokens, text):
-			c.queue.guessed = true
-			continue
-		case agreed.holds(marker, &c.vocabulary, tokens[i:], text):
-			at = bytes.Index(text, []byte(marker))
-		case slices.Contains(c.markers.Tools, marker) && c.machine.inBlock() && c.closesAfter(tokens[i:]):
-			continue // it is reasoning, wherever a parser took it from
-		case c.machine.wants(marker) || c.machine.undecided():
-			at, present, sure = c.locate(marker, tokens, i, text, call)
-		default:
+		at, present := c.place(marker, tokens, i, text, call, &agreed)
+		if at < 0 {
 			continue
 		}
-		if at < 0 { // an earlier cut went past it
-			continue
-		}
-		c.queue.guessed = c.queue.guessed || !sure
 		c.feedAligned(tokens[:i], text[:at])
 		text = text[at:]
 		switch {
@@ -63,6 +46,27 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.
 	c.machine.feed(text)
 	c.readCall(parsed)
 	c.addGroup(tokens, text, len(text)+1)
+}
+
+// place returns where the marker tokens[i] is in text, or was before the backend took it
+// out. It is negative if the chunk is not to be cut there.
+func (c *choice) place(marker string, tokens []stages.Token, i int, text []byte, call bool, agreed *agreement) (at int, present bool) {
+	switch {
+	case c.blockDropped:
+		c.blockDropped = !slices.Contains(c.markers.Close, marker)
+		return 0, false
+	case c.mayTrail(marker, tokens, text):
+		c.queue.guessed = true
+	case agreed.holds(marker, &c.vocabulary, tokens[i:], text):
+		return bytes.Index(text, []byte(marker)), true // an earlier cut may have gone past it
+	case slices.Contains(c.markers.Tools, marker) && c.machine.inBlock() && c.closesAfter(tokens[i:]):
+		// It is reasoning, wherever a parser took it from.
+	case c.machine.wants(marker) || c.machine.undecided():
+		at, present, sure := c.locate(marker, tokens, i, text, call)
+		c.queue.guessed = c.queue.guessed || !sure
+		return at, present
+	}
+	return -1, false
 }
 
 // mayTrail reports whether the text of a marker that only a logprob shows may be yet

@@ -48,6 +48,20 @@ func (r *reading) needsInquiry() bool {
 	return !b.Evidence().Proves() || r.hiding && (r.mayLackMarkers() || r.parser && b.Start.Inside || mayBeMistaken)
 }
 
+// opensAtOnce ends the inquiry, and reports so, if a choice's first text begins with the
+// opener that was expected. Most do, and they then need no deeper stack than other chunks.
+func (c *choice) opensAtOnce(chunk *stages.Chunk) bool {
+	if q := c.inquiry; q.phase != leading || len(q.steps) > 0 || len(chunk.Spans) == 0 || c.reading != c.believed {
+		return false
+	}
+	opens, _ := beginsWith(textOf(chunk.Spans, stages.Answer), c.belief.Format.Open)
+	if opens {
+		c.reading = c.by(shownBy(c.belief, c.belief.Format, c.belief.Start.Inside))
+		c.endInquiry()
+	}
+	return opens
+}
+
 func (c *choice) inquire(chunk *stages.Chunk) {
 	q := c.inquiry
 	q.hasIDs = q.hasIDs || len(chunk.Tokens) > 0 && chunk.Tokens[len(chunk.Tokens)-1].ID != stages.Unknown
@@ -247,7 +261,7 @@ func (c *choice) settle(chunk *stages.Chunk, b stages.Belief) {
 		if chunk.Retracts && len(c.choices) == 1 {
 			c.trace.SplitBy = ""
 		}
-		*c = c.by(b).newChoice()
+		c.restart(c.by(b))
 		q.replay(c.filter, chunk)
 	}
 	c.inquiry = nil
@@ -271,7 +285,7 @@ func (c *choice) reread(chunk *stages.Chunk, b stages.Belief) {
 		q.watch.read(q.with(chunk), b.Format)
 		q.transcript = transcript{}
 	}
-	*c = c.by(b).newChoice()
+	c.restart(c.by(b))
 	c.inquiry = q
 	earlier.replay(c.filter, chunk)
 }

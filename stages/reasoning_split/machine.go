@@ -257,6 +257,9 @@ func (m *machine) route(input []byte, at int, r *rule) []byte {
 	return input
 }
 
+// emit is kept out of line, as each piece built in its callers would add to every stream's stack.
+//
+//go:noinline
 func (m *machine) emit(kind stages.Kind, text []byte) {
 	if len(text) > 0 {
 		m.pieces = append(m.pieces, piece{Span: stages.Span{Kind: kind, Text: text}})

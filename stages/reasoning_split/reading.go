@@ -34,15 +34,17 @@ func (r *reading) by(b stages.Belief) *reading {
 	return &other
 }
 
-func (r *reading) newChoice() choice {
-	c := choice{reading: r, machine: machine{grammar: r.grammar, tools: r.tools}}
+// restart has the choice begin anew under a reading. It works in place, as a copy
+// on the stack would double the memory of every stream.
+func (c *choice) restart(r *reading) {
+	*c = choice{}
+	c.reading, c.machine.grammar, c.machine.tools = r, r.grammar, r.tools
 	if r.belief.Start.Inside && r.grammar.format.Splits() {
 		c.machine.state = startInside
 	}
 	if r.specials == shownToProxy && r.belief.Format.Special {
 		c.machine.isSpecial = specialTokens(r.grammar, r.backend)
 	}
-	return c
 }
 
 // mayLackMarkers reports whether the backend may have removed the markers unseen.

@@ -57,12 +57,13 @@ func (r *reply) filter(chunk *stages.Chunk) {
 	}
 	slot := perchoice.At(&r.choices, chunk.Choice)
 	if *slot == nil {
-		*slot = new(r.believed.newChoice())
+		*slot = new(choice)
+		(*slot).restart(r.believed)
 		if r.believed.needsInquiry() {
 			(*slot).inquiry = new(inquiry)
 		}
 	}
-	if c := *slot; c.inquiry != nil {
+	if c := *slot; c.inquiry != nil && !c.opensAtOnce(chunk) {
 		c.inquire(chunk)
 	} else {
 		c.filter(chunk)

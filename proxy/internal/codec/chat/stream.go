@@ -26,16 +26,8 @@ type stream struct {
 }
 
 func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
-	if string(e.Name) == backend.PromptAnnotation && len(e.Data) == 0 {
-		if !w.continues {
-			w.promptText = bytes.Clone(lastBytes([]byte(backend.Annotation(e))))
-		}
-		if w.leftovers.promptText {
-			return dst, nil
-		}
-	}
 	if len(e.Data) == 0 {
-		return codec.AppendDataless(dst, e, w.hiding), nil
+		return w.appendDataless(dst, &e), nil
 	}
 	w.borrow()
 	defer w.giveBack()
@@ -60,6 +52,28 @@ func (w *rewriter) Event(dst []byte, e sse.Event) ([]byte, error) {
 		dst = w.appendFlush(dst)
 	}
 	return dst, nil
+}
+
+// appendDataless reads the end of the prompt from an annotation, and passes on any other such event.
+func (w *rewriter) appendDataless(dst []byte, e *sse.Event) []byte {
+	if string(e.Name) == backend.PromptAnnotation {
+		if !w.continues {
+			w.promptText = bytes.Clone(lastBytes([]byte(backend.Annotation(*e))))
+		}
+		if w.leftovers.promptText {
+			return dst
+		}
+	}
+	return codec.AppendDataless(dst, *e, w.hiding)
+}
+
+// keepSpareUsage keeps a usage that is not in its usual place, and reports whether there was one.
+func (w *rewriter) keepSpareUsage(root sse.Value) bool {
+	usage := findUsage(root)
+	if usage.IsObject() {
+		w.spareUsage = new(w.readTotals(usage))
+	}
+	return usage.IsObject()
 }
 
 // appendOther deals with an event that is no chunk. root is absent if it is no JSON.
@@ -115,8 +129,8 @@ func (w *rewriter) rewrite(root sse.Value) (keep bool, token plainToken) {
 	case running && w.leftovers.runningUsage, !running && w.leftovers.usage:
 		usage.Remove()
 	}
-	if elsewhere := findUsage(root); !usage.IsObject() && elsewhere.IsObject() {
-		w.spareUsage, token = new(w.readTotals(elsewhere)), plainToken{}
+	if !usage.IsObject() && w.keepSpareUsage(root) {
+		token.text = sse.Value{} // a stencil would miss the next
 	}
 
 	w.stripRoot(root)
