@@ -386,6 +386,15 @@ func TestTokensInDoubtAreHidden(t *testing.T) {
 	}
 }
 
+func TestPaddingBeforeAParsedOpenerIsHiddenWithIt(t *testing.T) {
+	const newline, answer = 0, 2
+	whole := `{"choices":[{"message":{"reasoning":"a","content":"4"},` + ids(newline, proxytest.OpenerID, 1, proxytest.CloserID, answer) + `,` + stop + `}]}`
+	e := &engine{Vocabulary: []string{"\n", "a", "4"}, Handlers: proxytest.OnChat(proxytest.Reply(200, whole))}
+	if got := serve(t, e, "").Chat(ask("", hide, `"return_token_ids":true`)); !strings.Contains(got.Body, ids(answer)) {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
 func TestAParsersEmptyBlockDoesNotCostTheAnswer(t *testing.T) {
 	parser := map[string]http.HandlerFunc{"/model_info": proxytest.Reply(200, `{"reasoning_parser":"qwen3"}`)}
 	p := serve(t, &engine{Dialect: "sglang", Opened: true, Parser: true, Handlers: parser}, "")

@@ -192,7 +192,7 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 			continue
 		case c.continuesOpener(t, thought && i+1 < len(q.waiting())):
 			p.matched++
-			q.settle(i, stages.Answer)
+			q.settle(i, c.kindBeforeOpener(q.waiting()[:i]))
 		default:
 			p.matched = 0
 			continue
@@ -202,6 +202,14 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 	}
 	q.checked = len(q.waiting())
 	return wasInside
+}
+
+// kindBeforeOpener labels the tokens that lead up to an opener. Padding at the start belongs to the marker.
+func (c *choice) kindBeforeOpener(tokens []stages.Token) stages.Kind {
+	if c.queue.answered || slices.ContainsFunc(tokens, c.isThought) {
+		return stages.Answer
+	}
+	return stages.Marker
 }
 
 // checkOpener doubts an opener without an id unless the backend steps by single tokens.

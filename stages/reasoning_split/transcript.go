@@ -27,9 +27,8 @@ func (t *transcript) with(chunk *stages.Chunk) []byte {
 	if len(t.text) == 0 {
 		return text
 	}
-	joined := append(t.text, text...)
-	t.text = joined[:len(t.text)] // keeps the room, for add
-	return joined
+	t.text = slices.Grow(t.text, len(text)) // add uses the same room
+	return append(t.text, text...)
 }
 
 func (t *transcript) add(chunk *stages.Chunk) {
