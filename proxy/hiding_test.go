@@ -51,6 +51,15 @@ func TestHidingSurvivesAParserThatRunsAheadOfItsText(t *testing.T) {
 	}
 }
 
+func TestAnAnswerThatSoonQuotesTheCloserIsKeptWhole(t *testing.T) {
+	const closer, end = 6, 7 // after the vocabulary and the opener
+	events := []string{delta(`"reasoning":"a"`, ids(0, closer, 1)), content("Strip </think> first", ids(2, 3, 4, end), stop), "[DONE]"}
+	e := &engine{Opened: true, Vocabulary: []string{"a", "Strip", " </", "think>", " first"}, Handlers: proxytest.OnChat(proxytest.Events(events...))}
+	if got := serve(t, e, "").Chat(ask("", proxytest.Streamed, `"stop":"Observation:"`, hide)); got.Content != "Strip </think> first" {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
 func TestEnforceRefuses(t *testing.T) {
 	e := &engine{}
 	p := serve(t, e, enforce)

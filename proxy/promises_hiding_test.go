@@ -282,6 +282,8 @@ func TestCallsThatAParserTookFromTheThoughtAreDropped(t *testing.T) {
 	finish := `"finish_reason":"tool_calls"`
 	whole := `{"choices":[{"message":{"content":"<think>a","tool_calls":[{"function":{"name":"f","arguments":"secret"}},{"function":{"name":"f","arguments":"{}"}}]},` +
 		ids(opener, 9, callOpener, 9, callCloser, proxytest.CloserID, callOpener, 9, callCloser, 4) + `,` + finish + `}]}`
+	cutOff := `{"choices":[{"message":{"content":"<think>a</think>","tool_calls":[{"function":{"name":"f","arguments":"secret"}}]},` +
+		ids(opener, 9, callOpener, 9, callCloser, proxytest.CloserID) + `,` + finish + `}]}`
 	drafted := []string{content("<think>a", ids(opener, 9)), call(0, "secret", ids(callOpener, 9, callCloser)), content("</think>", ids(proxytest.CloserID))}
 	for name, tc := range map[string]struct {
 		handler http.HandlerFunc
@@ -290,6 +292,7 @@ func TestCallsThatAParserTookFromTheThoughtAreDropped(t *testing.T) {
 		"a real one follows": {proxytest.Events(append(drafted, call(1, "", ids(callOpener, 9, callCloser, 4), finish), "[DONE]")...), 1},
 		"none follows":       {proxytest.Events(append(drafted, content("4", ids(9, 4), finish), "[DONE]")...), 0},
 		"whole":              {proxytest.Reply(200, whole), 1},
+		"ids end at closer":  {proxytest.Reply(200, cutOff), 0},
 	} {
 		e := &engine{Root: "qwen3", Markers: markers, Handlers: proxytest.OnChat(tc.handler)}
 		got := serve(t, e, "").Chat(ask("", tools, hide))
@@ -387,10 +390,10 @@ func TestTokensInDoubtAreHidden(t *testing.T) {
 }
 
 func TestPaddingBeforeAParsedOpenerIsHiddenWithIt(t *testing.T) {
-	const newline, answer = 0, 2
-	whole := `{"choices":[{"message":{"reasoning":"a","content":"4"},` + ids(newline, proxytest.OpenerID, 1, proxytest.CloserID, answer) + `,` + stop + `}]}`
+	const newline, answer, opener, closer, end = 0, 2, 3, 4, 5
+	whole := `{"choices":[{"message":{"reasoning":"a","content":"4"},` + ids(newline, opener, 1, closer, answer, end) + `,` + stop + `}]}`
 	e := &engine{Vocabulary: []string{"\n", "a", "4"}, Handlers: proxytest.OnChat(proxytest.Reply(200, whole))}
-	if got := serve(t, e, "").Chat(ask("", hide, `"return_token_ids":true`)); !strings.Contains(got.Body, ids(answer)) {
+	if got := serve(t, e, "").Chat(ask("", hide, `"return_token_ids":true`)); !strings.Contains(got.Body, ids(answer, end)) {
 		t.Errorf("got %s", got.Body)
 	}
 }

@@ -27,7 +27,8 @@ def inherited_faults(proxied: Outcome, direct: Outcome, backend_parses: bool) ->
 
 def answers(outcome: Outcome) -> list[Answer]:
     choices = [outcome.reply.choices[index] for index in range(outcome.case.n)]
-    return [answer_of(choice.answer, choice.calls.values(), loose=True) for choice in choices]
+    texts = [choice.answer.lstrip().removeprefix(CLOSE) for choice in choices]  # the proxy drops a repeated closer
+    return [answer_of(text, choice.calls.values(), loose=True) for text, choice in zip(texts, choices, strict=True)]
 
 
 def splits_what_it_got(proxied: Outcome, direct: Outcome) -> bool:

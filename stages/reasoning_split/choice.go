@@ -55,7 +55,7 @@ func (c *choice) filter(chunk *stages.Chunk) {
 	end, natural := chunk.Finish != stages.Open, c.endsNaturally(chunk)
 	c.texts += min(len(chunk.Spans), 1)
 	tokens, eos := c.cutEOS(chunk)
-	c.countDraftedCalls(tokens)
+	c.countDraftedCalls(chunk.Tokens) // a tool parser may have cut the list off at the closer
 	// After a pause a parser may take the answer for reasoning, unless headers tell it better.
 	if c.presplit == nil && (!c.resumed || c.grammar.format.Messages != nil) && len(chunk.Spans) > 0 && chunk.Spans[0].Kind == stages.Reasoning {
 		c.beginPresplit()

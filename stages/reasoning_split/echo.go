@@ -19,6 +19,8 @@ type answerGuard struct {
 	calls []stages.Span
 	size  int // of both
 
+	opening []stages.Token // the answer's first tokens, while text trails them
+
 	suspect          suspicion
 	closers          []string
 	blanks, searched int    // bytes of text that are whitespace, and that hold no closer
@@ -57,6 +59,11 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, natural bool) {
 		g.calls, g.size = append(g.calls, ownSpan(chunk.Spans[i])), g.size+len(chunk.Spans[i].Parsed)
 	}
 	end := chunk.Finish != stages.Open
+	for _, t := range c.queue.tokens[:c.queue.settled] {
+		if t.Kind == stages.Answer && !t.Guess && len(g.opening) < c.lag+format.LongestMarker {
+			g.opening = append(g.opening, stages.Token{ID: t.ID})
+		}
+	}
 	if g.suspect == unexamined && !c.examineAnswer(end || len(g.calls) > 0) {
 		return
 	}
@@ -168,12 +175,18 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 	case !now && (mayOpen || mayClose || mayBeOther || mayCall || mayRepeat || len(g.text) < utf8.UTFMax*c.lag && utf8.RuneCount(g.text) < c.lag):
 		return false
 	default:
-		if at, after := indexAny(g.text, g.closers); at >= 0 && utf8.RuneCount(g.text[:at]) <= c.lag && c.lag > 0 {
+		if at, after := indexAny(g.text, g.closers); at >= 0 && utf8.RuneCount(g.text[:at]) <= c.lag && c.lag > 0 && !c.answerBegins(g.text[:after]) {
 			c.spans, g.text = append(c.spans, stages.Span{Kind: stages.Reasoning, Text: g.text[:at]}), g.text[after:]
 		}
 		g.suspect = cleared
 	}
 	return true
+}
+
+// answerBegins reports whether the tokens after the closer spell text, which is then no trailing thought.
+func (c *choice) answerBegins(text []byte) bool {
+	spelled, _ := detokenize(c.backend, c.presplit.guard.opening)
+	return strings.HasPrefix(strings.TrimSpace(spelled), string(bytes.TrimSpace(text)))
 }
 
 func (c *choice) hasCloser(text []byte) bool {
