@@ -68,7 +68,9 @@ class Scripted(Engine):
 
     def counts_exactly(self, case: Case, stream: bool) -> bool:
         has_ids = self.name == "vllm" or not stream
-        return has_ids or case.closed and not case.fields.keys() & {"stop", "tools"}
+        # A parser gives "\n<think>" and "<think>\n" the same text, so only single steps place the model's opener.
+        blurs_opener = "parser" in self.profile and not self.opened and case.steps != "1"
+        return has_ids or case.closed and not blurs_opener and not case.fields.keys() & {"stop", "tools"}
 
     def can_play(self, case: Case, stream: bool) -> bool:
         if self.name == "sglang" and stream and "return_token_ids" in case.fields:
