@@ -59,10 +59,8 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, natural bool) {
 		g.calls, g.size = append(g.calls, ownSpan(chunk.Spans[i])), g.size+len(chunk.Spans[i].Parsed)
 	}
 	end := chunk.Finish != stages.Open
-	for _, t := range c.queue.tokens[:c.queue.settled] {
-		if t.Kind == stages.Answer && !t.Guess && len(g.opening) < c.lag+format.LongestMarker {
-			g.opening = append(g.opening, stages.Token{ID: t.ID})
-		}
+	if c.lag > 0 && g.suspect == unexamined {
+		c.keepOpening()
 	}
 	if g.suspect == unexamined && !c.examineAnswer(end || len(g.calls) > 0) {
 		return
@@ -181,6 +179,16 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 		g.suspect = cleared
 	}
 	return true
+}
+
+// keepOpening notes the answer's first tokens, for answerBegins.
+func (c *choice) keepOpening() {
+	g := &c.presplit.guard
+	for _, t := range c.queue.tokens[:c.queue.settled] {
+		if t.Kind == stages.Answer && !t.Guess && len(g.opening) < c.lag+format.LongestMarker {
+			g.opening = append(g.opening, stages.Token{ID: t.ID})
+		}
+	}
 }
 
 // answerBegins reports whether the tokens after the closer spell text, which is then no trailing thought.
