@@ -25,7 +25,7 @@ linters:
   exclusions:
     rules:
       # The test harness reads and closes replies through its own helpers.
-      - path: _test\.go|internal/proxytest/
+      - path: _test\.go|proxytest/
         linters: [bodyclose]
 issues:
   max-issues-per-linter: 0

@@ -16,7 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"thinkwire/config"
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 	"thinkwire/stages/all"
 	"thinkwire/stages/format"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 // readCases reads a file of the folder that THINKWIRE_CASES names.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func TestAClientThatLeavesStopsTheBackendAndIsCounted(t *testing.T) {

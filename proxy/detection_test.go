@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"thinkwire/config"
-	"thinkwire/internal/proxytest"
 	"thinkwire/proxy"
+	"thinkwire/proxytest"
 	"thinkwire/stages/all"
 )
 

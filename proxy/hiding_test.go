@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func TestHiding(t *testing.T) {

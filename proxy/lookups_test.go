@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func TestTheFirstHiddenReplyKeepsItsAnswerAfterAnEmptyThought(t *testing.T) {

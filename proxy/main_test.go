@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.uber.org/goleak"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func TestMain(m *testing.M) {

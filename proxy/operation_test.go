@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/sjson"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func TestTheUsageLine(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func TestAZeroIsExactOnlyIfTheReplyIsShownToHaveNoReasoning(t *testing.T) {

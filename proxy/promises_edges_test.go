@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 const callsFinish = `"finish_reason":"tool_calls"`

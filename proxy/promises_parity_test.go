@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func TestANameTakesNoAnswerAway(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 // record returns the body with which an engine answers a request.

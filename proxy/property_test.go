@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 // A generation is what a model wrote, token by token.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 	"thinkwire/stages"
 )
 

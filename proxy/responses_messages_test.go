@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 // These tests hold for both of the APIs whose replies are lists of blocks.

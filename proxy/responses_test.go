@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 // A fault is what goes wrong with one request of the soak.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func TestABudgetEndsInAnAnswer(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 const (

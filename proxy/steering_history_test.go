@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 // tokenizeRunes and detokenizeRunes take each character for a token.

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 // steering returns settings with the core stages and those others.

@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func dial(t *testing.T, p *proxytest.Proxy) net.Conn {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func native(n string) string {

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func command(args ...string) (status int, out, said string) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 	"thinkwire/stages"
 	reasoningpreview "thinkwire/stages/reasoning_preview"
 )

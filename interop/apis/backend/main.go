@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/proxytest"
+	"thinkwire/proxytest"
 )
 
 func main() {

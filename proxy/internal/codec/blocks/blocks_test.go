@@ -10,12 +10,12 @@ import (
 	"github.com/tidwall/gjson"
 
 	"thinkwire/config"
-	"thinkwire/internal/proxytest"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/codec"
 	"thinkwire/proxy/internal/codec/messages"
 	"thinkwire/proxy/internal/codec/responses"
 	"thinkwire/proxy/internal/reply"
+	"thinkwire/proxytest"
 	"thinkwire/sse"
 	"thinkwire/stages"
 	"thinkwire/stages/all"
