@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ type Config struct {
 	// Pipeline serves the models that no entry of Models matches.
 	Pipeline stages.Pipeline
 	Models   []Model
+	Steps    stages.Pipeline // Pipeline, and the stages on standby
 
 	// Warnings are about settings that are valid but may not mean what their
 	// writer meant. Each is one line that names the place and the remedy.
@@ -49,6 +51,7 @@ type Upstream struct {
 	Dialect        string        `yaml:"dialect"`
 	APIKey         string        `yaml:"api_key"`
 	CAFile         string        `yaml:"ca_file"`
+	Responses      string        `yaml:"responses"` // auto, chat or native
 	AlwaysStream   bool          `yaml:"always_stream"`
 	ConnectTimeout time.Duration `yaml:"connect_timeout"`
 	ReadTimeout    time.Duration `yaml:"read_timeout"`
@@ -77,6 +80,7 @@ type Limits struct {
 type Model struct {
 	Match    string
 	Pipeline stages.Pipeline
+	Steps    stages.Pipeline
 }
 
 func defaults() *Config {
@@ -84,6 +88,7 @@ func defaults() *Config {
 		Listen: "127.0.0.1:8080",
 		Upstream: Upstream{
 			Dialect:        "auto",
+			Responses:      "auto",
 			ConnectTimeout: 5 * time.Second,
 			ReadTimeout:    time.Hour,
 			StallTimeout:   5 * time.Minute,
@@ -94,17 +99,26 @@ func defaults() *Config {
 	}
 }
 
-// PipelineFor returns the pipeline of the first entry that matches any of a
-// model's names.
-func (c *Config) PipelineFor(names []string) stages.Pipeline {
-	for _, model := range c.Models {
-		for _, name := range names {
-			if match.Match(strings.ToLower(name), strings.ToLower(model.Match)) {
-				return model.Pipeline
-			}
-		}
+// PipelineFor returns the pipeline of the first entry that matches any of a model's
+// names, with those of the stages on standby that a request calls for.
+func (c *Config) PipelineFor(names []string, calledFor ...string) stages.Pipeline {
+	entry := Model{Pipeline: c.Pipeline, Steps: c.Steps}
+	if i := slices.IndexFunc(c.Models, func(m Model) bool { return slices.ContainsFunc(names, m.matches) }); i >= 0 {
+		entry = c.Models[i]
 	}
-	return c.Pipeline
+	if len(calledFor) == 0 {
+		return entry.Pipeline
+	}
+	return pick(entry.Steps, calledFor)
+}
+
+func (m Model) matches(name string) bool {
+	return match.Match(strings.ToLower(name), strings.ToLower(m.Match))
+}
+
+// pick leaves out the steps on standby that are not called for.
+func pick(steps stages.Pipeline, calledFor []string) stages.Pipeline {
+	return slices.DeleteFunc(slices.Clone(steps), func(s stages.Step) bool { return s.Standby && !slices.Contains(calledFor, s.Name) })
 }
 
 // Guards reports whether the reasoning of any model must stay hidden.

@@ -191,14 +191,14 @@ func TestAFileOfVersion1KeepsItsMeaning(t *testing.T) {
 		Listen: ":9000", AdminListen: "127.0.0.1:9001",
 		Upstream: config.Upstream{
 			URL: "https://backend:8443/team/v1", Base: url.URL{Scheme: "https", Host: "backend:8443", Path: "/team"},
-			Dialect: "sglang", APIKey: "k", AlwaysStream: true,
+			Dialect: "sglang", APIKey: "k", Responses: "auto", AlwaysStream: true,
 			ConnectTimeout: 2 * time.Second, ReadTimeout: 30 * time.Minute, StallTimeout: time.Minute,
 		},
 		Heartbeat: config.Heartbeat{Interval: 20 * time.Second, Style: "chunk"},
 		UsageLog:  "-", UsageLogHeaders: []string{"X-Customer"},
 		DrainTimeout: 90 * time.Second,
 		Limits:       config.Limits{RequestBody: 1e6, ReplyBody: 1 << 30, Event: 512 << 10, Nesting: 64, Requests: 100},
-		Pipeline:     c.Pipeline, Models: c.Models,
+		Pipeline:     c.Pipeline, Steps: c.Steps, Models: c.Models,
 	}
 	if !reflect.DeepEqual(c, want) {
 		t.Errorf("got  %+v\nwant %+v", c, want)

@@ -29,12 +29,15 @@ func (d *decoder) buildPipelines(c *Config, specs []stages.Spec, block *yaml.Nod
 	}
 	if block == nil {
 		for _, spec := range specs {
-			common[spec.Name] = setting{on: spec.Core}
+			if spec.Core {
+				common[spec.Name] = setting{on: true}
+			}
 		}
 	}
-	if c.Pipeline, err = d.build(specs, common, nil, nil); err != nil {
+	if c.Steps, err = d.build(specs, common, nil, nil); err != nil {
 		return err
 	}
+	c.Pipeline = pick(c.Steps, nil)
 	c.Warnings = d.hidingWarnings(common, c.Pipeline)
 	for i, model := range models {
 		if model.Match == "" {
@@ -44,14 +47,15 @@ func (d *decoder) buildPipelines(c *Config, specs []stages.Spec, block *yaml.Nod
 		if err != nil {
 			return err
 		}
-		pipeline, err := d.build(specs, common, overlay, c.Pipeline)
+		steps, err := d.build(specs, common, overlay, c.Steps)
 		if err != nil {
 			return fmt.Errorf("%w (for models that match %q)", err, model.Match)
 		}
+		pipeline := pick(steps, nil)
 		for _, warning := range d.hidingWarnings(overlay, pipeline) {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("%s (for models that match %q)", warning, model.Match))
 		}
-		c.Models = append(c.Models, Model{model.Match, pipeline})
+		c.Models = append(c.Models, Model{model.Match, pipeline, steps})
 	}
 	return nil
 }
@@ -87,44 +91,46 @@ func (d *decoder) settings(specs []stages.Spec, block *yaml.Node) (map[string]se
 	return settings, nil
 }
 
-// build makes the pipeline for common with overlay laid over it. Stages that the
+// build makes the steps for common with overlay laid over it. Stages that the
 // overlay gives no options are shared with base, as one may hold a whole tokenizer.
 func (d *decoder) build(specs []stages.Spec, common, overlay map[string]setting, base stages.Pipeline) (stages.Pipeline, error) {
-	var pipeline stages.Pipeline
+	var steps stages.Pipeline
 	for _, spec := range specs {
-		path, under := "stages."+spec.Name, common[spec.Name]
+		path, enabled := "stages."+spec.Name, pick(steps, nil)
+		under, named := common[spec.Name]
 		over, overlaid := overlay[spec.Name]
 		if !overlaid {
 			over = setting{on: under.on, line: under.line}
 		}
-		shared := find(base, spec.Name)
-		if !over.on {
-			if guard, ok := shared.(stages.Guard); ok && guard.Guards() {
-				return nil, d.errorAt(over.line, "%s is enforced for all models, so it cannot be turned off", path)
-			}
+		stage, standby := find(base, spec.Name), spec.Standby && !named && !overlaid
+		missing := slices.IndexFunc(spec.Needs, func(need string) bool { return find(enabled, need) == nil })
+		switch {
+		case !over.on && guards(stage):
+			return nil, d.errorAt(over.line, "%s is enforced for all models, so it cannot be turned off", path)
+		case !over.on && (!standby || missing >= 0):
 			continue
-		}
-		for _, need := range spec.Needs {
-			if find(pipeline, need) == nil {
-				line := cmp.Or(overlay[need].line, over.line)
-				return nil, d.errorAt(line, "%s needs the stage %s, which is not enabled", spec.Name, need)
+		case missing >= 0:
+			need := spec.Needs[missing]
+			return nil, d.errorAt(cmp.Or(overlay[need].line, over.line), "%s needs the stage %s, which is not enabled", spec.Name, need)
+		case stage == nil || !isEmpty(over.options):
+			stage = spec.New()
+			if err := d.decodeOptions(stage, path, under.options, over.options); err != nil {
+				return nil, err
 			}
+			if err := stage.Init(enabled); err != nil {
+				return nil, d.explain(path, err, over.line)
+			}
+		case guards(stage) && !enabled.Splits():
+			return nil, d.errorAt(over.line, "%s.enforce: needs reasoning_split with a format that splits, for every model", path)
 		}
-
-		// A shared stage is decoded too, so that an error from Init finds its line.
-		stage := spec.New()
-		if err := d.decodeOptions(stage, path, under.options, over.options); err != nil {
-			return nil, err
-		}
-		if shared != nil && isEmpty(over.options) {
-			stage = shared
-		}
-		if err := stage.Init(pipeline); err != nil {
-			return nil, d.explain(path, err, over.line)
-		}
-		pipeline = append(pipeline, stages.Step{Name: spec.Name, Stage: stage})
+		steps = append(steps, stages.Step{Name: spec.Name, Stage: stage, Standby: standby})
 	}
-	return pipeline, nil
+	return steps, nil
+}
+
+func guards(stage stages.Stage) bool {
+	guard, ok := stage.(stages.Guard)
+	return ok && guard.Guards()
 }
 
 // decodeOptions sets a stage's common options, and then a model's own.

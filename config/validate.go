@@ -60,8 +60,11 @@ func (u *Upstream) validate() error {
 	case u.StallTimeout == 0:
 		return problem("upstream.stall_timeout", "must be above 0")
 	}
-	u.Dialect = strings.ToLower(u.Dialect)
-	return stages.OneOf("upstream.dialect", u.Dialect, "auto", "vllm", "sglang", "llamacpp", "ollama", "dynamo", "router", "openai")
+	u.Dialect, u.Responses = strings.ToLower(u.Dialect), strings.ToLower(u.Responses)
+	return cmp.Or(
+		stages.OneOf("upstream.dialect", u.Dialect, "auto", "vllm", "sglang", "llamacpp", "ollama", "dynamo", "router", "openai"),
+		stages.OneOf("upstream.responses", u.Responses, "auto", "chat", "native"),
+	)
 }
 
 func problem(key, format string, args ...any) error {

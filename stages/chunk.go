@@ -13,6 +13,8 @@ type Chunk struct {
 	Spans  []Span
 	Tokens []Token
 	Finish Finish
+	// Stop is the stop string that ended the choice, if that is known.
+	Stop []byte
 
 	// Usage is the choice's running total, or the reply's in a Totals chunk.
 	// It is nil if the event had none.
@@ -22,6 +24,9 @@ type Chunk struct {
 	PromptTail []int32
 	// PromptText holds the last bytes of the prompt, if the backend gave them.
 	PromptText []byte
+	// FollowsTool is set in the first chunk of a generation that the backend began by
+	// itself, after a tool that it ran. Its prompt may end otherwise than the first.
+	FollowsTool bool
 
 	// Retracts is set by the splitter when the choice's earlier chunks prove to have
 	// had the wrong labels. All of their text and tokens come again in this one, so a

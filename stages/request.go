@@ -20,8 +20,8 @@ type Request struct {
 	// start somewhere other than at the beginning of the assistant's turn.
 	MovesStart string
 
-	// Steerable is set if the API lets stages change how the reply is generated:
-	// its stops, constraint, budget and history.
+	// Steerable is set if stages may change how the reply is generated: its stops,
+	// constraint, budget and history. That is too late for a stored one that is fetched.
 	Steerable bool
 
 	Backend Backend

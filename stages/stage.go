@@ -21,6 +21,9 @@ type Spec struct {
 	Name  string   // its folder, its key in the config file and the prefix of its errors
 	Needs []string // stages that must be enabled with it
 	Core  bool     // it runs when the config names no stages
+	// Standby is set if an API can promise what the stage does, as Messages promises to
+	// keep a budget. Unless the config turns it off, it then runs for that request.
+	Standby bool
 
 	// New returns the stage with its options at their defaults: a pointer to a
 	// struct whose fields with a yaml tag are the options. The further tag
@@ -31,15 +34,16 @@ type Spec struct {
 // A Stage is shared by all requests, so it does not change after Init.
 type Stage interface {
 	// Init checks the options once they are set, and returns an [*OptionError]
-	// for a bad one. earlier holds the stages that will run before this one.
+	// for a bad one. earlier holds the stages that will run before this one. It is
+	// called once: an entry of models that gives the stage no options shares it.
 	Init(earlier Pipeline) error
 
 	// Prepare edits Request.Send. It runs before each request to the backend,
 	// so again for a continuation or after a refusal. A [*Refusal] is passed on to the client.
 	Prepare(*Request) error
 
-	// Filter is called once for each reply, after every Prepare. It returns nil
-	// to sit the reply out.
+	// Filter is called once for each reply, when the backend has accepted the
+	// request. It returns nil to sit the reply out.
 	Filter(*Request) Filter
 }
 
@@ -61,6 +65,9 @@ type Guard interface{ Guards() bool }
 type Step struct {
 	Name  string
 	Stage Stage
+	// Standby is set if the config does not name the stage. Where it would refuse a
+	// request, it stands aside.
+	Standby bool
 }
 
 // A Pipeline is the stages that a request goes through, in order.
@@ -99,7 +106,14 @@ func (p Pipeline) Prepare(r *Request) error {
 		return ok
 	})
 	for _, step := range p {
-		if err := step.Stage.Prepare(r); err != nil {
+		send, expected := r.Send, r.expected
+		switch err := step.Stage.Prepare(r); {
+		case err == nil:
+		case step.Standby:
+			r.Send, r.expected = send, expected
+			r.Backend.Notice(step.Name + ": some requests ask for what this stage does, and are left to the backend as it cannot act on them; " +
+				"name it under stages to have them refused with the reason")
+		default:
 			return fmt.Errorf("%s: %w", step.Name, err)
 		}
 	}

@@ -9,9 +9,10 @@ import (
 
 // Spec describes the stage.
 var Spec = stages.Spec{
-	Name:  "answer_stop",
-	Needs: []string{"reasoning_split"},
-	New:   func() stages.Stage { return new(stage) },
+	Name:    "answer_stop",
+	Needs:   []string{"reasoning_split"},
+	Standby: true,
+	New:     func() stages.Stage { return new(stage) },
 }
 
 type stage struct{}

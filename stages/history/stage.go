@@ -12,9 +12,10 @@ import (
 
 // Spec describes the stage.
 var Spec = stages.Spec{
-	Name:  "history",
-	Needs: []string{"reasoning_split"},
-	New:   func() stages.Stage { return new(stage) },
+	Name:    "history",
+	Needs:   []string{"reasoning_split"},
+	Standby: true,
+	New:     func() stages.Stage { return new(stage) },
 }
 
 type stage struct{}

@@ -17,7 +17,7 @@ type reply struct {
 	believed *reading // by the best evidence that there is for all of them
 	first    reading
 
-	findStart func(promptTail []int32) stages.Start // nil once the reply has begun
+	findStart func(promptTail []int32) stages.Start
 	sighting  stages.Sighting
 	verified  bool
 
@@ -52,7 +52,7 @@ func (r *reply) filter(chunk *stages.Chunk) {
 	if chunk.Choice == stages.Totals {
 		return
 	}
-	if r.findStart != nil {
+	if len(r.choices) == 0 || chunk.FollowsTool {
 		r.begin(chunk)
 	}
 	slot := perchoice.At(&r.choices, chunk.Choice)
@@ -70,11 +70,11 @@ func (r *reply) filter(chunk *stages.Chunk) {
 	}
 }
 
-// begin takes in what the first chunk shows of the prompt.
+// begin takes in what a first chunk shows of its prompt.
 func (r *reply) begin(chunk *stages.Chunk) {
 	r.sighting = stages.Sighting{PromptTail: slices.Clone(chunk.PromptTail), PromptText: string(chunk.PromptText)}
 	b := r.first.belief
-	b.Start, r.findStart = r.findStart(chunk.PromptTail), nil
+	b.Start, r.believed, r.verified = r.findStart(chunk.PromptTail), &r.first, false
 	if prompt := r.sighting.PromptText; prompt != "" && b.Start.Evidence != stages.Declared {
 		b.Start = stages.Start{From: stages.StartFromPromptText, Evidence: stages.Confirmed}
 		if f := openedBy(prompt, b); f != nil {

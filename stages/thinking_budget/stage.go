@@ -12,9 +12,10 @@ import (
 
 // Spec describes the stage.
 var Spec = stages.Spec{
-	Name:  "thinking_budget",
-	Needs: []string{"reasoning_split"},
-	New:   func() stages.Stage { return new(stage) },
+	Name:    "thinking_budget",
+	Needs:   []string{"reasoning_split"},
+	Standby: true,
+	New:     func() stages.Stage { return new(stage) },
 }
 
 type stage struct {

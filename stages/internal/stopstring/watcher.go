@@ -17,8 +17,8 @@ type watcher struct {
 
 type choice struct {
 	at      state
-	padding bool // line breaks that come now belong to the closer
-	stopped bool
+	padding bool   // line breaks that come now belong to the closer
+	stop    []byte // that has matched
 }
 
 func (w *watcher) filter(chunk *stages.Chunk) {
@@ -30,7 +30,7 @@ func (w *watcher) filter(chunk *stages.Chunk) {
 	w.spans = w.spans[:0]
 	for _, s := range chunk.Spans {
 		switch {
-		case c.stopped, s.Kind == stages.Answer && s.Hidden:
+		case c.stop != nil, s.Kind == stages.Answer && s.Hidden:
 			if chunk.Finish == stages.Halt {
 				w.release(c) // an earlier watcher has matched, and this is what it cut off
 			}
@@ -48,8 +48,8 @@ func (w *watcher) filter(chunk *stages.Chunk) {
 		w.release(c)
 	}
 	chunk.Spans = w.spans
-	if c.stopped && chunk.Finish != stages.Cut {
-		chunk.Finish = stages.Halt
+	if c.stop != nil && chunk.Finish != stages.Cut {
+		chunk.Finish, chunk.Stop = stages.Halt, c.stop
 	}
 }
 
@@ -77,7 +77,8 @@ func (w *watcher) read(c *choice, text []byte) {
 		// The rest was generated too, so the stages that count still see it.
 		w.emit(held[ofHeld:], true)
 		w.emit(text[shown-ofHeld:], true)
-		c.at, c.stopped = root, true
+		end := w.matcher.pending(at)
+		c.at, c.stop = root, end[len(end)-matched:]
 	}
 }
 
