@@ -1,6 +1,7 @@
 package proxytest
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -19,28 +20,43 @@ const (
 // WithAPIs adds the routes [Responses] and [Messages], on which the engine has
 // the quirks of its dialect. A request with tools gets a call after its text.
 func (e *Engine) WithAPIs() *Engine {
-	e.Handlers = map[string]http.HandlerFunc{Responses: e.serveAPI(e.responses), Messages: e.serveAPI(e.messages)}
+	e.Handlers = map[string]http.HandlerFunc{Responses: e.serveAPI(e.createResponse), Messages: e.serveAPI(e.createMessage)}
 	return e
 }
 
-func (e *Engine) serveAPI(answer func(gjson.Result) (whole object, events []object)) http.HandlerFunc {
+func (e *Engine) createMessage(_ *http.Request, request gjson.Result) apiReply {
+	whole, events := e.messages(request)
+	if request.Get("stream").Bool() {
+		return apiReply{events: events}
+	}
+	return apiReply{whole: whole}
+}
+
+// An apiReply is either whole or a stream of events.
+type apiReply struct {
+	status int // of a whole reply; 200 by default
+	whole  object
+	events []object
+}
+
+func (e *Engine) serveAPI(answer func(r *http.Request, body gjson.Result) apiReply) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		content, _ := io.ReadAll(r.Body)
-		request := gjson.ParseBytes(content)
 		e.mu.Lock()
-		whole, events := answer(request)
+		reply := answer(r, gjson.ParseBytes(content))
 		escape := e.Escape
 		e.mu.Unlock()
 
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(escape)
-		if !request.Get("stream").Bool() {
+		if reply.whole != nil {
 			w.Header().Set("Content-Type", "application/json")
-			_ = encoder.Encode(whole)
+			w.WriteHeader(cmp.Or(reply.status, http.StatusOK))
+			_ = encoder.Encode(reply.whole)
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range events {
+		for _, event := range reply.events {
 			_, _ = io.WriteString(w, "event: "+event["type"].(string)+"\ndata: ")
 			_ = encoder.Encode(event)
 			Write(w, "\n")
@@ -61,11 +77,8 @@ const callArguments = `{"city":"Paris"}`
 
 // play generates as for the chat request that a server makes of request.
 func (e *Engine) play(request, last gjson.Result, limit int64, thinkingOff bool) played {
-	if last.IsArray() {
-		last = last.Get("0.text")
-	}
 	chat := object{
-		"messages": []object{{"role": "user", "content": last.Str}}, "max_tokens": limit,
+		"messages": []object{{"role": "user", "content": textOf(last)}}, "max_tokens": limit,
 		"chat_template_kwargs": request.Get("chat_template_kwargs").Value(), "skip_special_tokens": request.Get("skip_special_tokens").Value(),
 	}
 	if thinkingOff {

@@ -2,6 +2,7 @@ package proxytest
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -10,17 +11,21 @@ import (
 // A responsesWire writes one response in the engine's dialect.
 type responsesWire struct {
 	dialect      string
+	identity     object // the id, and what is echoed of the request
 	output       []object
 	events, late []object // llama.cpp ends every item after the last
 }
 
-func (e *Engine) responses(request gjson.Result) (object, []object) {
+// respond generates a response that follows the token ids of earlier turns.
+func (e *Engine) respond(request gjson.Result, identity object, earlier []int) *storedResponse {
 	last := request.Get("input")
 	if last.IsArray() {
 		last = last.Get("@reverse.0.content")
 	}
 	p := e.play(request, last, request.Get("max_output_tokens").Int(), request.Get("reasoning.effort").Str == "none")
-	w := responsesWire{dialect: e.dialect(), output: []object{}}
+	p.prompt = slices.Concat(earlier, p.prompt)
+	w := responsesWire{dialect: e.dialect(), identity: identity, output: []object{}}
+	queued := w.response(stateQueued)
 	for _, kind := range []string{"response.created", "response.in_progress"} {
 		w.events = append(w.events, object{"type": kind, "response": w.response("in_progress")})
 	}
@@ -61,11 +66,12 @@ func (e *Engine) responses(request gjson.Result) (object, []object) {
 			maps.DeleteFunc(event, func(key string, _ any) bool { return key == "sequence_number" || strings.HasSuffix(key, "_index") })
 		}
 	}
-	return final, events
+	return &storedResponse{final: final, queued: queued, events: events, conversation: slices.Concat(p.prompt, p.ids)}
 }
 
 func (w *responsesWire) response(status string) object {
-	response := object{"id": "resp_1", "object": "response", "status": status}
+	response := object{"object": "response", "status": status}
+	maps.Copy(response, w.identity)
 	if w.dialect != "llamacpp" || status != "in_progress" {
 		maps.Copy(response, object{"created_at": 1, "model": "m", "output": w.output})
 	}

@@ -31,6 +31,12 @@ type Engine struct {
 	Vocabulary []string // tokens that take the first ids
 	Parser     bool     // it splits at the markers itself
 
+	// ToolParser makes tool_calls of <tool_call>{"name":…,"arguments":…}</tool_call>,
+	// if a chat request has tools and its tool_choice is not "none".
+	ToolParser bool
+	// Stores keeps the responses of [Engine.WithAPIs], to be fetched, cancelled and continued.
+	Stores bool
+
 	// Script returns the tokens of a choice, less the end token. By default they
 	// are the last message cut at each "|", with "||" between choices.
 	Script func(request gjson.Result, choice int) []string
@@ -46,6 +52,9 @@ type Engine struct {
 	ids      map[string]int
 	pieces   []string
 	requests []Seen
+
+	stored        map[string]*storedResponse
+	responseCount int
 }
 
 // Seen is a request that the engine received.
@@ -95,6 +104,8 @@ func (e *Engine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var events []any
 	switch {
 	case handler != nil:
+	case strings.HasPrefix(r.URL.Path, Responses+"/"):
+		handler = e.serveAPI(e.storedRoute)
 	case r.URL.Path == "/v1/chat/completions":
 		reply, events = e.chat(body)
 	case e.Key != "" && r.Header.Get("Authorization") != "Bearer "+e.Key:

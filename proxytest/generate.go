@@ -13,6 +13,7 @@ import (
 type step struct {
 	tokens             []string
 	reasoning, content string
+	calls              []callPiece
 	total              int
 	finish, stop       string
 }
@@ -21,8 +22,20 @@ func (e *Engine) script(request gjson.Result, choice int) []string {
 	if e.Script != nil {
 		return e.Script(request, choice)
 	}
-	choices := strings.Split(request.Get("messages.@reverse.0.content").Str, "||")
+	choices := strings.Split(textOf(request.Get("messages.@reverse.0.content")), "||")
 	return strings.Split(choices[choice%len(choices)], "|")
+}
+
+// textOf returns the text of a message's content, which may be a list of parts.
+func textOf(content gjson.Result) string {
+	if !content.IsArray() {
+		return content.Str
+	}
+	var text strings.Builder
+	for part := range content.Values() {
+		text.WriteString(part.Get("text").Str)
+	}
+	return text.String()
 }
 
 // generate plays a choice as vLLM's detokenizer would: text waits for whole
@@ -111,6 +124,9 @@ func (e *Engine) chat(request gjson.Result) (whole any, events []any) {
 		if e.Parser && request.Get("reasoning_format").Str != "none" {
 			e.parse(request, steps)
 		}
+		if e.parsesCalls(request) {
+			steps = parseCalls(steps)
+		}
 		w.completion += steps[len(steps)-1].total
 		if stream {
 			events = append(events, w.events(index, steps)...)
@@ -129,7 +145,10 @@ func (e *Engine) chat(request gjson.Result) (whole any, events []any) {
 
 // refuses reports whether the request has a field that the server does not take.
 func (e *Engine) refuses(request gjson.Result, stream bool) bool {
-	standard := []string{"model", "messages", "stream", "stream_options", "n", "stop", "max_tokens", "logprobs", "tools", "reasoning_effort"}
+	standard := []string{
+		"model", "messages", "stream", "stream_options", "n", "stop", "max_tokens", "logprobs",
+		"tools", "tool_choice", "parallel_tool_calls", "reasoning_effort",
+	}
 	for key := range request.Keys() {
 		strict := e.dialect() == "openai" || e.dialect() == "dynamo" && key.Str != "nvext"
 		if strict && !e.Lenient && !slices.Contains(standard, key.Str) {
@@ -144,7 +163,9 @@ func (e *Engine) refuses(request gjson.Result, stream bool) bool {
 
 func merge(steps []step) (all step) {
 	for _, s := range steps {
-		all = step{append(all.tokens, s.tokens...), all.reasoning + s.reasoning, all.content + s.content, s.total, s.finish, s.stop}
+		all.tokens, all.calls = append(all.tokens, s.tokens...), append(all.calls, s.calls...)
+		all.reasoning, all.content = all.reasoning+s.reasoning, all.content+s.content
+		all.total, all.finish, all.stop = s.total, s.finish, s.stop
 	}
 	return all
 }

@@ -82,7 +82,7 @@ func (e *Engine) render(request gjson.Result) string {
 	last := request.Get("messages.@reverse.0")
 	switch {
 	case request.Get("continue_final_message").Bool():
-		return turn + last.Get("content").Str
+		return turn + textOf(last.Get("content"))
 	case !e.Opened:
 		return turn
 	case request.Get("chat_template_kwargs.enable_thinking").Raw == "false", request.Get("reasoning_effort").Str == "none":
@@ -102,10 +102,12 @@ func (e *Engine) lookUp(path string, body gjson.Result) any {
 	case "vllm /version", "ollama /api/version":
 		return object{"version": cmp.Or(e.Version, "0.35.0")}
 	case "vllm /tokenize", "sglang /v1/tokenize":
+		text := body.Get("prompt").Str
 		if body.Get("messages").Exists() {
-			return object{"tokens": e.tokenize(e.render(body))}
+			text = e.render(body)
 		}
-		return object{"tokens": e.tokenize(body.Get("prompt").Str)}
+		ids := e.tokenize(text)
+		return object{"tokens": ids, "count": len(ids)}
 	case "llamacpp /tokenize":
 		return object{"tokens": e.tokenize(body.Get("content").Str)}
 	case "vllm /detokenize":

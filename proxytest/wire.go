@@ -55,6 +55,12 @@ func (w *wire) choice(index int, key string, s step) object {
 	} else if s.reasoning != "" {
 		message["reasoning_content"] = s.reasoning
 	}
+	if s.calls != nil {
+		message["tool_calls"] = toolCalls(s.calls, w.stream)
+		if s.content == "" {
+			message["content"] = nil
+		}
+	}
 	choice := object{"index": index, key: message, "logprobs": nil, "finish_reason": nil}
 	if s.finish != "" {
 		choice["finish_reason"] = s.finish
@@ -84,7 +90,7 @@ func (w *wire) events(index int, steps []step) []any {
 	// The parsers of an old vLLM drop a step that is only a marker, id and all.
 	dropsMarkers := w.is("vllm") && w.engine.Version == "0.10.2" && w.engine.Parser
 	for _, s := range steps {
-		silent := s.reasoning+s.content == ""
+		silent := s.reasoning+s.content == "" && s.calls == nil
 		onlyMarker := len(s.tokens) == 1 && slices.Contains(w.engine.markers(), s.tokens[0])
 		switch {
 		case dropsMarkers && onlyMarker:
