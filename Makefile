@@ -14,7 +14,7 @@ demo: build
 # The race detector needs a C compiler, which not every machine with Go has.
 test:
 	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
-	go test -run Allocates ./proxy/internal/codec/chat
+	go test -run Allocates ./proxy/internal/...
 
 fuzz:
 	scripts/fuzz $(FUZZTIME)

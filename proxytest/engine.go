@@ -1,5 +1,8 @@
 // Package proxytest runs the proxy over real sockets, in front of a scripted
-// backend, for the tests of the other packages.
+// backend. It serves thinkwire's own tests, and those of a stage in another module.
+//
+// A test starts an [Engine], puts a proxy in front of it with [Start], and makes
+// requests with [Proxy.Chat] or [Proxy.Blocks]. examples/mask_digits has such a test.
 package proxytest
 
 import (

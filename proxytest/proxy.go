@@ -40,10 +40,24 @@ type Proxy struct {
 }
 
 // Start serves in front of upstream, with the settings in YAML, until the test
-// ends. Any extra stages run after the usual ones.
+// ends. Any extra stages take the default place of an [all.Extra].
 func Start(t testing.TB, upstream, settings string, extra ...stages.Spec) *Proxy {
 	t.Helper()
-	p := &Proxy{t: t, upstream: upstream, usageLog: filepath.Join(t.TempDir(), "usage.jsonl"), specs: append(all.Specs(), extra...)}
+	extras := make([]all.Extra, len(extra))
+	for i, spec := range extra {
+		extras[i].Spec = spec
+	}
+	return StartWith(t, upstream, settings, extras...)
+}
+
+// StartWith is [Start] for stages that have a place of their own.
+func StartWith(t testing.TB, upstream, settings string, extras ...all.Extra) *Proxy {
+	t.Helper()
+	specs, err := all.With(extras...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &Proxy{t: t, upstream: upstream, usageLog: filepath.Join(t.TempDir(), "usage.jsonl"), specs: specs}
 	cfg, err := p.Config(settings)
 	if err != nil {
 		t.Fatal(err)

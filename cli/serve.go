@@ -1,8 +1,9 @@
-package main
+package cli
 
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -22,7 +23,7 @@ type serveCommand struct {
 	LogFormat string     `default:"text" enum:"text,json" help:"text or json."`
 }
 
-func (s *serveCommand) Run(ctx context.Context, c console) error {
+func (s *serveCommand) Run(ctx context.Context, prog program) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGTERM, os.Interrupt)
 	defer signal.Stop(signals)
@@ -32,11 +33,11 @@ func (s *serveCommand) Run(ctx context.Context, c console) error {
 	if err != nil {
 		return err
 	}
-	cfg, err := s.parse(content)
+	cfg, err := s.parse(content, prog.specs)
 	if err != nil {
 		return err
 	}
-	log := s.logger(c)
+	log := s.logger(prog.err)
 	logWarnings(cfg, log)
 	p, err := proxy.New(cfg, log)
 	if err != nil {
@@ -45,13 +46,13 @@ func (s *serveCommand) Run(ctx context.Context, c console) error {
 
 	var background sync.WaitGroup
 	defer background.Wait()
-	failed, err := listen(p, cfg, log)
+	failed, err := listen(prog, p, cfg, log)
 	if err != nil {
 		p.Shutdown(ctx)
 		return err
 	}
 	background.Go(func() { introduce(p, cfg, log) })
-	watcher := &watcher{source: s.source, proxy: p, log: log, loaded: content, seen: content}
+	watcher := &watcher{source: s.source, specs: prog.specs, proxy: p, log: log, loaded: content, seen: content}
 	err = watcher.watch(ctx, signals, failed)
 
 	log.Info("draining; a second signal ends the running requests at once")
@@ -61,12 +62,12 @@ func (s *serveCommand) Run(ctx context.Context, c console) error {
 	return err
 }
 
-func (s *serveCommand) logger(c console) *slog.Logger {
+func (s *serveCommand) logger(w io.Writer) *slog.Logger {
 	options := &slog.HandlerOptions{Level: s.LogLevel}
 	if s.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(c.err, options))
+		return slog.New(slog.NewJSONHandler(w, options))
 	}
-	return slog.New(slog.NewTextHandler(c.err, options))
+	return slog.New(slog.NewTextHandler(w, options))
 }
 
 func logWarnings(cfg *config.Config, log *slog.Logger) {
@@ -76,7 +77,7 @@ func logWarnings(cfg *config.Config, log *slog.Logger) {
 }
 
 // listen starts to serve, and returns where a server's failure will be reported.
-func listen(p *proxy.Proxy, cfg *config.Config, log *slog.Logger) (<-chan error, error) {
+func listen(prog program, p *proxy.Proxy, cfg *config.Config, log *slog.Logger) (<-chan error, error) {
 	clients, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("listen: %w", err)
@@ -100,8 +101,8 @@ func listen(p *proxy.Proxy, cfg *config.Config, log *slog.Logger) (<-chan error,
 		scheme = "https"
 	}
 	log.Info("listening", "url", scheme+"://"+clients.Addr().String(), "upstream", cfg.Upstream.URL,
-		"stages", strings.Join(cfg.Pipeline.Names(), ","), "enforced_hiding", hidingOf(cfg), "version", version)
-	if off := coreStagesOff(cfg); off != "" {
+		"stages", strings.Join(cfg.Pipeline.Names(), ","), "enforced_hiding", hidingOf(cfg), "version", prog.version)
+	if off := coreStagesOff(cfg, prog.specs); off != "" {
 		log.Info("the config leaves core stages off", "stages", off)
 	}
 	go func() { failed <- p.Serve(clients) }()

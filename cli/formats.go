@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 
 type formatsCommand struct{}
 
-func (formatsCommand) Run(c console) error {
-	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
+func (formatsCommand) Run(prog program) error {
+	table := tabwriter.NewWriter(prog.out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "NAME\tOPENER\tCLOSER\tALSO CALLED") // Flush reports errors
 	for _, f := range format.All() {
 		opener, closer := "-", "-"

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 
 	"thinkwire/config"
 	"thinkwire/proxy"
+	"thinkwire/stages"
 )
 
 // pollInterval is also how long a changed file must stay the same before it is
@@ -21,6 +22,7 @@ const pollInterval = time.Second
 // A watcher reloads the config file.
 type watcher struct {
 	source
+	specs  []stages.Spec
 	proxy  *proxy.Proxy
 	log    *slog.Logger
 	loaded []byte // what was last tried
@@ -77,7 +79,7 @@ func (w *watcher) reload(content []byte, err error) (ok bool) {
 	var cfg *config.Config
 	if err == nil {
 		w.loaded = content
-		cfg, err = w.parse(content)
+		cfg, err = w.parse(content, w.specs)
 	}
 	if err = w.proxy.Reload(cfg, err); err != nil {
 		w.log.Error("the config was not reloaded; the last good one stays in use", "error", err)

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -19,11 +19,16 @@ import (
 	"testing"
 
 	"thinkwire/proxytest"
+	"thinkwire/stages/all"
 )
+
+func builtIn(out, err io.Writer) program {
+	return program{version: "dev", specs: all.Specs(), out: out, err: err}
+}
 
 func command(args ...string) (status int, out, said string) {
 	var stdout, stderr bytes.Buffer
-	status = run(context.Background(), args, console{&stdout, &stderr})
+	status = run(context.Background(), args, builtIn(&stdout, &stderr))
 	return status, stdout.String(), stderr.String()
 }
 
@@ -45,7 +50,7 @@ func TestCommands(t *testing.T) {
 		{"version", 0, "thinkwire dev\n"},
 		{"--help", 0, "--upstream"},
 		{"formats", 0, `<|channel>thought\n`},
-		{"check --config ../../proxy.yaml", 0, "3. usage_injection    {always: false}\n"},
+		{"check --config ../proxy.yaml", 0, "3. usage_injection    {always: false}\n"},
 		{"check --config " + bad, 1, `bad.yaml:2: unknown key "lisen"; did you mean "listen"?`},
 		{"check --upstream http://127.0.0.1:8080", 1, "the proxy's own address"},
 		{"--config /nonexistent.yaml", 1, "/nonexistent.yaml"},
@@ -90,7 +95,7 @@ func TestAConfigThatSeemsToHideGetsAWarning(t *testing.T) {
 	for _, name := range []string{"check", "serve"} {
 		var said proxytest.Buffer
 		args := []string{name, "--config", path, "--listen", "127.0.0.1:0", "--upstream", new(proxytest.Engine).Start(t).URL}
-		if status := run(ended, args, console{io.Discard, &said}); status != 0 || !strings.Contains(said.String(), "reasoning is shown") {
+		if status := run(ended, args, builtIn(io.Discard, &said)); status != 0 || !strings.Contains(said.String(), "reasoning is shown") {
 			t.Errorf("%s: status %d, %s", name, status, said.String())
 		}
 	}
@@ -141,7 +146,7 @@ func serving(t *testing.T, urls int, args ...string) []string {
 	var said proxytest.Buffer
 	var running sync.WaitGroup
 	running.Go(func() {
-		if status := run(ctx, args, console{io.Discard, &said}); status != 0 {
+		if status := run(ctx, args, builtIn(io.Discard, &said)); status != 0 {
 			t.Errorf("status %d: %s", status, said.String())
 		}
 	})

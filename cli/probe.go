@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -20,12 +20,12 @@ type probeCommand struct {
 }
 
 // Run prints the findings as comments, so that all of its output is a config file.
-func (k *probeCommand) Run(ctx context.Context, c console) error {
-	cfg, err := k.load()
+func (k *probeCommand) Run(ctx context.Context, prog program) error {
+	cfg, err := k.load(prog.specs)
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(c.err, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	log := slog.New(slog.NewTextHandler(prog.err, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	report, err := proxy.Probe(ctx, cfg, k.Model, log)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (k *probeCommand) Run(ctx context.Context, c console) error {
 	}
 	writeFindings(&out, report)
 	writeConfig(&out, cfg, report)
-	if _, err := io.WriteString(c.out, out.String()); err != nil {
+	if _, err := io.WriteString(prog.out, out.String()); err != nil {
 		return err
 	}
 	hasProblems := func(m proxy.ModelReport) bool { return len(m.Problems) > 0 }

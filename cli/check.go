@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -14,13 +14,12 @@ import (
 
 	"thinkwire/config"
 	"thinkwire/stages"
-	"thinkwire/stages/all"
 )
 
 type checkCommand struct{ source }
 
-func (k *checkCommand) Run(c console) error {
-	cfg, err := k.load()
+func (k *checkCommand) Run(prog program) error {
+	cfg, err := k.load(prog.specs)
 	if err != nil {
 		return err
 	}
@@ -28,11 +27,11 @@ func (k *checkCommand) Run(c console) error {
 		return err
 	}
 	for _, warning := range cfg.Warnings {
-		_, _ = fmt.Fprintln(c.err, "thinkwire: warning:", warning)
+		_, _ = fmt.Fprintln(prog.err, "thinkwire: warning:", warning)
 	}
 	// This is only a warning, as the machine that serves may be another one.
 	if err := checkLogPath(cfg.UsageLog); err != nil {
-		_, _ = fmt.Fprintf(c.err, "thinkwire: warning: usage_log: %v; the proxy would not start on this machine\n", err)
+		_, _ = fmt.Fprintf(prog.err, "thinkwire: warning: usage_log: %v; the proxy would not start on this machine\n", err)
 	}
 
 	var report strings.Builder
@@ -42,11 +41,11 @@ func (k *checkCommand) Run(c console) error {
 		fmt.Fprintf(&report, "\nstages for models that match %q:\n", model.Match)
 		describe(&report, model.Pipeline)
 	}
-	if off := coreStagesOff(cfg); off != "" {
+	if off := coreStagesOff(cfg, prog.specs); off != "" {
 		fmt.Fprintf(&report, "\ncore stages that are off: %s\n", off)
 	}
 	fmt.Fprintf(&report, "\nenforced hiding: %s\n", hidingOf(cfg))
-	_, err = io.WriteString(c.out, report.String())
+	_, err = io.WriteString(prog.out, report.String())
 	return err
 }
 
@@ -70,9 +69,9 @@ func checkLogPath(path string) error {
 }
 
 // coreStagesOff names what a stages block has left out, perhaps by mistake.
-func coreStagesOff(cfg *config.Config) string {
+func coreStagesOff(cfg *config.Config, specs []stages.Spec) string {
 	var off []string
-	for _, spec := range all.Specs() {
+	for _, spec := range specs {
 		if spec.Core && !slices.Contains(cfg.Pipeline.Names(), spec.Name) {
 			off = append(off, spec.Name)
 		}
