@@ -11,15 +11,15 @@ import (
 // template. An operator's own markers may be longer.
 const LongestMarker = 64
 
-// A sign is a marker that tells a reply's format without any other evidence.
-type sign struct {
+// A knownMarker is a marker that tells a reply's format without any other evidence.
+type knownMarker struct {
 	text   []byte
 	format *Format
 	prose  bool
 }
 
 var (
-	openers = signs(func(f *Format) []string {
+	openers = knownMarkers(func(f *Format) []string {
 		switch {
 		case f.Messages != nil:
 			return f.Messages.First
@@ -28,27 +28,27 @@ var (
 		}
 		return f.Open
 	})
-	closers = signs(func(f *Format) []string {
+	closers = knownMarkers(func(f *Format) []string {
 		if f.Messages != nil {
 			return f.Messages.Final
 		}
 		return f.Close
 	})
 	beginsOpener = func() (first [256]bool) {
-		for _, s := range openers {
-			first[s.text[0]] = true
+		for _, m := range openers {
+			first[m.text[0]] = true
 		}
 		return first
 	}()
 )
 
-// signs gives each marker to the first of [byFamily] that has it.
-func signs(markersOf func(*Format) []string) (all []sign) {
+// knownMarkers gives each marker to the first of [byFamily] that has it.
+func knownMarkers(markersOf func(*Format) []string) (all []knownMarker) {
 	for _, f := range byFamily {
 		for _, marker := range markersOf(f) {
 			text := []byte(strings.TrimSpace(marker))
-			if !slices.ContainsFunc(all, func(s sign) bool { return bytes.Equal(s.text, text) }) {
-				all = append(all, sign{text, f, isProse(marker)})
+			if !slices.ContainsFunc(all, func(m knownMarker) bool { return bytes.Equal(m.text, text) }) {
+				all = append(all, knownMarker{text, f, isProse(marker)})
 			}
 		}
 	}
@@ -70,11 +70,11 @@ func ByOpener(text []byte) (f *Format, partial bool) {
 	if !beginsOpener[text[0]] {
 		return nil, false
 	}
-	for _, s := range openers {
-		if bytes.HasPrefix(text, s.text) {
-			return s.format, false
+	for _, m := range openers {
+		if bytes.HasPrefix(text, m.text) {
+			return m.format, false
 		}
-		partial = partial || bytes.HasPrefix(s.text, text)
+		partial = partial || bytes.HasPrefix(m.text, text)
 	}
 	return nil, partial
 }
@@ -86,12 +86,12 @@ func ByOpener(text []byte) (f *Format, partial bool) {
 // its messages. It does not allocate.
 func ByCloser(text []byte, prose bool) (f *Format, at int) {
 	at = -1
-	for _, s := range closers {
-		if s.prose && !prose {
+	for _, m := range closers {
+		if m.prose && !prose {
 			continue
 		}
-		if found := bytes.Index(text, s.text); found >= 0 && (f == nil || found < at) {
-			f, at = s.format, found
+		if found := bytes.Index(text, m.text); found >= 0 && (f == nil || found < at) {
+			f, at = m.format, found
 		}
 	}
 	return f, at

@@ -32,9 +32,9 @@ type run struct {
 	end  int
 	kind stages.Kind
 
-	marker bool
-	atom   int // the marker's size, if it is one token
-	border
+	marker     bool
+	tokenBytes int // the marker's size, if it is one token
+	boundary
 }
 
 // feedAligned gives the machine some tokens and their text. Text without tokens
@@ -63,15 +63,15 @@ func (c *choice) addGroup(tokens []stages.Token, text []byte, size int) {
 	c.aligner.groups = append(c.aligner.groups, g)
 }
 
-// settleAligned labels each group whose text has been labelled. At the end of
+// labelAligned labels each group whose text has been labelled. At the end of
 // the choice that is all of them.
-func (c *choice) settleAligned(end bool) {
+func (c *choice) labelAligned(end bool) {
 	a := &c.aligner
 	for i := range c.machine.pieces {
 		a.addRun(&c.machine.pieces[i], &c.vocabulary)
 	}
 	groups, runs := a.groups, a.runs
-	for ; len(groups) > 0 && c.settleGroup(groups[0], runs, end); groups = groups[1:] {
+	for ; len(groups) > 0 && c.labelGroup(groups[0], runs, end); groups = groups[1:] {
 		a.start = groups[0].end
 		for len(runs) > 0 && runs[0].end <= a.start {
 			runs = runs[1:]
@@ -82,10 +82,10 @@ func (c *choice) settleAligned(end bool) {
 }
 
 func (a *aligner) addRun(p *piece, v *vocabulary) {
-	next := run{kind: p.Kind, marker: p.marker != "", border: p.border}
+	next := run{kind: p.Kind, marker: p.marker != "", boundary: p.boundary}
 	switch {
-	case next.marker && v.isAtom(p.marker):
-		next.atom = len(p.Text)
+	case next.marker && v.isSingleToken(p.marker):
+		next.tokenBytes = len(p.Text)
 	case isBackendCall(p.Span):
 		a.labelled++ // stands in for the call's text
 	case len(p.Text) == 0:
@@ -94,7 +94,7 @@ func (a *aligner) addRun(p *piece, v *vocabulary) {
 	a.labelled += len(p.Text)
 	next.end = a.labelled
 	switch last := len(a.runs) - 1; {
-	case next.end <= a.start: // the rest of a token that its first byte has settled
+	case next.end <= a.start: // the rest of a token that its first byte has labelled
 	case last >= 0 && a.runs[last].kind == next.kind && !a.runs[last].marker && !next.marker:
 		a.runs[last].end = next.end
 	default:
@@ -102,12 +102,12 @@ func (a *aligner) addRun(p *piece, v *vocabulary) {
 	}
 }
 
-// settleGroup labels g, or reports that it has to wait.
-func (c *choice) settleGroup(g group, runs []run, end bool) bool {
+// labelGroup labels g, or reports that it has to wait.
+func (c *choice) labelGroup(g group, runs []run, end bool) bool {
 	a, q := &c.aligner, &c.queue
 	switch {
 	case g.end == a.start:
-		return c.settleTextless(g, runs, end)
+		return c.labelTextless(g, runs, end)
 	case len(runs) == 0, g.tokens > 1 && a.labelled < g.end:
 		return false
 	}
@@ -119,7 +119,7 @@ func (c *choice) settleGroup(g group, runs []run, end bool) bool {
 		runs = append(runs[:visible:visible], run{end: g.end + 1, kind: last.after})
 	}
 
-	if first := runs[0]; c.tools && tokens[0].ID == stages.Unknown && first.atom > 0 && first.end > g.end && first.boundsReasoning() {
+	if first := runs[0]; c.tools && tokens[0].ID == stages.Unknown && first.tokenBytes > 0 && first.end > g.end && first.boundsReasoning() {
 		q.guessed = true // it is spelled out, and a tool parser may have held its start back from the tokens before
 	}
 
@@ -127,40 +127,40 @@ func (c *choice) settleGroup(g group, runs []run, end bool) bool {
 	// own token is that too, whatever text a parser had held back until then.
 	mayBeMarker := tokens[0].ID == stages.Unknown || g.tokens == 1 && c.vocabulary.markerOf(&tokens[0]) != ""
 	isMarker := func(r run) bool {
-		return mayBeMarker && r.atom > 0 && r.end-r.atom >= a.start && r.end <= g.end
+		return mayBeMarker && r.tokenBytes > 0 && r.end-r.tokenBytes >= a.start && r.end <= g.end
 	}
 	switch marker := slices.IndexFunc(runs, isMarker); {
 	case g.tokens == 1:
-		q.settle(1, runs[max(marker, 0)].kind)
+		q.label(1, runs[max(marker, 0)].kind)
 	case isUniform(runs):
-		q.settle(g.tokens, runs[0].kind)
+		q.label(g.tokens, runs[0].kind)
 	case marker == 0 && isUniform(runs[1:]):
-		q.settle(1, runs[0].kind)
-		q.settle(g.tokens-1, runs[1].kind)
+		q.label(1, runs[0].kind)
+		q.label(g.tokens-1, runs[1].kind)
 	case marker > 0 && g.tokens == visible:
 		for _, r := range runs[:visible] {
-			q.settle(1, r.kind)
+			q.label(1, r.kind)
 		}
-	case (c.detokenizes || tokens[0].Text != nil) && c.settleByDetokenizing(g, runs, end):
+	case (c.detokenizes || tokens[0].Text != nil) && c.labelByDetokenizing(g, runs, end):
 	case !slices.ContainsFunc(runs, func(r run) bool { return mayBeReasoning(r.kind) }):
-		q.settle(g.tokens, stages.Marker) // the count is safe, and no marker is shown as answer
-	case c.settleByTokenizing(g, runs):
+		q.label(g.tokens, stages.Marker) // the count is safe, and no marker is shown as answer
+	case c.labelByTokenizing(g, runs):
 	default:
-		c.settleByShare(g, runs)
+		c.labelByShare(g, runs)
 	}
 	return true
 }
 
-// settleTextless labels tokens that gave no text: part of a character, a
+// labelTextless labels tokens that gave no text: part of a character, a
 // special token, or what a parser swallowed.
-func (c *choice) settleTextless(g group, runs []run, end bool) bool {
+func (c *choice) labelTextless(g group, runs []run, end bool) bool {
 	switch {
-	case len(runs) > 0 && runs[0].atom > 0:
-		c.queue.settle(g.tokens, runs[0].before)
+	case len(runs) > 0 && runs[0].tokenBytes > 0:
+		c.queue.label(g.tokens, runs[0].before)
 	case len(runs) > 0:
-		c.queue.settle(g.tokens, runs[0].kind)
+		c.queue.label(g.tokens, runs[0].kind)
 	case end, c.textlessIsPlain():
-		c.queue.settle(g.tokens, c.machine.kind())
+		c.queue.label(g.tokens, c.machine.kind())
 	default:
 		return false
 	}
@@ -173,9 +173,9 @@ func (c *choice) textlessIsPlain() bool {
 	return c.eosWithFinish && c.vocabulary.ascii && !c.machine.undecided() && c.machine.held.Len() == 0
 }
 
-// settleByDetokenizing finds each boundary by asking the backend for the text
+// labelByDetokenizing finds each boundary by asking the backend for the text
 // of ever closer prefixes of the group.
-func (c *choice) settleByDetokenizing(g group, runs []run, end bool) bool {
+func (c *choice) labelByDetokenizing(g group, runs []run, end bool) bool {
 	tokens := c.queue.waiting()[:g.tokens]
 	ok := c.mayLookUp(len(runs))
 	var text string
@@ -201,36 +201,36 @@ func (c *choice) settleByDetokenizing(g group, runs []run, end bool) bool {
 	}
 	done := 0
 	for i, r := range runs {
-		c.queue.settle(counts[i]-done, r.kind)
+		c.queue.label(counts[i]-done, r.kind)
 		done = counts[i]
 	}
 	return true
 }
 
-// settleByTokenizing finds the end of the reasoning that a group begins with. No
+// labelByTokenizing finds the end of the reasoning that a group begins with. No
 // marker may be shown as answer, so the rest is all taken for markers.
-func (c *choice) settleByTokenizing(g group, runs []run) bool {
+func (c *choice) labelByTokenizing(g group, runs []run) bool {
 	thinks := func(r run) bool { return mayBeReasoning(r.kind) }
 	if len(g.text) != g.end-c.aligner.start || slices.ContainsFunc(runs[1:], thinks) {
 		return false
 	}
 	n, known := c.tokensBefore(g.text[:runs[0].end-c.aligner.start], c.queue.waiting()[:g.tokens])
 	if known {
-		c.queue.settle(n, runs[0].kind)
-		c.queue.settle(g.tokens-n, stages.Marker)
+		c.queue.label(n, runs[0].kind)
+		c.queue.label(g.tokens-n, stages.Marker)
 	}
 	return known
 }
 
-// settleByShare guesses that the group's tokens are all of one size.
-func (c *choice) settleByShare(g group, runs []run) {
+// labelByShare guesses that the group's tokens are all of one size.
+func (c *choice) labelByShare(g group, runs []run) {
 	size, done := g.end-c.aligner.start, 0
 	for _, r := range runs {
 		upTo := ((min(r.end, g.end)-c.aligner.start)*g.tokens + size - 1) / size
-		c.queue.settle(upTo-done, r.kind)
+		c.queue.label(upTo-done, r.kind)
 		done = upTo
 	}
-	c.queue.doubt(g.tokens)
+	c.queue.markGuessed(g.tokens)
 }
 
 // isUniform reports whether one label serves all of runs. A call may take the

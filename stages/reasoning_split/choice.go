@@ -15,13 +15,13 @@ const maxLookups = 16
 // then labelled to match, in one of three ways: see aligned.go, lagged.go and
 // presplit.go.
 type choice struct {
-	steady           // first, as it is all that most chunks need
-	inquiry *inquiry // nil once it is known how the choice is to be read
-	*reading
+	fastPath           // first, as it is all that most chunks need
+	detector *detector // nil once the format and the start state are known
+	*splitConfig
 	draft   *draft // nil until a tool opener comes in an open block
 	machine machine
 	trimmer trimmer
-	queue   queue
+	queue   tokenQueue
 	spans   []stages.Span
 
 	calls    callCount
@@ -29,21 +29,21 @@ type choice struct {
 	lagged   lagged
 	presplit *presplit
 
-	texts        int  // chunks that had any
-	lastStep     int  // tokens in the last chunk that had any
-	blindStep    bool // there were several, without ids
-	hadText      bool // other than whitespace
-	confirmed    bool // the reply's markers bear out the start state
-	emptied      bool // the backend's parser is taken to have dropped an empty block
-	blockDropped bool // by the ids, it has
-	constrained  bool // it began as the request's constraint demands of an answer
-	quoted       bool // the closer that settled a guessed start may have been talked about
-	resumed      bool // the block was closed for a continuation
-	lookups      int
+	texts           int  // chunks that had any
+	lastStep        int  // tokens in the last chunk that had any
+	batchWithoutIDs bool // there were several, without ids
+	hadText         bool // other than whitespace
+	confirmed       bool // the reply's markers bear out the start state
+	assumedEmpty    bool // the backend's parser is taken to have dropped an empty block
+	blockDropped    bool // by the ids, it has
+	constrained     bool // it began as the request's constraint demands of an answer
+	closerQuoted    bool // the closer that decided a guessed start may have been talked about
+	resumed         bool // the block was closed for a continuation
+	lookups         int
 }
 
 func (c *choice) filter(chunk *stages.Chunk) {
-	if c.labelPlain(chunk) {
+	if c.labelFast(chunk) {
 		return
 	}
 	c.machine.recycle()
@@ -69,7 +69,7 @@ func (c *choice) filter(chunk *stages.Chunk) {
 		c.finish(chunk, eos, natural)
 	}
 	if step := len(tokens) - countDropped(tokens); step > 0 {
-		c.seen, c.lastStep, c.blindStep = c.seen+len(tokens), step, isBlindStep(tokens)
+		c.seen, c.lastStep, c.batchWithoutIDs = c.seen+len(tokens), step, isBatchWithoutIDs(tokens)
 	}
 
 	chunk.Spans, chunk.Tokens = c.spans, c.queue.release()
@@ -81,7 +81,7 @@ func (c *choice) filter(chunk *stages.Chunk) {
 		chunk.DraftedCalls = c.calls.drafted - c.calls.left
 	}
 	chunk.Aligned, chunk.Doubt = c.isAligned(len(tokens)), c.labelDoubt()
-	c.settleSteady(chunk)
+	c.updateFastPath(chunk)
 }
 
 // endsNaturally reports whether last ends the choice, and nothing but the model can have
@@ -93,8 +93,8 @@ func (c *choice) endsNaturally(last *stages.Chunk) bool {
 
 // labelDoubt says why the labels of the choice's tokens may be wrong.
 func (c *choice) labelDoubt() stages.Doubt {
-	switch unproven := c.unproven(); {
-	case c.emptied, c.quoted:
+	switch unproven := c.evidenceDoubt(); {
+	case c.assumedEmpty, c.closerQuoted:
 		return stages.StartGuessed
 	case c.presplit != nil && c.presplit.unclear:
 		return stages.ParserUnclear
@@ -135,7 +135,7 @@ func (c *choice) read(tokens []stages.Token, spans []stages.Span, finish stages.
 		c.machine.flush()
 	}
 	if c.lag == 0 {
-		c.settleAligned(end)
+		c.labelAligned(end)
 	}
 	c.appendPieces()
 }
@@ -162,16 +162,16 @@ func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages
 		return
 	}
 	if c.parser && c.machine.state == startInside && c.beginsSpelled(tokens, word) {
-		c.machine.state, c.emptied = startOutside, true
+		c.machine.state, c.assumedEmpty = startOutside, true
 		return
 	}
 	// A parser that found the block empty sends only the answer. Ids would show its
 	// closer. Without them this is a guess, which a closer or a cut-off end refutes.
-	unseen := len(tokens) == 0 || isBlindStep(tokens)
+	unseen := len(tokens) == 0 || isBatchWithoutIDs(tokens)
 	firstOfOpenBlock := c.seen == 0 && c.machine.state == startInside
 	if c.parser && !c.hiding && firstOfOpenBlock && unseen && finish != stages.Length {
 		if _, marked := c.grammar.format.LeavesOpen(string(text)); !marked {
-			c.machine.state, c.emptied = startOutside, true
+			c.machine.state, c.assumedEmpty = startOutside, true
 		}
 	}
 }
@@ -183,7 +183,7 @@ func (c *choice) readCall(call *stages.Span) {
 	if c.machine.state == drafting {
 		p.before = stages.Draft
 		// Without ids, the opener may have been among the last tokens that had text.
-		c.queue.guessed = c.queue.guessed || c.blindStep
+		c.queue.guessed = c.queue.guessed || c.batchWithoutIDs
 	}
 	c.machine.pieces = append(c.machine.pieces, p)
 }
@@ -271,13 +271,13 @@ func (c *choice) finish(chunk *stages.Chunk, eos []stages.Token, natural bool) {
 	if chunk.Inside = inside; c.draft != nil && c.draft.state == undecidedDraft {
 		c.endDraft(natural)
 	}
-	c.queue.settle(len(c.queue.waiting()), c.machine.kind())
+	c.queue.label(len(c.queue.waiting()), c.machine.kind())
 	c.queue.push(eos...)
 	// It is shown only after an answer's token, in case it was no end token after all.
 	if inside || !c.queue.answered {
-		c.queue.settle(len(eos), stages.Marker)
+		c.queue.label(len(eos), stages.Marker)
 	} else {
-		c.queue.settle(len(eos), stages.Answer)
+		c.queue.label(len(eos), stages.Answer)
 	}
 	if c.parser && c.presplit == nil && c.belief.Start.Inside && !c.confirmed && c.hadText && chunk.Finish == stages.Stop {
 		c.queue.guessed = true // the parser sent no reasoning, so it saw a closer that the proxy did not
@@ -326,8 +326,8 @@ func (c *choice) mayLookUp(boundaries int) bool {
 	return c.lookups <= maxLookups
 }
 
-// isBlindStep reports whether several tokens came at once without ids, so that a
+// isBatchWithoutIDs reports whether several tokens came at once without ids, so that a
 // marker could be among them unseen.
-func isBlindStep(tokens []stages.Token) bool {
+func isBatchWithoutIDs(tokens []stages.Token) bool {
 	return len(tokens) > 1 && tokens[len(tokens)-1].ID == stages.Unknown
 }

@@ -1,7 +1,9 @@
 package reasoningsplit
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	"thinkwire/stages"
 )
@@ -38,7 +40,7 @@ func (c *choice) holdDraft(p *piece) bool {
 		return false
 	}
 	kept := *p
-	kept.Span = ownSpan(p.Span)
+	kept.Span = cloneSpan(p.Span)
 	c.draft.pieces, c.draft.size = append(c.draft.pieces, kept), c.draft.size+len(p.Text)+len(p.Parsed)
 	return true
 }
@@ -89,7 +91,7 @@ func (c *choice) passDraft(chunk *stages.Chunk) {
 		if first >= 0 {
 			chunk.Tokens = tokens[:first]
 			for _, t := range tokens[first:] {
-				d.tokens, d.size = append(d.tokens, own(t)), d.size+len(t.Logprob)
+				d.tokens, d.size = append(d.tokens, cloneToken(t)), d.size+len(t.Logprob)
 			}
 		}
 		chunk.Held += d.size
@@ -151,3 +153,33 @@ func (c *choice) countDraftedCalls(tokens []stages.Token) {
 func (c *choice) closesAfter(tokens []stages.Token) bool {
 	return slices.ContainsFunc(tokens, func(t stages.Token) bool { return slices.Contains(c.markers.Close, c.vocabulary.markerOf(&t)) })
 }
+
+// looksLikeCalls reports whether text is the markup of tool calls and nothing else.
+func looksLikeCalls(text []byte, openers []string) bool {
+	for rest := bytes.TrimSpace(text); len(rest) > 0; {
+		at, end := indexAny(rest, openers)
+		if at != 0 {
+			return false
+		}
+		call := rest[end:]
+		if next, _ := indexAny(call, openers[:1]); next >= 0 {
+			call, rest = call[:next], call[next:]
+		} else {
+			rest = nil
+		}
+		body := bytes.TrimSpace(call)
+		if _, after, ended := bytes.Cut(body, []byte(endTag(openers[0]))); ended && len(after) > 0 {
+			return false
+		}
+		if len(body) == 0 || strings.IndexByte(">]}", body[len(body)-1]) < 0 {
+			return false
+		}
+		if prose := strings.IndexByte(" `'.,", call[0]) >= 0; prose && strings.IndexByte("<[{", body[0]) < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// endTag returns the tag that ends what opener begins, if the format is made of such tags.
+func endTag(opener string) string { return "</" + opener[1:] }

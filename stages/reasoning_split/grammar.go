@@ -24,9 +24,9 @@ const (
 
 	between // messages
 	header
-	saying
-	calling
-	quoting // a message that is passed on with its framing
+	answerBody
+	callBody
+	verbatimBody // a message that is passed on with its framing
 
 	stateCount
 )
@@ -131,20 +131,20 @@ func (g *grammar) compileWrapper(f *format.Format) {
 func (g *grammar) compileMessages(m *format.Messages) {
 	g.states[header] = state{kind: stages.Marker}
 	g.states[thinking] = state{kind: stages.Reasoning}
-	g.states[calling] = state{kind: stages.Call}
+	g.states[callBody] = state{kind: stages.Call}
 	for _, id := range []stateID{startOutside, startInside, between} {
 		g.states[id] = state{kind: stages.Answer, anchored: true, otherwise: answering}
 		g.add(id, rule{next: header, peek: true}, m.Lead)
 		g.add(id, rule{next: header, peek: true}, m.Begin...)
 	}
 	g.add(answering, rule{next: header, peek: true}, m.Begin...)
-	g.add(header, rule{next: saying, kind: stages.Marker}, m.Body...)
+	g.add(header, rule{next: answerBody, kind: stages.Marker}, m.Body...)
 
 	end := rule{next: between, kind: stages.Marker}
-	for _, from := range []stateID{answering, header, saying, calling} {
+	for _, from := range []stateID{answering, header, answerBody, callBody} {
 		g.add(from, end, m.End...)
 	}
-	g.add(quoting, rule{next: between, kind: stages.Answer}, m.End...)
+	g.add(verbatimBody, rule{next: between, kind: stages.Answer}, m.End...)
 	end.closes = true
 	g.add(thinking, end, m.End...)
 }

@@ -10,9 +10,9 @@ import (
 
 // lagged is the state of a choice whose text trails its tokens.
 type lagged struct {
-	state    stateID // the machine's, when the waiting tokens were last searched
-	blocked  string  // the marker whose token waits for its text
-	patience int     // the characters within which the text of the last marker token must come
+	state   stateID // the machine's, when the waiting tokens were last searched
+	blocked string  // the marker whose token waits for its text
+	dueIn   int     // characters, within which the text of the last marker token must come
 
 	// A marker's text may have been a spelling in ordinary tokens, and the token
 	// that it was paired with the next marker. That one's text follows soon.
@@ -28,7 +28,7 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.S
 	if gap := countDropped(tokens); gap > 0 && c.machine.kind() == stages.Reasoning && len(c.queue.waiting()) == 0 {
 		c.queue.guessed = c.queue.guessed || !call || !c.gapIsSure(gap, len(tokens)-gap)
 	}
-	if l := &c.lagged; l.paired != "" && l.patience < -len(l.paired) {
+	if l := &c.lagged; l.paired != "" && l.dueIn < -len(l.paired) {
 		l.paired, l.after = "", nil
 	}
 	c.machine.feed(text)
@@ -36,11 +36,11 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.S
 		c.machine.flush()
 	}
 	c.queue.push(tokens...)
-	c.lagged.patience -= utf8.RuneCount(text)
+	c.lagged.dueIn -= utf8.RuneCount(text)
 	for seen := 0; ; {
 		for ; seen < len(c.machine.pieces); seen++ {
 			if p := &c.machine.pieces[seen]; p.marker != "" {
-				c.settleUpTo(p)
+				c.labelThroughMarker(p)
 			} else {
 				c.checkPairing(p.Text)
 			}
@@ -48,35 +48,35 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.S
 		if call && countDropped(c.queue.waiting()) > 0 {
 			break
 		}
-		marker := c.settleUpToMarker(end || call)
+		marker := c.labelUntilMarker(end || call)
 		if marker != c.lagged.blocked {
-			c.lagged.blocked, c.lagged.patience = marker, c.lag
+			c.lagged.blocked, c.lagged.dueIn = marker, c.lag
 		}
-		if marker == "" || c.lagged.patience > 0 && !end && !call {
+		if marker == "" || c.lagged.dueIn > 0 && !end && !call {
 			break
 		}
 		// Its text would have come by now: it was a stop string, or a parser took it.
 		c.machine.restore(marker)
 		c.lagged.blocked = ""
 		if seen == len(c.machine.pieces) {
-			c.queue.settle(1, stages.Marker)
+			c.queue.label(1, stages.Marker)
 		}
 	}
 	if call {
 		c.readCall(parsed)
-		c.queue.settle(len(c.queue.waiting()), stages.Call)
+		c.queue.label(len(c.queue.waiting()), stages.Call)
 	}
 }
 
-// settleUpToMarker labels tokens by the machine's state until one is a marker
+// labelUntilMarker labels tokens by the machine's state until one is a marker
 // that would change it, which it returns.
-func (c *choice) settleUpToMarker(end bool) (marker string) {
+func (c *choice) labelUntilMarker(end bool) (marker string) {
 	q := &c.queue
 	if c.lagged.state != c.machine.state {
 		c.lagged.state, q.checked = c.machine.state, 0
 	}
 	for ; q.checked < len(q.waiting()); q.checked++ {
-		if found := c.vocabulary.markerOf(&q.waiting()[q.checked]); found != "" && c.machine.wants(found) {
+		if found := c.vocabulary.markerOf(&q.waiting()[q.checked]); found != "" && c.machine.accepts(found) {
 			marker = found
 			break
 		}
@@ -88,11 +88,11 @@ func (c *choice) settleUpToMarker(end bool) (marker string) {
 	if marker == "" && len(ahead) > 0 && !end && !c.eosWithFinish && c.machine.inBlock() {
 		ahead = ahead[:len(ahead)-1] // it may be the end token
 	}
-	q.settle(len(ahead), c.machine.kind())
+	q.label(len(ahead), c.machine.kind())
 	if f := c.grammar.format; f.Repeats && len(ahead) > 0 && !end {
 		// A block may have opened that the text does not show yet.
-		if ahead[0].ID == stages.Unknown || c.vocabulary.core != 1 && f.Messages == nil {
-			q.doubt(len(ahead))
+		if ahead[0].ID == stages.Unknown || c.vocabulary.openerLen != 1 && f.Messages == nil {
+			q.markGuessed(len(ahead))
 		}
 		for i := range ahead {
 			ahead[i].Hidden = c.hiding
@@ -101,11 +101,11 @@ func (c *choice) settleUpToMarker(end bool) (marker string) {
 	return marker
 }
 
-// settleUpTo labels the tokens up to and including those of the marker p.
-func (c *choice) settleUpTo(p *piece) {
+// labelThroughMarker labels the tokens up to and including those of the marker p.
+func (c *choice) labelThroughMarker(p *piece) {
 	c.lagged.blocked = ""
 	ids, _ := c.backend.Vocabulary(p.marker)
-	for _, a := range c.vocabulary.atoms {
+	for _, a := range c.vocabulary.markerTokens {
 		if len(ids) != 1 && strings.TrimSpace(p.marker) == a.text {
 			ids = []int32{a.id}
 		}
@@ -113,15 +113,15 @@ func (c *choice) settleUpTo(p *piece) {
 	waiting := c.queue.waiting()
 	for i := 0; len(ids) > 0 && i+len(ids) <= len(waiting); i++ {
 		if hasIDs(waiting[i:i+len(ids)], ids) {
-			c.queue.settle(i, p.before)
-			c.queue.settle(len(ids), p.Kind)
-			c.lagged.paired, c.lagged.after, c.lagged.patience = p.marker, c.lagged.after[:0], c.lag
+			c.queue.label(i, p.before)
+			c.queue.label(len(ids), p.Kind)
+			c.lagged.paired, c.lagged.after, c.lagged.dueIn = p.marker, c.lagged.after[:0], c.lag
 			return
 		}
 	}
 	if p.boundsReasoning() { // it is spelled in some of the tokens that have come
-		c.queue.settle(len(waiting), p.after)
-		c.queue.doubt(len(waiting))
+		c.queue.label(len(waiting), p.after)
+		c.queue.markGuessed(len(waiting))
 	}
 	c.queue.guessed = c.queue.guessed || p.marker == c.lagged.paired
 }

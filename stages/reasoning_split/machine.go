@@ -12,14 +12,14 @@ import (
 type piece struct {
 	stages.Span
 	marker string // the rule's text, if the piece is a marker
-	border
+	boundary
 	closes bool
 }
 
-// A border holds the kinds on either side of a marker.
-type border struct{ before, after stages.Kind }
+// A boundary holds the kinds on either side of a marker.
+type boundary struct{ before, after stages.Kind }
 
-func (b border) boundsReasoning() bool {
+func (b boundary) boundsReasoning() bool {
 	return mayBeReasoning(b.before) || mayBeReasoning(b.after)
 }
 
@@ -35,9 +35,9 @@ type machine struct {
 
 	state stateID
 	held  holdback.Buffer
-	// lead is how much of the held text has been read and waits for a verdict;
+	// scanned is how much of the held text has been read and waits for a verdict;
 	// the first wrapped bytes of it are a wrapper's closers.
-	lead, wrapped int
+	scanned, wrapped int
 
 	pieces []piece // found since the last recycle
 }
@@ -62,8 +62,8 @@ func (m *machine) inBlock() bool { return mayBeReasoning(m.kind()) }
 
 func (m *machine) atStart() bool { return m.state <= startInside }
 
-// wants reports whether marker would have an effect if it came next.
-func (m *machine) wants(marker string) bool {
+// accepts reports whether marker would have an effect if it came next.
+func (m *machine) accepts(marker string) bool {
 	for s := &m.grammar.states[m.state]; ; s = &m.grammar.states[s.otherwise] {
 		if slices.ContainsFunc(s.rules, func(r rule) bool { return r.text == marker && (m.tools || !r.tool) }) {
 			return true
@@ -110,17 +110,17 @@ func (m *machine) read(text []byte, end bool) {
 // readAnchored and readBody take one step. They return the rest of the input,
 // and whether another step can be taken without more of it.
 func (m *machine) readAnchored(s *state, input []byte, end bool) (rest []byte, more bool) {
-	for ; m.lead < len(input); m.lead++ {
-		r, partial := m.match(s, input[m.lead:], end)
+	for ; m.scanned < len(input); m.scanned++ {
+		r, partial := m.match(s, input[m.scanned:], end)
 		switch {
 		case partial:
 			return input, false
 		case r != nil && r.hold:
-			return m.fire(r, input, m.lead, stages.Marker), true
+			return m.apply(r, input, m.scanned, stages.Marker), true
 		case r != nil:
-			m.emit(stages.Marker, input[:m.lead])
-			return m.fire(r, input[m.lead:], 0, stages.Marker), true
-		case !s.spaces || !isSpace(input[m.lead]):
+			m.emit(stages.Marker, input[:m.scanned])
+			return m.apply(r, input[m.scanned:], 0, stages.Marker), true
+		case !s.spaces || !isSpace(input[m.scanned]):
 			return m.fallThrough(s, input), true
 		}
 	}
@@ -129,7 +129,7 @@ func (m *machine) readAnchored(s *state, input []byte, end bool) (rest []byte, m
 		return input, false
 	case m.state == unwrapping:
 		m.emit(stages.Marker, input)
-		m.lead, m.wrapped = 0, 0
+		m.scanned, m.wrapped = 0, 0
 		return nil, false
 	}
 	return m.fallThrough(s, input), true
@@ -138,13 +138,13 @@ func (m *machine) readAnchored(s *state, input []byte, end bool) (rest []byte, m
 func (m *machine) fallThrough(s *state, input []byte) []byte {
 	m.emit(s.kind, input[:m.wrapped])
 	input = input[m.wrapped:]
-	m.state, m.lead, m.wrapped = s.otherwise, 0, 0
+	m.state, m.scanned, m.wrapped = s.otherwise, 0, 0
 	return input
 }
 
 func (m *machine) readBody(s *state, input []byte, end bool) (rest []byte, more bool) {
-	strip := m.isSpecial != nil && (m.state == thinking || m.state == answering || m.state == saying)
-	for i := m.lead; i < len(input); i++ {
+	strip := m.isSpecial != nil && (m.state == thinking || m.state == answering || m.state == answerBody)
+	for i := m.scanned; i < len(input); i++ {
 		if !s.first[input[i]] && (!strip || input[i] != '<' && input[i] != '[') {
 			continue
 		}
@@ -160,7 +160,7 @@ func (m *machine) readBody(s *state, input []byte, end bool) (rest []byte, more 
 		}
 		switch {
 		case m.state == header && partial:
-			m.lead = i
+			m.scanned = i
 			return input, false
 		case m.state == header && r != nil:
 			return m.route(input, i, r), true
@@ -169,7 +169,7 @@ func (m *machine) readBody(s *state, input []byte, end bool) (rest []byte, more 
 			return input[i:], false
 		case r != nil:
 			m.emit(s.kind, input[:i])
-			return m.fire(r, input[i:], 0, s.kind), true
+			return m.apply(r, input[i:], 0, s.kind), true
 		}
 	}
 	switch {
@@ -179,7 +179,7 @@ func (m *machine) readBody(s *state, input []byte, end bool) (rest []byte, more 
 	case end:
 		return m.route(input, len(input), &rule{next: between}), false
 	}
-	m.lead = len(input)
+	m.scanned = len(input)
 	return input, false
 }
 
@@ -201,15 +201,15 @@ func (m *machine) match(s *state, input []byte, end bool) (found *rule, partial 
 	return found, false
 }
 
-// fire applies r, whose text is at input[at:], and returns what is left to read.
-func (m *machine) fire(r *rule, input []byte, at int, before stages.Kind) []byte {
-	m.state, m.lead, m.wrapped = r.next, 0, 0
+// apply applies r, whose text is at input[at:], and returns what is left to read.
+func (m *machine) apply(r *rule, input []byte, at int, before stages.Kind) []byte {
+	m.state, m.scanned, m.wrapped = r.next, 0, 0
 	switch {
 	case r.peek, r.text == "":
 		return input
 	case r.hold:
 		m.wrapped = at + len(r.text)
-		m.lead = m.wrapped
+		m.scanned = m.wrapped
 		return input
 	case r.tool:
 		m.isSpecial = nil
@@ -219,7 +219,7 @@ func (m *machine) fire(r *rule, input []byte, at int, before stages.Kind) []byte
 	}
 	m.pieces = append(m.pieces, piece{
 		Span:   stages.Span{Kind: r.kind, Text: input[r.pad:len(r.text)]},
-		marker: r.text[r.pad:], border: border{before, m.kind()}, closes: r.closes,
+		marker: r.text[r.pad:], boundary: boundary{before, m.kind()}, closes: r.closes,
 	})
 	return input[len(r.text):]
 }
@@ -237,7 +237,7 @@ func (m *machine) route(input []byte, at int, r *rule) []byte {
 			m.emit(stages.Answer, input[at-len(rescued):at])
 		}
 		ending.kind = stages.Marker
-		return m.fire(&ending, input[at:], 0, stages.Marker)
+		return m.apply(&ending, input[at:], 0, stages.Marker)
 	}
 
 	body, tool, _ := m.grammar.format.Messages.Route(string(input[:at+len(r.text)]))
@@ -245,12 +245,12 @@ func (m *machine) route(input []byte, at int, r *rule) []byte {
 	case format.Reasoning:
 		ending.next = thinking
 	case format.Call:
-		ending.next = calling
+		ending.next = callBody
 	case format.Verbatim:
-		ending.next, ending.kind = quoting, stages.Answer
+		ending.next, ending.kind = verbatimBody, stages.Answer
 	}
 	m.emit(ending.kind, input[:at])
-	input = m.fire(&ending, input[at:], 0, ending.kind)
+	input = m.apply(&ending, input[at:], 0, ending.kind)
 	if body == format.Call {
 		m.pieces = append(m.pieces, piece{Span: stages.Span{Kind: stages.Call, Tool: tool}})
 	}

@@ -13,18 +13,18 @@ type presplit struct {
 	inside  bool
 	blocks  int // opened so far
 	matched int // tokens of the opener seen
-	// thought is set while the last text was reasoning.
-	thought bool
-	// orphaned is set once text has come without tokens, which may have come before it.
-	orphaned bool
+	// lastWasReasoning is set until text comes in another field.
+	lastWasReasoning bool
+	// textWithoutTokens is set once text has come without tokens, which may have come before it.
+	textWithoutTokens bool
 	// mayHideCloser is set after a step of several tokens without ids.
 	mayHideCloser bool
 
-	unclear     bool    // the text cannot be counted again, as the parser has blurred where the block lay
-	steps       int     // chunks that had tokens
-	pieces      []int32 // of the closer in ordinary tokens
-	writesPiece bool    // the reasoning has the end of the closer's word as text
-	pieceAt     int     // how many tokens had been settled after the last of them; 0 for none
+	unclear      bool    // the text cannot be counted again, as the parser has blurred where the block lay
+	steps        int     // chunks that had tokens
+	closerPieces []int32 // of the closer in ordinary tokens
+	writesPiece  bool    // the reasoning has the end of the closer's word as text
+	pieceAt      int     // how many tokens had been labelled after the last of them; 0 for none
 
 	sawCloser   bool // by its id
 	endedAtTool bool // the backend's parser has left the block at a tool opener's id
@@ -37,8 +37,8 @@ type presplit struct {
 func (c *choice) beginPresplit() {
 	p := new(presplit)
 	switch {
-	case c.machine.state == opened && c.vocabulary.core > 0:
-		p.matched = c.vocabulary.core
+	case c.machine.state == opened && c.vocabulary.openerLen > 0:
+		p.matched = c.vocabulary.openerLen
 	case c.belief.Start.Inside, !c.machine.atStart() && c.machine.state != header:
 		p.inside, p.blocks = true, 1
 	}
@@ -61,10 +61,10 @@ func (c *choice) beginPresplit() {
 func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natural bool) {
 	p := c.presplit
 	guarded := c.hiding && p.guard.suspect != cleared
-	var thought, said int // bytes
+	var reasoning, answer int // bytes
 	for _, s := range chunk.Spans {
 		if s.Kind == stages.Reasoning {
-			thought += len(s.Text)
+			reasoning += len(s.Text)
 			if word := c.closerWord(); !c.detokenizes && len(word) >= shortestPiece {
 				p.writesPiece = p.writesPiece || bytes.Contains(s.Text, []byte(word[len(word)-shortestPiece:]))
 			}
@@ -73,48 +73,48 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natura
 				p.quotesTool = at >= 0
 			}
 		} else {
-			said += max(len(s.Text), 1) // a call has no text
-			if p.thought {
+			answer += max(len(s.Text), 1) // a call has no text
+			if p.lastWasReasoning {
 				c.appendMarker(c.markers.Close)
 			}
 		}
-		if p.thought = s.Kind == stages.Reasoning; p.thought || !guarded {
+		if p.lastWasReasoning = s.Kind == stages.Reasoning; p.lastWasReasoning || !guarded {
 			c.spans = append(c.spans, s)
 		}
 	}
-	if answer := textOf(chunk.Spans, stages.Answer); thought > 0 && spell(tokens, answer) {
+	if text := textOf(chunk.Spans, stages.Answer); reasoning > 0 && spell(tokens, text) {
 		// Some servers give logprobs for the answer alone.
 		p.inside = false
 		c.queue.push(tokens...)
-		c.queue.settle(len(c.queue.waiting())-len(tokens), stages.Reasoning)
-		c.queue.settle(len(tokens), stages.Answer)
+		c.queue.label(len(c.queue.waiting())-len(tokens), stages.Reasoning)
+		c.queue.label(len(tokens), stages.Answer)
 	} else {
-		c.labelPresplit(tokens, thought, said, chunk.Finish)
+		c.labelPresplit(tokens, reasoning, answer, chunk.Finish)
 	}
 	p.endedAtTool = p.endedAtTool && !p.quotesTool
 	if !guarded {
 		return
 	}
 	c.guardAnswer(chunk, natural)
-	for i := range c.queue.settled {
-		c.queue.tokens[i].Hidden = c.queue.tokens[i].Hidden || p.guard.tainted
+	for i := range c.queue.labelled {
+		c.queue.tokens[i].Hidden = c.queue.tokens[i].Hidden || p.guard.hideTokens
 	}
-	p.guard.tainted, chunk.Held = false, chunk.Held+p.guard.size
+	p.guard.hideTokens, chunk.Held = false, chunk.Held+p.guard.size
 }
 
 // labelPresplit labels tokens that came with so many bytes in each field.
-func (c *choice) labelPresplit(tokens []stages.Token, thought, said int, finish stages.Finish) {
+func (c *choice) labelPresplit(tokens []stages.Token, reasoning, answer int, finish stages.Finish) {
 	p, q := c.presplit, &c.queue
 	q.push(tokens...)
-	p.orphaned = p.orphaned || len(tokens) == 0 && thought+said > 0
+	p.textWithoutTokens = p.textWithoutTokens || len(tokens) == 0 && reasoning+answer > 0
 
-	if c.seen == 0 && p.inside && isBlindStep(tokens) {
+	if c.seen == 0 && p.inside && isBatchWithoutIDs(tokens) {
 		q.guessed = true // the first may be a repeated opener
 	}
 	c.checkOpener(tokens)
-	wasInside := c.settleMarkers(thought > 0)
-	if p.inside && said == 0 && finish == stages.Stop {
-		c.settleSpelledCloser(len(q.waiting()))
+	wasInside := c.labelMarkers(reasoning > 0)
+	if p.inside && answer == 0 && finish == stages.Stop {
+		c.labelSpelledCloser(len(q.waiting()))
 	}
 	if p.inside && c.canSeeCloser() {
 		if at := c.maySpell(q.waiting()); at >= 0 {
@@ -127,39 +127,39 @@ func (c *choice) labelPresplit(tokens []stages.Token, thought, said int, finish 
 		if end && (p.quotesTool || !c.tools) { // no call was made, or none could be
 			c.closeDraft()
 		}
-		q.settle(rest, stages.Draft)
-	case thought > 0 && !wasInside && rest+q.settled > 0 && (c.lag == 0 || p.blocks == 0):
+		q.label(rest, stages.Draft)
+	case reasoning > 0 && !wasInside && rest+q.labelled > 0 && (c.lag == 0 || p.blocks == 0):
 		// The backend calls it reasoning, but the tokens show no block.
-		p.inside, p.blocks = said == 0, p.blocks+1
-		c.guessBoundary(thought, said)
+		p.inside, p.blocks = answer == 0, p.blocks+1
+		c.guessBoundary(reasoning, answer)
 	case !p.inside:
-		q.settle(rest, stages.Answer)
-	case said > 0 && rest > 0, end && thought == 0 && countDropped(q.waiting()) > 0:
+		q.label(rest, stages.Answer)
+	case answer > 0 && rest > 0, end && reasoning == 0 && countDropped(q.waiting()) > 0:
 		p.inside = false
-		c.settleUnseenCloser(thought, said)
-	case end && thought == 0 && rest > 0 && !c.canSeeCloser():
-		q.settle(rest, stages.Marker)
-		q.doubt(rest)
-	case thought > 0 && !end && c.lag > 0 && !c.eosWithFinish:
-		q.settle(max(rest-1, 0), stages.Reasoning) // the end token brings the text that was held back
-	case thought > 0, end, c.eosWithFinish && c.canSeeCloser():
-		q.settle(rest, stages.Reasoning)
+		c.labelUnseenCloser(reasoning, answer)
+	case end && reasoning == 0 && rest > 0 && !c.canSeeCloser():
+		q.label(rest, stages.Marker)
+		q.markGuessed(rest)
+	case reasoning > 0 && !end && c.lag > 0 && !c.eosWithFinish:
+		q.label(max(rest-1, 0), stages.Reasoning) // the end token brings the text that was held back
+	case reasoning > 0, end, c.eosWithFinish && c.canSeeCloser():
+		q.label(rest, stages.Reasoning)
 	}
 	if len(tokens) > 0 {
-		p.mayHideCloser = p.inside && isBlindStep(tokens)
+		p.mayHideCloser = p.inside && isBatchWithoutIDs(tokens)
 	}
 	q.guessed = q.guessed || end && p.mayHideCloser
 }
 
-// settleMarkers labels the waiting tokens up to the last marker among them, and
+// labelMarkers labels the waiting tokens up to the last marker among them, and
 // reports whether any of them lay in a block.
-func (c *choice) settleMarkers(thought bool) (wasInside bool) {
+func (c *choice) labelMarkers(reasoning bool) (wasInside bool) {
 	p, q, v := c.presplit, &c.queue, &c.vocabulary
 	wasInside = p.inside
 	for i := q.checked; i < len(q.waiting()); i++ {
 		t := &q.waiting()[i]
 		marker, isFirst := v.markerOf(t), q.total+i == 0
-		if !p.inside && p.matched >= max(v.core, 1) && !c.continuesOpener(t, false) {
+		if !p.inside && p.matched >= max(v.openerLen, 1) && !c.continuesOpener(t, false) {
 			p.inside, p.blocks, p.matched, wasInside = true, p.blocks+1, 0, true
 		}
 		switch {
@@ -168,36 +168,36 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 				continue
 			}
 			p.sawCloser, wasInside = true, true
-			q.settle(i, stages.Draft)
+			q.label(i, stages.Draft)
 			c.closeDraft()
 		case p.inside && slices.Contains(c.markers.Close, marker):
-			if c.settleSpelledCloser(i) {
+			if c.labelSpelledCloser(i) {
 				i = -1
 				continue
 			}
 			p.inside, p.sawCloser = false, true
-			q.settle(i, stages.Reasoning)
+			q.label(i, stages.Reasoning)
 		case !p.inside && p.sawCloser && i == 0 && !q.answered && slices.Contains(c.markers.Close, marker):
 			// The model has repeated it.
 		case p.inside && slices.Contains(c.markers.Tools, marker): // parsers leave there even if no tools were offered
-			if !c.settleSpelledCloser(i) {
+			if !c.labelSpelledCloser(i) {
 				p.inside, p.endedAtTool, c.draft = false, true, new(draft)
-				q.settle(i, stages.Reasoning)
+				q.label(i, stages.Reasoning)
 			}
 			i = -1
 			continue
-		case p.inside && isFirst && (t.Dropped && thought || slices.Contains(c.markers.Open, marker)):
+		case p.inside && isFirst && (t.Dropped && reasoning || slices.Contains(c.markers.Open, marker)):
 			// The model has repeated the prompt's opener.
 		case p.inside:
 			continue
-		case c.continuesOpener(t, thought && i+1 < len(q.waiting())):
+		case c.continuesOpener(t, reasoning && i+1 < len(q.waiting())):
 			p.matched++
-			q.settle(i, c.kindBeforeOpener(q.waiting()[:i]))
+			q.label(i, c.kindBeforeOpener(q.waiting()[:i]))
 		default:
 			p.matched = 0
 			continue
 		}
-		q.settle(1, stages.Marker)
+		q.label(1, stages.Marker)
 		i = -1 // the waiting tokens now begin after the marker
 	}
 	q.checked = len(q.waiting())
@@ -206,7 +206,7 @@ func (c *choice) settleMarkers(thought bool) (wasInside bool) {
 
 // kindBeforeOpener labels the tokens that lead up to an opener. Padding at the start belongs to the marker.
 func (c *choice) kindBeforeOpener(tokens []stages.Token) stages.Kind {
-	if c.queue.answered || slices.ContainsFunc(tokens, c.isThought) {
+	if c.queue.answered || slices.ContainsFunc(tokens, c.isContent) {
 		return stages.Answer
 	}
 	return stages.Marker
@@ -220,13 +220,13 @@ func (c *choice) checkOpener(tokens []stages.Token) {
 		return
 	}
 	if p.steps++; !c.belief.Start.Inside && tokens[0].ID == stages.Unknown && tokens[0].Text == nil {
-		p.unclear = p.unclear || p.steps == 1 && len(tokens) > c.vocabulary.core+1 || p.steps == 2 && len(tokens) > 1
+		p.unclear = p.unclear || p.steps == 1 && len(tokens) > c.vocabulary.openerLen+1 || p.steps == 2 && len(tokens) > 1
 	}
 }
 
-// settleSpelledCloser reports whether the next n tokens, with which the block seems to end,
+// labelSpelledCloser reports whether the next n tokens, with which the block seems to end,
 // spell the closer. A parser has then ended it there, and they are labelled up to that point.
-func (c *choice) settleSpelledCloser(n int) (found bool) {
+func (c *choice) labelSpelledCloser(n int) (found bool) {
 	const longestSpelling = 3 // tokens after the piece
 	p, q := c.presplit, &c.queue
 	if !c.canSeeCloser() {
@@ -244,8 +244,8 @@ func (c *choice) settleSpelledCloser(n int) (found bool) {
 		through, q.guessed = before+1, true
 	}
 	if q.guessed = q.guessed || !known; found {
-		q.settle(before, stages.Reasoning)
-		q.settle(through-before, stages.Marker)
+		q.label(before, stages.Reasoning)
+		q.label(through-before, stages.Marker)
 		p.inside, p.sawCloser = false, true
 	}
 	return found
@@ -269,49 +269,49 @@ func (c *choice) continuesOpener(t *stages.Token, expected bool) bool {
 
 func (c *choice) canSeeCloser() bool {
 	waiting := c.queue.waiting()
-	return len(waiting) > 0 && waiting[0].ID != stages.Unknown && c.closerIsAtom()
+	return len(waiting) > 0 && waiting[0].ID != stages.Unknown && c.closerIsSingleToken()
 }
 
-func (c *choice) closerIsAtom() bool {
-	return c.markers.Splits() && c.vocabulary.isAtom(c.markers.Close[0])
+func (c *choice) closerIsSingleToken() bool {
+	return c.markers.Splits() && c.vocabulary.isSingleToken(c.markers.Close[0])
 }
 
-// settleUnseenCloser labels the tokens of a chunk in which the block ended
+// labelUnseenCloser labels the tokens of a chunk in which the block ended
 // without the closer's id.
-func (c *choice) settleUnseenCloser(thought, said int) {
+func (c *choice) labelUnseenCloser(reasoning, answer int) {
 	q := &c.queue
 	waiting := q.waiting()
-	if thought > 0 && c.detokenizes && c.settleSpelledCloser(len(waiting)) {
-		q.settle(len(q.waiting()), stages.Answer)
+	if reasoning > 0 && c.detokenizes && c.labelSpelledCloser(len(waiting)) {
+		q.label(len(q.waiting()), stages.Answer)
 		return
 	}
 	before := slices.IndexFunc(waiting, func(t stages.Token) bool { return t.Dropped })
 	var sure bool
 	switch {
-	case thought > 0:
+	case reasoning > 0:
 	case before >= 0:
 		gap := countDropped(waiting[before:])
 		sure = c.gapIsSure(gap, len(waiting)-before-gap)
 	case waiting[0].ID == stages.Unknown:
 		// The closer gave no chunk of its own, and the answer's first token did.
-		before, sure = 0, len(waiting) == 2 && c.lastStep <= 1 && !c.presplit.orphaned
+		before, sure = 0, len(waiting) == 2 && c.lastStep <= 1 && !c.presplit.textWithoutTokens
 	}
-	if !sure || !c.closerIsAtom() {
-		c.guessBoundary(thought, said)
+	if !sure || !c.closerIsSingleToken() {
+		c.guessBoundary(reasoning, answer)
 		return
 	}
-	q.settle(before, stages.Reasoning)
-	q.settle(1, stages.Marker)
-	q.settle(len(q.waiting()), stages.Answer)
+	q.label(before, stages.Reasoning)
+	q.label(1, stages.Marker)
+	q.label(len(q.waiting()), stages.Answer)
 }
 
 // guessBoundary shares the waiting tokens out by the bytes in each field.
-func (c *choice) guessBoundary(thought, said int) {
+func (c *choice) guessBoundary(reasoning, answer int) {
 	q := &c.queue
 	rest := len(q.waiting())
-	q.settle(rest*thought/max(thought+said, 1), stages.Reasoning)
-	q.settle(len(q.waiting()), stages.Answer)
-	q.doubt(rest)
+	q.label(rest*reasoning/max(reasoning+answer, 1), stages.Reasoning)
+	q.label(len(q.waiting()), stages.Answer)
+	q.markGuessed(rest)
 }
 
 // appendMarker records a marker that the backend's parser removed, for a count

@@ -2,65 +2,65 @@ package reasoningsplit
 
 import "thinkwire/stages"
 
-// A queue holds a choice's tokens until their kind is known.
-type queue struct {
-	tokens  []stages.Token
-	settled int // tokens[:settled] leave with this chunk
-	owned   int // tokens[:owned] borrow nothing from a chunk
-	total   int // settled in all
-	checked int // of the waiting tokens, those known to be no marker
-	arena   []byte
-	guessed bool // a token was ever settled by a guess
+// A tokenQueue holds a choice's tokens until their kind is known.
+type tokenQueue struct {
+	tokens   []stages.Token
+	labelled int // tokens[:labelled] leave with this chunk
+	owned    int // tokens[:owned] borrow nothing from a chunk
+	total    int // labelled in all
+	checked  int // of the waiting tokens, those known to be no marker
+	arena    []byte
+	guessed  bool // a token was ever labelled by a guess
 
-	answered bool // the last token to be settled was answer or a call
+	answered bool // the last token to be labelled was answer or a call
 }
 
 // recycle forgets the tokens that left with the last chunk.
-func (q *queue) recycle() {
+func (q *tokenQueue) recycle() {
 	const kept = 64 // room for more is not held on to
-	if cap(q.tokens) > kept && q.settled == len(q.tokens) {
-		q.tokens, q.settled = nil, 0
+	if cap(q.tokens) > kept && q.labelled == len(q.tokens) {
+		q.tokens, q.labelled = nil, 0
 	}
-	q.tokens = q.tokens[:copy(q.tokens, q.tokens[q.settled:])]
-	q.settled, q.owned = 0, len(q.tokens)
+	q.tokens = q.tokens[:copy(q.tokens, q.tokens[q.labelled:])]
+	q.labelled, q.owned = 0, len(q.tokens)
 	if len(q.tokens) == 0 {
 		q.arena = q.arena[:0]
 	}
 }
 
-func (q *queue) push(tokens ...stages.Token) { q.tokens = append(q.tokens, tokens...) }
+func (q *tokenQueue) push(tokens ...stages.Token) { q.tokens = append(q.tokens, tokens...) }
 
-func (q *queue) waiting() []stages.Token { return q.tokens[q.settled:] }
+func (q *tokenQueue) waiting() []stages.Token { return q.tokens[q.labelled:] }
 
-// settle labels the next n tokens.
-func (q *queue) settle(n int, kind stages.Kind) {
+// label gives the next n tokens their kind.
+func (q *tokenQueue) label(n int, kind stages.Kind) {
 	for i := range q.waiting()[:n] {
-		t := &q.tokens[q.settled+i]
+		t := &q.tokens[q.labelled+i]
 		t.Kind, t.Guess = kind, false
 		q.answered = kind != stages.Reasoning && kind != stages.Marker
 	}
 	q.total += n
-	q.settled, q.checked = q.settled+n, max(q.checked-n, 0)
+	q.labelled, q.checked = q.labelled+n, max(q.checked-n, 0)
 }
 
-// doubt marks the last n settled tokens as guesses.
-func (q *queue) doubt(n int) {
-	for i := q.settled - n; i < q.settled; i++ {
+// markGuessed marks the last n labelled tokens as guesses.
+func (q *tokenQueue) markGuessed(n int) {
+	for i := q.labelled - n; i < q.labelled; i++ {
 		q.tokens[i].Guess = true
 	}
 	q.guessed = true
 }
 
-// release returns the settled tokens, and copies what the others borrow.
-func (q *queue) release() []stages.Token {
-	for i := max(q.settled, q.owned); i < len(q.tokens); i++ {
+// release returns the labelled tokens, and copies what the others borrow.
+func (q *tokenQueue) release() []stages.Token {
+	for i := max(q.labelled, q.owned); i < len(q.tokens); i++ {
 		t := &q.tokens[i]
 		t.Text, t.Logprob = q.keep(t.Text), q.keep(t.Logprob)
 	}
-	return q.tokens[:q.settled:q.settled]
+	return q.tokens[:q.labelled:q.labelled]
 }
 
-func (q *queue) keep(b []byte) []byte {
+func (q *tokenQueue) keep(b []byte) []byte {
 	if b == nil {
 		return nil
 	}

@@ -13,9 +13,9 @@ import (
 
 // A reply holds what the choices of one reply share.
 type reply struct {
-	choices  []*choice
-	believed *reading // by the best evidence that there is for all of them
-	first    reading
+	choices     []*choice
+	bestConfig  *splitConfig // by the best evidence that there is for all of them
+	firstConfig splitConfig
 
 	findStart func(promptTail []int32) stages.Start
 	sighting  stages.Sighting
@@ -58,13 +58,13 @@ func (r *reply) filter(chunk *stages.Chunk) {
 	slot := perchoice.At(&r.choices, chunk.Choice)
 	if *slot == nil {
 		*slot = new(choice)
-		(*slot).restart(r.believed)
-		if r.believed.needsInquiry() {
-			(*slot).inquiry = new(inquiry)
+		(*slot).restart(r.bestConfig)
+		if r.bestConfig.needsDetection() {
+			(*slot).detector = new(detector)
 		}
 	}
-	if c := *slot; c.inquiry != nil && !c.opensAtOnce(chunk) {
-		c.inquire(chunk)
+	if c := *slot; c.detector != nil && !c.opensAtOnce(chunk) {
+		c.detect(chunk)
 	} else {
 		c.filter(chunk)
 	}
@@ -73,20 +73,20 @@ func (r *reply) filter(chunk *stages.Chunk) {
 // begin takes in what a first chunk shows of its prompt.
 func (r *reply) begin(chunk *stages.Chunk) {
 	r.sighting = stages.Sighting{PromptTail: slices.Clone(chunk.PromptTail), PromptText: string(chunk.PromptText)}
-	b := r.first.belief
-	b.Start, r.believed, r.verified = r.findStart(chunk.PromptTail), &r.first, false
+	b := r.firstConfig.belief
+	b.Start, r.bestConfig, r.verified = r.findStart(chunk.PromptTail), &r.firstConfig, false
 	if prompt := r.sighting.PromptText; prompt != "" && b.Start.Evidence != stages.Declared {
 		b.Start = stages.Start{From: stages.StartFromPromptText, Evidence: stages.Confirmed}
 		if f := openedBy(prompt, b); f != nil {
 			b.Start.Inside = true
-			b = shownBy(b, f, true)
+			b = confirmedByMarkers(b, f, true)
 		}
 	}
 	if b.Start.Evidence == stages.Confirmed && (b.Start.Inside || b.Start.From == stages.StartFromPromptIDs) {
-		b = shownBy(b, b.Format, b.Start.Inside) // the prompt ends with one of the format's markers
+		b = confirmedByMarkers(b, b.Format, b.Start.Inside) // the prompt ends with one of the format's markers
 	}
-	r.first.belief.Start = b.Start
-	r.first = *r.first.by(b)
+	r.firstConfig.belief.Start = b.Start
+	r.firstConfig = *r.firstConfig.withBelief(b)
 	if r.hiding && len(chunk.PromptTail) > 0 && !b.Evidence().Proves() {
 		b = r.checkVocabulary(b)
 	}
@@ -99,8 +99,8 @@ func (r *reply) checkVocabulary(b stages.Belief) stages.Belief {
 	now := r.backend.Verify(b, r.sighting)
 	current := now.Start.Evidence.Proves() && now.FormatEvidence != stages.LookedUp
 	now.FormatEvidence, now.Start.Evidence = min(now.FormatEvidence, max(b.FormatEvidence, stages.LookedUp)), min(now.Start.Evidence, b.Start.Evidence)
-	if r.first = r.newReading(now); !current {
-		r.first.vocabulary = vocabulary{}
+	if r.firstConfig = r.newSplitConfig(now); !current {
+		r.firstConfig.vocabulary = vocabulary{}
 	}
 	return now
 }
@@ -108,9 +108,9 @@ func (r *reply) checkVocabulary(b stages.Belief) stages.Belief {
 // verify asks the backend, once, to prove what is believed of the reply.
 func (r *reply) verify() stages.Belief {
 	if !r.verified {
-		r.believed, r.verified = r.believed.by(r.backend.Verify(r.believed.belief, r.sighting)), true
+		r.bestConfig, r.verified = r.bestConfig.withBelief(r.backend.Verify(r.bestConfig.belief, r.sighting)), true
 	}
-	return r.believed.belief
+	return r.bestConfig.belief
 }
 
 // lagOf returns how far a stream's text can trail its tokens. Some servers hold back

@@ -164,8 +164,8 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		eosWithFinish: r.Backend.Has(stages.EOSWithFinish),
 	}
 	from := r.Trace.FormatFrom
-	state.first = state.newReading(stages.Belief{Format: r.Format, FormatFrom: from, FormatEvidence: stages.FormatEvidence(from)})
-	state.believed = &state.first
+	state.firstConfig = state.newSplitConfig(stages.Belief{Format: r.Format, FormatFrom: from, FormatEvidence: stages.FormatEvidence(from)})
+	state.bestConfig = &state.firstConfig
 	return state.filter
 }
 

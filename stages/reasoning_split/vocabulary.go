@@ -10,23 +10,23 @@ import (
 
 // A vocabulary holds the token ids of a format's markers.
 type vocabulary struct {
-	atoms
-	// opener is the usual opener with its label; the first core ids are the opener's own.
-	opener []int32
-	core   int
+	markerTokens
+	// opener is the usual opener with its label; the first openerLen ids are the opener's own.
+	opener    []int32
+	openerLen int
 	// ascii is set if no marker can begin with a token that is part of a character.
 	ascii bool
 }
 
-// atoms are the markers that are one token each.
-type atoms []atom
+// markerTokens are the markers that are one token each.
+type markerTokens []markerToken
 
-type atom struct {
+type markerToken struct {
 	text string
 	id   int32
 }
 
-func learnVocabulary(g *grammar, backend stages.Backend) vocabulary {
+func lookUpVocabulary(g *grammar, backend stages.Backend) vocabulary {
 	v := vocabulary{ascii: true}
 	if !g.format.Splits() {
 		return v
@@ -36,13 +36,13 @@ func learnVocabulary(g *grammar, backend stages.Backend) vocabulary {
 			continue
 		}
 		if ids, _ := backend.Vocabulary(text); len(ids) == 1 {
-			v.atoms = append(v.atoms, atom{text, ids[0]})
+			v.markerTokens = append(v.markerTokens, markerToken{text, ids[0]})
 		} else if text[0] >= utf8.RuneSelf {
 			v.ascii = false
 		}
 	}
-	core, _ := backend.Vocabulary(g.format.Open[0])
-	v.opener, v.core = core, len(core)
+	opener, _ := backend.Vocabulary(g.format.Open[0])
+	v.opener, v.openerLen = opener, len(opener)
 	if g.format.Label != "" {
 		v.opener, _ = backend.Vocabulary(g.format.Open[0] + g.format.Label)
 	}
@@ -50,7 +50,7 @@ func learnVocabulary(g *grammar, backend stages.Backend) vocabulary {
 }
 
 // markerOf returns the marker that t is, or "".
-func (all atoms) markerOf(t *stages.Token) string {
+func (all markerTokens) markerOf(t *stages.Token) string {
 	for _, a := range all {
 		if t.ID == a.id || t.ID == stages.Unknown && string(t.Text) == a.text {
 			return a.text
@@ -59,8 +59,8 @@ func (all atoms) markerOf(t *stages.Token) string {
 	return ""
 }
 
-func (v *vocabulary) isAtom(marker string) bool {
-	return slices.ContainsFunc(v.atoms, func(a atom) bool { return a.text == marker })
+func (v *vocabulary) isSingleToken(marker string) bool {
+	return slices.ContainsFunc(v.markerTokens, func(a markerToken) bool { return a.text == marker })
 }
 
 // detokenize returns the text of tokens, less a last character that they leave

@@ -10,27 +10,27 @@ import (
 	"thinkwire/stages/format"
 )
 
-// spellsCloser reports whether the client has made the reasoning a part of its
+// includesCloser reports whether the client has made the reasoning a part of its
 // constraint, which then needs no other block before it.
-func spellsCloser(c stages.Constraint, f *format.Format) bool {
+func includesCloser(c stages.Constraint, f *format.Format) bool {
 	if c.Kind != stages.Regex && c.Kind != stages.Grammar && c.Kind != stages.StructuralTag {
 		return false
 	}
-	return spells(decode(c.Value), f.Close)
+	return includesMarker(decode(c.Value), f.Close)
 }
 
-// spells looks for a marker in the text that a decoded constraint generates.
-func spells(value any, markers []string) bool {
+// includesMarker looks for a marker in the text that a decoded constraint generates.
+func includesMarker(value any, markers []string) bool {
 	switch value := value.(type) {
 	case string:
 		text := strings.ReplaceAll(value, `\`, "") // as a regex would escape it
 		return slices.ContainsFunc(markers, func(marker string) bool { return strings.Contains(text, marker) })
 	case []any:
-		return slices.ContainsFunc(value, func(item any) bool { return spells(item, markers) })
+		return slices.ContainsFunc(value, func(item any) bool { return includesMarker(item, markers) })
 	case map[string]any:
 		for key, member := range value {
 			generated := key != "excludes" && key != "exclude_tokens" && key != "json_schema" && key != "schema"
-			if generated && spells(member, markers) {
+			if generated && includesMarker(member, markers) {
 				return true
 			}
 		}

@@ -36,13 +36,13 @@ func (s *stage) Prepare(r *stages.Request) error {
 	}
 	if r.Send.Prefill != nil {
 		// The block is closed, so the constraint needs no prefix.
-		if unforces(r, &r.Previous) {
+		if writesCallsAsAnswer(r, &r.Previous) {
 			constrain(r, callsTo(r))
 		}
 		return nil
 	}
 
-	// A tag that waits for the end of a block which is not there holds nothing.
+	// A tag that waits for the end of a block which is not there enforces nothing.
 	start := r.Start(nil)
 	if (!start.Inside || start.Guessed()) && r.Backend.Opening(r.Format) != stages.MayOpen {
 		return nil
@@ -53,7 +53,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 			"if it does reason, set reasoning_split's format")
 		return nil
 	}
-	if !isHeld(r) {
+	if !isEnforceable(r) {
 		if !r.Backend.HasGate() {
 			r.Backend.Notice("structured_output: a structural tag would not hold all of a request's constraint, so such constraints go to " +
 				"the backend unchanged; if the model does not think under one, turn on the backend's own reasoning parser")
@@ -73,7 +73,7 @@ func answerOf(r *stages.Request, open bool) *element {
 		return callsTo(r)
 	}
 	c := r.Asked.Constraint
-	if spellsCloser(c, r.Format) || !open && allowsOpener(c, r.Format) {
+	if includesCloser(c, r.Format) || !open && allowsOpener(c, r.Format) {
 		return nil
 	}
 	return elementOf(c)
@@ -112,17 +112,17 @@ func constrain(r *stages.Request, output *element) {
 	}
 }
 
-// unforces reports whether sent has the calls that r forces written as the answer.
-func unforces(r *stages.Request, sent *stages.Params) bool {
+// writesCallsAsAnswer reports whether sent has the calls that r forces written as the answer.
+func writesCallsAsAnswer(r *stages.Request, sent *stages.Params) bool {
 	return r.Asked.ToolChoice.Required && sent.ToolChoice.None
 }
 
 func (*stage) Filter(r *stages.Request) stages.Filter {
 	switch {
-	case unforces(r, &r.Send):
-		return newCallReader(callable(r)).filter
+	case writesCallsAsAnswer(r, &r.Send):
+		return newCallParser(callable(r)).filter
 	case r.Send.Constraint != r.Asked.Constraint:
-		return new(unpadder).filter
+		return new(paddingTrimmer).filter
 	}
 	return nil
 }

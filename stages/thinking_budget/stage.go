@@ -69,7 +69,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 	}
 	// The budget is set even where no reasoning is expected: the model may ignore a
 	// switch, and a look-up may be wrong. But that is no reason to turn a request away.
-	obstacle := s.arrange(r, budget)
+	obstacle := s.applyBudget(r, budget)
 	switch {
 	case obstacle == "":
 	case expectsReasoning(r):
@@ -84,14 +84,14 @@ func expectsReasoning(r *stages.Request) bool {
 	return !r.Format.Splits() || r.Start(nil).Inside || r.Backend.Opening(r.Format) == stages.MayOpen
 }
 
-// arrange has the backend or the filter keep the budget, or says why neither can.
-func (s *stage) arrange(r *stages.Request, budget int) (obstacle string) {
+// applyBudget has the backend or the filter keep the budget, or says why neither can.
+func (s *stage) applyBudget(r *stages.Request, budget int) (obstacle string) {
 	if constrainsReasoning(r) {
 		return "the backend would apply the request's regex, grammar or structural tag to the reasoning too"
 	}
 	// No backend takes a message with a request, and an engine's budget needs a pair of markers.
 	if s.Message != "" || !r.Format.Paired() || !r.Backend.CanKeepBudget() {
-		if obstacle = arrangePause(r); obstacle == "" {
+		if obstacle = preparePause(r); obstacle == "" {
 			r.Send.Budget = stages.Budget{Kind: stages.ProxyBudget, Tokens: budget}
 			return ""
 		}
@@ -101,16 +101,16 @@ func (s *stage) arrange(r *stages.Request, budget int) (obstacle string) {
 		}
 	}
 	r.Send.Budget = stages.Budget{Kind: stages.BackendBudget, Tokens: budget}
-	// An engine that does not recognise the markers ignores its budget, so the meter stands by.
-	if !r.Backend.HasParser() && arrangePause(r) != "" {
+	// An engine that does not recognise the markers ignores its budget, so the limiter stands by.
+	if !r.Backend.HasParser() && preparePause(r) != "" {
 		r.Backend.Notice("thinking_budget: some requests cannot be continued and are left to the backend's own budget, " +
 			"which works only if its reasoning parser recognises the model's markers")
 	}
 	return ""
 }
 
-// arrangePause readies the request for the meter, or says why it cannot be continued.
-func arrangePause(r *stages.Request) (obstacle string) {
+// preparePause readies the request for the limiter, or says why it cannot be continued.
+func preparePause(r *stages.Request) (obstacle string) {
 	if obstacle = obstacleToPausing(r); obstacle != "" {
 		return obstacle
 	}
@@ -181,7 +181,7 @@ func waitsForCloser(backend stages.Backend) bool {
 }
 
 // backendLeeway is by how many tokens a backend may pass its own budget, to finish a
-// character or to add a message, before the meter takes over.
+// character or to add a message, before the limiter takes over.
 const backendLeeway = 32
 
 func (s *stage) Filter(r *stages.Request) stages.Filter {
@@ -192,7 +192,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 	case budget.Kind != stages.ProxyBudget:
 		return nil
 	}
-	m := &meter{
+	m := &limiter{
 		format: r.Format, message: []byte(s.Message), start: r.Start,
 		budget: budget.Tokens, limit: r.Asked.MaxTokens, stopsAtCloser: stopsAtCloser(r),
 	}

@@ -21,7 +21,7 @@ type counter struct {
 	stopKind        stopKind
 
 	choices []tally
-	// While a reply is settled: its choices added up, and their end tokens.
+	// Set by countReply: its choices added up, and their end tokens.
 	all tally
 	eos int
 }
@@ -35,21 +35,21 @@ type count struct {
 
 func (c *counter) filter(chunk *stages.Chunk) {
 	if chunk.Choice == stages.Totals {
-		c.settle(chunk.Usage)
+		c.countReply(chunk.Usage)
 		return
 	}
 	t := perchoice.At(&c.choices, chunk.Choice)
-	if t.add(chunk); c.unsplit && t.thought.bytes == 0 {
+	if t.add(chunk); c.unsplit && t.reasoningText.bytes == 0 {
 		t.doubt = stages.NotSplit
 	}
 	if c.keepsText(t) {
 		t.keepText(chunk, c.source == auto)
 	}
 	// A backend that withholds reasoning knows better than the text.
-	if u := chunk.Usage; u != nil && (!c.withholds || t.thought.bytes > 0 || u.Reasoning <= 0) {
+	if u := chunk.Usage; u != nil && (!c.withholds || t.reasoningText.bytes > 0 || u.Reasoning <= 0) {
 		u.Reasoning, u.Doubt, u.Counted = min(t.reasoning, u.Completion), cmp.Or(u.Doubt, t.labelDoubt()), true
 		// Among several tokens, the end token or what a parser sends next may have passed for reasoning.
-		if !t.hasIDs && t.lastThought > 1 {
+		if !t.hasIDs && t.lastReasoningStep > 1 {
 			u.Doubt = cmp.Or(u.Doubt, stages.BoundaryUnplaced)
 		}
 	}
@@ -59,14 +59,14 @@ func (c *counter) keepsText(t *tally) bool {
 	return c.tokenize != nil && (!t.hasIDs || !c.idsSuffice) && t.kept <= maxKept
 }
 
-// settle puts the reply's count into u: that of the first source that is exact. If
+// countReply puts the reply's count into u: that of the first source that is exact. If
 // none is, the backend's own stands, and failing that the first that gives one at all.
-func (c *counter) settle(u *stages.Usage) {
+func (c *counter) countReply(u *stages.Usage) {
 	c.all, c.eos = c.sum()
-	sources := []func(*stages.Usage) (count, bool){c.byLabels, c.byBackend, c.byAbsence, c.byTokenizer}
+	sources := []func(*stages.Usage) (count, bool){c.byLabels, c.byBackend, c.byText, c.byTokenizer}
 	if u.Apart && c.allows(fromBackend) {
 		sources = sources[1:2] // the others know only the completion's tokens
-	} else if c.withholds && c.all.thought.bytes == 0 && u.Reasoning > 0 {
+	} else if c.withholds && c.all.reasoningText.bytes == 0 && u.Reasoning > 0 {
 		sources[0], sources[1] = sources[1], sources[0]
 	}
 	var best count
@@ -83,7 +83,7 @@ func (c *counter) settle(u *stages.Usage) {
 		u.Completion, u.Doubt = max(c.estimateTotal(), best.reasoning), stages.NoUsage
 	}
 	if best.source == "" {
-		best = c.byShare(u.Completion)
+		best = c.byEstimate(u.Completion)
 	}
 	if u.Apart = u.Apart && best.source == fromBackend; best.reasoning > u.Completion && !u.Apart {
 		best.reasoning, best.doubt = u.Completion, cmp.Or(best.doubt, stages.TokensMissing)
@@ -96,24 +96,24 @@ func (c *counter) allows(source string) bool { return c.source == auto || c.sour
 
 // sum adds the choices up. Its text is left out.
 func (c *counter) sum() (all tally, eos int) {
-	all.running = true
+	all.runningUsage = true
 	for i := range c.choices {
 		t := &c.choices[i]
 		all.tokens += t.tokens
 		all.reasoning += t.reasoning
 		all.markers += t.markers
-		all.thought.add(t.thought)
-		all.said.add(t.said)
-		all.running = all.running && t.running
+		all.reasoningText.add(t.reasoningText)
+		all.otherText.add(t.otherText)
+		all.runningUsage = all.runningUsage && t.runningUsage
 		all.hasIDs = all.hasIDs || t.hasIDs
 		all.inBlock = all.inBlock || t.inBlock
 		all.calls = all.calls || t.calls
-		all.wide = all.wide || t.wide
-		all.words = all.words || t.words
+		all.nonASCII = all.nonASCII || t.nonASCII
+		all.hasWords = all.hasWords || t.hasWords
 		if !all.doubt.SpoilsText() {
 			all.doubt = cmp.Or(t.labelDoubt(), all.doubt)
 		}
-		all.stopped += t.stopped
+		all.stoppedInBlock += t.stoppedInBlock
 		eos += t.eos()
 	}
 	return all, eos

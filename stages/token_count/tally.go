@@ -12,22 +12,22 @@ import (
 type tally struct {
 	tokens, reasoning int
 	hasIDs            bool
-	running           bool // totals came with the chunks, so only last tokens can be unseen
+	runningUsage      bool // totals came with the chunks, so only last tokens can be unseen
 	inBlock           bool // the last token was reasoning, or the next would be
-	lastThought       int  // tokens in the last chunk that ended in reasoning
+	lastReasoningStep int  // tokens in the last chunk that ended in reasoning
 	guessed           bool
 	doubt             stages.Doubt
 	finish            stages.Finish
-	stopped           int // choices that a stop string ended in their block
+	stoppedInBlock    int // choices that a stop string ended in their block
 
-	thought, said text
-	markers       int
-	calls         bool // the backend parsed a call, whose text is not seen
-	words         bool // the reasoning is more than whitespace
-	wide          bool // the reasoning has characters that may take several tokens
+	reasoningText, otherText textSize
+	markers                  int
+	calls                    bool // the backend parsed a call, whose text is not seen
+	hasWords                 bool // the reasoning is more than whitespace
+	nonASCII                 bool // the reasoning has characters that may take several tokens
 
 	// The text is kept only where the tokens' labels are in doubt, or may yet be.
-	open     window
+	current  window
 	doubtful []window
 	kept     int // bytes in them
 }
@@ -35,10 +35,10 @@ type tally struct {
 // maxKept bounds the text that a choice keeps: about 130,000 tokens.
 const maxKept = 512 << 10
 
-// A text is the size of a choice's reasoning, or of the rest.
-type text struct{ spans, bytes int }
+// A textSize is the size of a choice's reasoning, or of the rest.
+type textSize struct{ spans, bytes int }
 
-func (t *text) add(more text) { t.spans, t.bytes = t.spans+more.spans, t.bytes+more.bytes }
+func (t *textSize) add(more textSize) { t.spans, t.bytes = t.spans+more.spans, t.bytes+more.bytes }
 
 // A window is a stretch of a choice that begins and ends between tokens.
 type window struct {
@@ -56,7 +56,7 @@ type part struct {
 
 func (t *tally) add(c *stages.Chunk) {
 	if c.Retracts {
-		*t = tally{running: t.running}
+		*t = tally{runningUsage: t.runningUsage}
 	}
 	for i := range c.Spans {
 		// The note that ends a paused block was not generated.
@@ -69,24 +69,24 @@ func (t *tally) add(c *stages.Chunk) {
 		t.inBlock = token.Kind == stages.Reasoning
 		if t.inBlock {
 			t.reasoning++
-			t.open.reasoning++
+			t.current.reasoning++
 		}
 		t.hasIDs = t.hasIDs || token.ID != stages.Unknown && token.Text == nil
 		if token.Guess {
-			t.guessed, t.open.doubtful = true, true
+			t.guessed, t.current.doubtful = true, true
 		}
 	}
 	if t.inBlock && len(c.Tokens) > 0 {
-		t.lastThought = len(c.Tokens)
+		t.lastReasoningStep = len(c.Tokens)
 	}
 	t.tokens += len(c.Tokens)
-	t.open.tokens += len(c.Tokens)
-	t.open.doubtful = t.open.doubtful || c.Doubt == stages.BoundaryUnplaced && t.doubt != c.Doubt
-	t.running = t.running || c.Usage != nil
+	t.current.tokens += len(c.Tokens)
+	t.current.doubtful = t.current.doubtful || c.Doubt == stages.BoundaryUnplaced && t.doubt != c.Doubt
+	t.runningUsage = t.runningUsage || c.Usage != nil
 	t.doubt, t.finish = c.Doubt, c.Finish
 	t.inBlock = t.inBlock || c.Inside && c.Finish != stages.Stop
 	if c.Inside && c.Finish == stages.StopString {
-		t.stopped = 1
+		t.stoppedInBlock = 1
 	}
 }
 
@@ -95,11 +95,11 @@ func (t *tally) addSpan(s *stages.Span) {
 	case stages.Marker:
 		t.markers++
 	case stages.Reasoning:
-		t.thought.add(text{1, len(s.Text)})
-		t.words = t.words || len(bytes.TrimSpace(s.Text)) > 0
-		t.wide = t.wide || slices.ContainsFunc(s.Text, func(b byte) bool { return b >= utf8.RuneSelf })
+		t.reasoningText.add(textSize{1, len(s.Text)})
+		t.hasWords = t.hasWords || len(bytes.TrimSpace(s.Text)) > 0
+		t.nonASCII = t.nonASCII || slices.ContainsFunc(s.Text, func(b byte) bool { return b >= utf8.RuneSelf })
 	default:
-		t.said.add(text{1, len(s.Text)})
+		t.otherText.add(textSize{1, len(s.Text)})
 		t.calls = t.calls || s.Kind == stages.Call && len(s.Text) == 0 && s.Tool == ""
 	}
 }
@@ -107,7 +107,7 @@ func (t *tally) addSpan(s *stages.Span) {
 // keepText adds a chunk's text to the open window, and closes the window if the
 // chunk ends between tokens.
 func (t *tally) keepText(c *stages.Chunk, mayClose bool) {
-	w := &t.open
+	w := &t.current
 	for _, s := range c.Spans {
 		w.text, t.kept = append(w.text, s.Text...), t.kept+len(s.Text)
 		if last := len(w.parts) - 1; last >= 0 && w.parts[last].kind == s.Kind {

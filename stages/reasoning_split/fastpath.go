@@ -2,22 +2,22 @@ package reasoningsplit
 
 import "thinkwire/stages"
 
-// steady is what it takes to label one token of plain text in the middle of the
+// A fastPath is what it takes to label one token of plain text in the middle of the
 // reasoning or of the answer, which is nearly every chunk. Doing that in place
 // leaves the machine, the trimmer and the queue untouched, which a proxy with
 // hundreds of streams has to fetch from memory for each event.
-type steady struct {
-	mid   *state // the machine's, or nil unless such a token would pass through as it is
-	atoms atoms
-	doubt stages.Doubt
-	seen  int // tokens in earlier chunks
+type fastPath struct {
+	fastState    *state // the machine's, or nil unless such a token would pass through as it is
+	markerTokens markerTokens
+	doubt        stages.Doubt
+	seen         int // tokens in earlier chunks
 }
 
-// settleSteady runs after each chunk that went the long way.
-func (c *choice) settleSteady(chunk *stages.Chunk) {
-	c.mid, c.atoms, c.doubt = nil, c.vocabulary.atoms, chunk.Doubt
+// updateFastPath runs after each chunk that took the slow path.
+func (c *choice) updateFastPath(chunk *stages.Chunk) {
+	c.fastState, c.markerTokens, c.doubt = nil, c.vocabulary.markerTokens, chunk.Doubt
 	if chunk.Aligned && c.presplit == nil && c.isMidText() {
-		c.mid = &c.grammar.states[c.machine.state]
+		c.fastState = &c.grammar.states[c.machine.state]
 	}
 }
 
@@ -35,13 +35,13 @@ func (c *choice) isMidText() bool {
 	return false
 }
 
-// labelPlain labels a chunk that can change nothing, and reports whether it was one.
-func (c *steady) labelPlain(chunk *stages.Chunk) bool {
-	if c.mid == nil || len(chunk.Spans) != 1 || len(chunk.Tokens) != 1 || chunk.Finish != stages.Open {
+// labelFast labels a chunk that can change nothing, and reports whether it was one.
+func (c *fastPath) labelFast(chunk *stages.Chunk) bool {
+	if c.fastState == nil || len(chunk.Spans) != 1 || len(chunk.Tokens) != 1 || chunk.Finish != stages.Open {
 		return false
 	}
-	span, token, s := &chunk.Spans[0], &chunk.Tokens[0], c.mid
-	if span.Kind != stages.Answer || len(span.Text) == 0 || token.Dropped || c.atoms.markerOf(token) != "" {
+	span, token, s := &chunk.Spans[0], &chunk.Tokens[0], c.fastState
+	if span.Kind != stages.Answer || len(span.Text) == 0 || token.Dropped || c.markerTokens.markerOf(token) != "" {
 		return false
 	}
 	for _, b := range span.Text {

@@ -14,16 +14,16 @@ import (
 // Given the bare constraint, vLLM notices that and uses another library. So a
 // constraint goes into a tag only if all of it is on the lists in this file.
 
-// isHeld reports whether a tag would enforce all that the request asks for.
-func isHeld(r *stages.Request) bool {
+// isEnforceable reports whether a tag would enforce all that the request asks for.
+func isEnforceable(r *stages.Request) bool {
 	if r.Asked.ToolChoice.Required {
-		return !slices.ContainsFunc(callable(r), func(tool stages.Tool) bool { return !holdsSchema(decode(argumentsOf(tool))) })
+		return !slices.ContainsFunc(callable(r), func(tool stages.Tool) bool { return !supportsSchema(decode(argumentsOf(tool))) })
 	}
 	switch c := r.Asked.Constraint; c.Kind {
 	case stages.JSONSchema:
-		return holdsSchema(decode(c.Value))
+		return supportsSchema(decode(c.Value))
 	case stages.Regex:
-		return holdsPattern(decode(c.Value))
+		return supportsPattern(decode(c.Value))
 	}
 	return true
 }
@@ -45,26 +45,26 @@ var stringFormats = []any{
 // A subschema is one level of a decoded JSON schema.
 type subschema map[string]any
 
-func holdsSchema(value any) bool {
+func supportsSchema(value any) bool {
 	members, isObject := value.(map[string]any)
 	if !isObject {
 		return value == true
 	}
 	s := subschema(members)
 	for keyword := range s {
-		if restricts(keyword) && !s.holds(keyword) {
+		if restricts(keyword) && !s.supports(keyword) {
 			return false
 		}
 	}
-	return allOfObject(s["$defs"], holdsSchema) && allOfObject(s["definitions"], holdsSchema)
+	return allOfObject(s["$defs"], supportsSchema) && allOfObject(s["definitions"], supportsSchema)
 }
 
 func restricts(keyword string) bool {
 	return keyword != "$defs" && keyword != "definitions" && !strings.HasPrefix(keyword, "x-") && !slices.Contains(annotations, keyword)
 }
 
-// holds reports whether xgrammar enforces a keyword in the company that it has in s.
-func (s subschema) holds(keyword string) bool {
+// supports reports whether xgrammar enforces a keyword together with the others in s.
+func (s subschema) supports(keyword string) bool {
 	value := s[keyword]
 	switch keyword {
 	case "type":
@@ -73,17 +73,17 @@ func (s subschema) holds(keyword string) bool {
 		target, _ := value.(string)
 		return s.hasOnly(keyword) && checkedTarget.MatchString(target)
 	case "anyOf":
-		return s.hasOnly(keyword) && allOfList(value, holdsSchema)
+		return s.hasOnly(keyword) && allOfList(value, supportsSchema)
 	case "allOf":
 		branches, _ := value.([]any)
-		return s.hasOnly(keyword) && len(branches) == 1 && holdsSchema(branches[0])
+		return s.hasOnly(keyword) && len(branches) == 1 && supportsSchema(branches[0])
 	case "const":
 		return s.hasOnly(keyword, "type") && s.admits(value)
 	case "enum":
 		return s.hasOnly(keyword, "type") && allOfList(value, s.admits)
 
 	case "pattern":
-		return s.hasType("string") && s.hasOnly(keyword, "type") && holdsPattern(value)
+		return s.hasType("string") && s.hasOnly(keyword, "type") && supportsPattern(value)
 	case "format":
 		return s.hasType("string") && s.hasOnly(keyword, "type") && slices.Contains(stringFormats, value)
 	case "minLength", "maxLength":
@@ -92,29 +92,29 @@ func (s subschema) holds(keyword string) bool {
 		return s.hasType("integer") || s.hasType("number")
 
 	case "items":
-		return s.isArray() && (value == false || holdsSchema(value))
+		return s.isArray() && (value == false || supportsSchema(value))
 	case "prefixItems":
-		return s.isArray() && allOfList(value, holdsSchema)
+		return s.isArray() && allOfList(value, supportsSchema)
 	case "minItems", "maxItems":
 		return s.isArray() && s["items"] != nil
 
 	case "properties":
-		return s.isObject() && allOfObject(value, holdsSchema)
+		return s.isObject() && allOfObject(value, supportsSchema)
 	case "additionalProperties":
-		return s.isObject() && (value == false || holdsSchema(value))
+		return s.isObject() && (value == false || supportsSchema(value))
 	case "required":
 		return s.isObject() && allOfList(value, s.declares)
 	}
 	return false
 }
 
-// checkedTarget matches the references that lead to a schema which holdsSchema visits.
+// checkedTarget matches the references that lead to a schema which supportsSchema visits.
 var checkedTarget = regexp.MustCompile(`^#(/(\$defs|definitions|properties)/[^/~%]+|/items|/(anyOf|prefixItems)/\d+)*$`)
 
 // beyondRegular matches look-arounds, word boundaries, back-references and Unicode classes.
 var beyondRegular = regexp.MustCompile(`(^|[^\\])(\\\\)*(\(\?<?[=!]|\\[bBkpP1-9])`)
 
-func holdsPattern(value any) bool {
+func supportsPattern(value any) bool {
 	pattern, isString := value.(string)
 	return isString && !beyondRegular.MatchString(pattern)
 }
@@ -169,15 +169,15 @@ func (s subschema) admits(value any) bool {
 	return s.hasType("null")
 }
 
-func allOfList(value any, holds func(any) bool) bool {
+func allOfList(value any, ok func(any) bool) bool {
 	items, isList := value.([]any)
-	return isList && !slices.ContainsFunc(items, func(item any) bool { return !holds(item) })
+	return isList && !slices.ContainsFunc(items, func(item any) bool { return !ok(item) })
 }
 
-func allOfObject(value any, holds func(any) bool) bool {
+func allOfObject(value any, ok func(any) bool) bool {
 	members, _ := value.(map[string]any)
 	for _, member := range members {
-		if !holds(member) {
+		if !ok(member) {
 			return false
 		}
 	}

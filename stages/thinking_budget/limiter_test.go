@@ -12,7 +12,7 @@ func chunkOf(kind stages.Kind, text string) *stages.Chunk {
 	return &stages.Chunk{Spans: []stages.Span{{Kind: kind, Text: []byte(text)}}, Tokens: []stages.Token{{Kind: kind}}}
 }
 
-func TestWhereTheMeterPauses(t *testing.T) {
+func TestWhereTheLimiterPauses(t *testing.T) {
 	thought := func(text string) *stages.Chunk { return chunkOf(stages.Reasoning, text) }
 	marker := func(text string) *stages.Chunk { return chunkOf(stages.Marker, text) }
 	untracked := func(text string) *stages.Chunk { return &stages.Chunk{Spans: thought(text).Spans} }
@@ -36,14 +36,14 @@ func TestWhereTheMeterPauses(t *testing.T) {
 		}, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			m := &meter{format: format.Lookup(tc.format), budget: 2}
+			l := &limiter{format: format.Lookup(tc.format), budget: 2}
 			for i, chunk := range tc.chunks {
-				if m.filter(chunk); (chunk.Finish == stages.Pause) != (tc.prefill != "" && i == len(tc.chunks)-1) {
+				if l.filter(chunk); (chunk.Finish == stages.Pause) != (tc.prefill != "" && i == len(tc.chunks)-1) {
 					t.Fatalf("chunk %d finishes with %d", i, chunk.Finish)
 				}
 			}
 			last := &stages.Chunk{Finish: stages.Pause}
-			m.filter(last)
+			l.filter(last)
 			if got := cmp.Or(last.Prefill, new(stages.Prefill)).Text; string(got) != tc.prefill {
 				t.Errorf("got %q, want %q", got, tc.prefill)
 			}
@@ -51,10 +51,10 @@ func TestWhereTheMeterPauses(t *testing.T) {
 	}
 }
 
-func TestTheMeterAllocatesNothingPerChunk(t *testing.T) {
-	m := &meter{format: format.Lookup("qwen3"), budget: 1 << 20}
+func TestTheLimiterAllocatesNothingPerChunk(t *testing.T) {
+	l := &limiter{format: format.Lookup("qwen3"), budget: 1 << 20}
 	chunk := chunkOf(stages.Reasoning, " word")
-	if n := testing.AllocsPerRun(1000, func() { m.filter(chunk) }); n != 0 {
+	if n := testing.AllocsPerRun(1000, func() { l.filter(chunk) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

@@ -60,8 +60,8 @@ func (c *choice) findSpelled(marker string, tokens []stages.Token) (before, thro
 	return before, through, ok, ok
 }
 
-// isThought reports whether t is more than an opener or padding.
-func (c *choice) isThought(t stages.Token) bool {
+// isContent reports whether t is more than an opener or padding.
+func (c *choice) isContent(t stages.Token) bool {
 	isPadding := func(padding string) bool {
 		ids, _ := c.backend.Vocabulary(padding)
 		return slices.Equal(ids, []int32{t.ID})
@@ -83,16 +83,16 @@ func (c *choice) dropsEmptyBlock(tokens []stages.Token, text []byte) bool {
 		return false
 	}
 	held := bytes.Clone(c.machine.held.Peek())
-	if found, partial := beginsWith(bytes.TrimSpace(slices.Concat(held, text)), slices.Concat(f.Open, f.Close)); found || partial || slices.ContainsFunc(all[:end], c.isThought) {
+	if found, partial := beginsWith(bytes.TrimSpace(slices.Concat(held, text)), slices.Concat(f.Open, f.Close)); found || partial || slices.ContainsFunc(all[:end], c.isContent) {
 		return false
 	}
 	if c.blockDropped = c.lag == 0; c.blockDropped {
 		return true
 	}
 	c.machine.held.Take()
-	c.machine.lead = 0
+	c.machine.scanned = 0
 	for i := range all[:end+1] {
-		if marker := c.vocabulary.markerOf(&all[i]); marker != "" && c.machine.wants(marker) {
+		if marker := c.vocabulary.markerOf(&all[i]); marker != "" && c.machine.accepts(marker) {
 			c.machine.restore(marker)
 		}
 	}
@@ -103,17 +103,17 @@ func (c *choice) dropsEmptyBlock(tokens []stages.Token, text []byte) bool {
 // maySpell returns the place of the last of tokens that could be a piece of the closer, or -1.
 // A word without the space before it is rare anywhere else.
 func (c *choice) maySpell(tokens []stages.Token) int {
-	if c.presplit.pieces == nil {
-		c.presplit.pieces = []int32{}
+	if c.presplit.closerPieces == nil {
+		c.presplit.closerPieces = []int32{}
 		word := c.closerWord()
 		for from := 0; from <= min(len(word)-shortestPiece, shortestPiece); from++ {
 			if ids, _ := c.backend.Vocabulary(word[from:]); len(ids) > 0 {
-				c.presplit.pieces = append(c.presplit.pieces, ids[len(ids)-1])
+				c.presplit.closerPieces = append(c.presplit.closerPieces, ids[len(ids)-1])
 			}
 		}
 	}
 	for i, t := range slices.Backward(tokens) {
-		if slices.Contains(c.presplit.pieces, t.ID) {
+		if slices.Contains(c.presplit.closerPieces, t.ID) {
 			return i
 		}
 	}

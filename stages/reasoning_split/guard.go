@@ -19,18 +19,18 @@ type answerGuard struct {
 	calls []stages.Span
 	size  int // of both
 
-	opening []stages.Token // the answer's first tokens, while text trails them
+	firstTokens []stages.Token // the answer's first tokens, while text trails them
 
 	suspect          suspicion
 	closers          []string
 	blanks, searched int    // bytes of text that are whitespace, and that hold no closer
-	thought          []byte // how the reasoning begins
-	apart            bool   // some reasoning has come without a copy
-	tainted          bool   // the chunk's tokens may be those of reasoning
+	reasoningPrefix  []byte // how the reasoning begins
+	cameAlone        bool   // some reasoning has come without a copy
+	hideTokens       bool   // the chunk's tokens may be those of reasoning
 }
 
-// thoughtSample is how much of the reasoning an answer must begin with to be suspected of repeating it.
-const thoughtSample = 16
+// reasoningPrefixBytes is how much of the reasoning an answer must begin with to be suspected of repeating it.
+const reasoningPrefixBytes = 16
 
 type suspicion uint8
 
@@ -47,26 +47,26 @@ const (
 func (c *choice) guardAnswer(chunk *stages.Chunk, natural bool) {
 	g := &c.presplit.guard
 	answer, earlierCalls := textOf(chunk.Spans, stages.Answer), len(g.calls)
-	if thought := textOf(chunk.Spans, stages.Reasoning); len(thought) > 0 {
-		g.thought = bytes.TrimLeftFunc(append(g.thought, thought[:min(len(thought), thoughtSample-len(g.thought))]...), unicode.IsSpace)
-		if !g.apart && len(g.text) == 0 {
-			rest := c.dropRepeat(answer, thought, natural)
-			answer, g.apart = rest, len(rest) == len(answer) && len(bytes.TrimSpace(thought)) > 0
+	if reasoning := textOf(chunk.Spans, stages.Reasoning); len(reasoning) > 0 {
+		g.reasoningPrefix = bytes.TrimLeftFunc(append(g.reasoningPrefix, reasoning[:min(len(reasoning), reasoningPrefixBytes-len(g.reasoningPrefix))]...), unicode.IsSpace)
+		if !g.cameAlone && len(g.text) == 0 {
+			rest := c.dropRepeat(answer, reasoning, natural)
+			answer, g.cameAlone = rest, len(rest) == len(answer) && len(bytes.TrimSpace(reasoning)) > 0
 		}
 	}
 	g.text, g.size = append(g.text, answer...), g.size+len(answer)
 	if i := slices.IndexFunc(chunk.Spans, isBackendCall); i >= 0 {
-		g.calls, g.size = append(g.calls, ownSpan(chunk.Spans[i])), g.size+len(chunk.Spans[i].Parsed)
+		g.calls, g.size = append(g.calls, cloneSpan(chunk.Spans[i])), g.size+len(chunk.Spans[i].Parsed)
 	}
 	end := chunk.Finish != stages.Open
 	if c.lag > 0 && g.suspect == unexamined {
-		c.keepOpening()
+		c.keepFirstTokens()
 	}
 	if g.suspect == unexamined && !c.examineAnswer(end || len(g.calls) > 0) {
 		return
 	}
 	if g.suspect != cleared {
-		g.tainted = true
+		g.hideTokens = true
 		if closed := c.dropUpToCloser(answer, earlierCalls); !closed && !end {
 			return
 		} else if !closed {
@@ -77,7 +77,7 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, natural bool) {
 		c.spans = append(c.spans, stages.Span{Kind: stages.Answer, Text: g.text})
 	}
 	c.spans = append(c.spans, g.calls...)
-	*g = answerGuard{suspect: cleared, tainted: g.tainted}
+	*g = answerGuard{suspect: cleared, hideTokens: g.hideTokens}
 }
 
 // dropUpToCloser takes what is held before a closer for reasoning, and reports whether there was one.
@@ -88,12 +88,12 @@ func (c *choice) dropUpToCloser(latest []byte, earlierCalls int) (closed bool) {
 	g.searched = len(g.text)
 	switch {
 	case at >= 0 && g.suspect == called && earlierCalls == 0: // nothing tells which came before the closer
-		c.dropThought(from+at, from+after, len(g.calls))
+		c.relabelUpToCloser(from+at, from+after, len(g.calls))
 	case at >= 0:
-		c.dropThought(from+at, from+after, earlierCalls)
+		c.relabelUpToCloser(from+at, from+after, earlierCalls)
 	case g.suspect == drafted && c.presplit.sawCloser: // the parser has taken the closer out
 		at = len(g.text) - len(c.answerByIDs(latest))
-		c.dropThought(at, at, earlierCalls)
+		c.relabelUpToCloser(at, at, earlierCalls)
 	default:
 		return false
 	}
@@ -115,7 +115,7 @@ func (c *choice) withholdUnclosed(natural bool) {
 // answerByIDs returns the end of text that the chunk's answer tokens spell. If that
 // cannot be found, all of it is withheld.
 func (c *choice) answerByIDs(text []byte) []byte {
-	tokens := c.queue.tokens[:c.queue.settled]
+	tokens := c.queue.tokens[:c.queue.labelled]
 	first := slices.IndexFunc(tokens, func(t stages.Token) bool { return t.Kind == stages.Answer })
 	if first < 0 || len(text) == 0 {
 		return nil
@@ -130,18 +130,18 @@ func (c *choice) answerByIDs(text []byte) []byte {
 
 // dropRepeat returns answer without a copy of the reasoning that came beside it.
 // At a natural end, a short answer may happen to be all that was thought.
-func (c *choice) dropRepeat(answer, thought []byte, natural bool) []byte {
-	rest, repeats := bytes.CutPrefix(bytes.TrimLeftFunc(answer, unicode.IsSpace), bytes.TrimSpace(thought))
+func (c *choice) dropRepeat(answer, reasoning []byte, natural bool) []byte {
+	rest, repeats := bytes.CutPrefix(bytes.TrimLeftFunc(answer, unicode.IsSpace), bytes.TrimSpace(reasoning))
 	rest = bytes.TrimLeftFunc(rest, unicode.IsSpace)
 	closes, mayClose := beginsWith(rest, c.markers.Close)
 	if !repeats || len(answer) == 0 || !closes && (natural || !mayClose) {
 		return answer
 	}
-	if len(bytes.TrimSpace(thought)) == 0 && !bytes.Equal(answer, thought) {
+	if len(bytes.TrimSpace(reasoning)) == 0 && !bytes.Equal(answer, reasoning) {
 		return answer
 	}
 	c.spans = append(c.spans, stages.Span{Kind: stages.Marker, Text: answer[:len(answer)-len(rest)]})
-	c.presplit.guard.tainted = true
+	c.presplit.guard.hideTokens = true
 	return rest
 }
 
@@ -153,8 +153,8 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 	closes, mayClose := beginsWith(lead, c.markers.Close)
 	other, mayBeOther := format.ByOpener(lead)
 	var calls, mayCall, repeats, mayRepeat bool
-	if len(g.thought) > 0 && g.apart && !c.presplit.sawCloser {
-		repeats, mayRepeat = beginsWith(lead, []string{string(g.thought)})
+	if len(g.reasoningPrefix) > 0 && g.cameAlone && !c.presplit.sawCloser {
+		repeats, mayRepeat = beginsWith(lead, []string{string(g.reasoningPrefix)})
 	}
 	if !c.presplit.sawCloser {
 		calls, mayCall = beginsWith(lead, c.markers.Tools)
@@ -181,19 +181,19 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 	return true
 }
 
-// keepOpening notes the answer's first tokens, for answerBegins.
-func (c *choice) keepOpening() {
+// keepFirstTokens notes the answer's first tokens, for answerBegins.
+func (c *choice) keepFirstTokens() {
 	g := &c.presplit.guard
-	for _, t := range c.queue.tokens[:c.queue.settled] {
-		if t.Kind == stages.Answer && !t.Guess && len(g.opening) < c.lag+format.LongestMarker {
-			g.opening = append(g.opening, stages.Token{ID: t.ID})
+	for _, t := range c.queue.tokens[:c.queue.labelled] {
+		if t.Kind == stages.Answer && !t.Guess && len(g.firstTokens) < c.lag+format.LongestMarker {
+			g.firstTokens = append(g.firstTokens, stages.Token{ID: t.ID})
 		}
 	}
 }
 
 // answerBegins reports whether the tokens after the closer spell text, which is then no trailing thought.
 func (c *choice) answerBegins(text []byte) bool {
-	spelled, _ := detokenize(c.backend, c.presplit.guard.opening)
+	spelled, _ := detokenize(c.backend, c.presplit.guard.firstTokens)
 	return strings.HasPrefix(strings.TrimSpace(spelled), string(bytes.TrimSpace(text)))
 }
 
@@ -202,8 +202,8 @@ func (c *choice) hasCloser(text []byte) bool {
 	return at >= 0
 }
 
-// dropThought takes the text up to a closer for more of the reasoning, and so many of the held calls.
-func (c *choice) dropThought(at, after, calls int) {
+// relabelUpToCloser takes the text up to a closer for more of the reasoning, and so many of the held calls.
+func (c *choice) relabelUpToCloser(at, after, calls int) {
 	g := &c.presplit.guard
 	kind := stages.Marker // a repeat, which has been counted
 	if g.suspect == drafted || g.suspect == called {

@@ -14,7 +14,7 @@ var testTools = []stages.Tool{{Name: "get"}, {Name: "get_all"}, {Name: `a"b`}}
 // readAll returns the visible answer, each call as its name and arguments, and
 // the text of all spans.
 func readAll(text string, size int) (answer string, calls []string, all string) {
-	r := newCallReader(testTools)
+	r := newCallParser(testTools)
 	take := func(chunk *stages.Chunk) {
 		r.filter(chunk)
 		for _, s := range chunk.Spans {
@@ -66,8 +66,8 @@ func FuzzArgumentsComeOutAsTheyWentIn(f *testing.F) {
 	})
 }
 
-func TestTheReaderAllocatesNothingPerChunk(t *testing.T) {
-	r := newCallReader(testTools)
+func TestTheParserAllocatesNothingPerChunk(t *testing.T) {
+	r := newCallParser(testTools)
 	chunk := &stages.Chunk{Spans: []stages.Span{{Text: []byte(`[{"name": "get", "arguments": {`)}}}
 	r.filter(chunk)
 	spans := []stages.Span{{Text: []byte(`"a":{}}}, {"name": "get_all", "arguments": {`)}}

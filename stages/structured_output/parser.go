@@ -9,25 +9,25 @@ import (
 	"thinkwire/stages"
 )
 
-// A callReader turns the answers of one reply, which are lists of calls, into
+// A callParser turns the answers of one reply, which are lists of calls, into
 // calls. Text that strays from that form stays answer, so none is lost.
-type callReader struct {
-	first, later []lead // sorted by text
-	choices      []list
+type callParser struct {
+	first, later []delimiter // sorted by text
+	choices      []listState
 	spans        []stages.Span
 }
 
-// A lead is all the text before a call's arguments, or else the list's end.
-type lead struct {
+// A delimiter is all the text before a call's arguments, or else the list's end.
+type delimiter struct {
 	text []byte
 	tool string
 }
 
-// A list is how far one choice has come.
-type list struct {
+// A listState is how far one choice has come.
+type listState struct {
 	phase phase
-	// The lead read so far is the first size bytes of each of candidates.
-	candidates []lead
+	// The delimiter read so far is the first size bytes of each of candidates.
+	candidates []delimiter
 	size       int
 
 	depth           int // of braces in the arguments
@@ -38,26 +38,26 @@ type phase uint8
 
 const (
 	beforeList phase = iota
-	inLead
+	inDelimiter
 	inArguments
 	afterList
 	inText
 )
 
-func newCallReader(tools []stages.Tool) *callReader {
-	r := &callReader{later: []lead{{text: []byte(listEnd)}}}
+func newCallParser(tools []stages.Tool) *callParser {
+	r := &callParser{later: []delimiter{{text: []byte(listEnd)}}}
 	for _, tool := range tools {
 		name, head := strings.Clone(tool.Name), headOf(tool.Name)
-		r.first = append(r.first, lead{[]byte(listStart + head), name})
-		r.later = append(r.later, lead{[]byte(listSeparator + head), name})
+		r.first = append(r.first, delimiter{[]byte(listStart + head), name})
+		r.later = append(r.later, delimiter{[]byte(listSeparator + head), name})
 	}
-	byText := func(a, b lead) int { return bytes.Compare(a.text, b.text) }
+	byText := func(a, b delimiter) int { return bytes.Compare(a.text, b.text) }
 	slices.SortFunc(r.first, byText)
 	slices.SortFunc(r.later, byText)
 	return r
 }
 
-func (r *callReader) filter(chunk *stages.Chunk) {
+func (r *callParser) filter(chunk *stages.Chunk) {
 	if chunk.Choice == stages.Totals {
 		return
 	}
@@ -73,19 +73,19 @@ func (r *callReader) filter(chunk *stages.Chunk) {
 			text = r.read(l, text)
 		}
 	}
-	if chunk.Finish != stages.Open && l.phase == inLead {
+	if chunk.Finish != stages.Open && l.phase == inDelimiter {
 		r.giveUp(l)
 	}
 	chunk.Spans = r.spans
 }
 
 // read takes text as far as the current phase goes, and returns the rest.
-func (r *callReader) read(l *list, text []byte) (rest []byte) {
+func (r *callParser) read(l *listState, text []byte) (rest []byte) {
 	switch l.phase {
 	case beforeList, afterList:
 		return r.readPadding(l, text)
-	case inLead:
-		return r.readLead(l, text)
+	case inDelimiter:
+		return r.readDelimiter(l, text)
 	case inArguments:
 		return r.readArguments(l, text)
 	}
@@ -93,23 +93,23 @@ func (r *callReader) read(l *list, text []byte) (rest []byte) {
 	return nil
 }
 
-func (r *callReader) readPadding(l *list, text []byte) []byte {
+func (r *callParser) readPadding(l *listState, text []byte) []byte {
 	rest := bytes.TrimLeft(text, "\r\n")
 	r.emit(stages.Span{Hidden: true, Text: text[:len(text)-len(rest)]})
 	switch {
 	case len(rest) == 0:
 	case l.phase == beforeList:
-		*l = list{phase: inLead, candidates: r.first}
+		*l = listState{phase: inDelimiter, candidates: r.first}
 	default:
 		l.phase = inText
 	}
 	return rest
 }
 
-func (r *callReader) readLead(l *list, text []byte) []byte {
+func (r *callParser) readDelimiter(l *listState, text []byte) []byte {
 	for i, b := range text {
-		// No lead begins with another, so each candidate has a byte at size.
-		order := func(candidate lead, b int) int { return int(candidate.text[l.size]) - b }
+		// No delimiter begins with another, so each candidate has a byte at size.
+		order := func(candidate delimiter, b int) int { return int(candidate.text[l.size]) - b }
 		from, found := slices.BinarySearchFunc(l.candidates, int(b), order)
 		if !found {
 			r.giveUp(l)
@@ -130,13 +130,13 @@ func (r *callReader) readLead(l *list, text []byte) []byte {
 	return nil
 }
 
-// giveUp hands back what was taken for a lead.
-func (r *callReader) giveUp(l *list) {
+// giveUp hands back what was taken for a delimiter.
+func (r *callParser) giveUp(l *listState) {
 	r.emit(stages.Span{Text: l.candidates[0].text[:l.size]})
 	l.phase = inText
 }
 
-func (r *callReader) readArguments(l *list, text []byte) []byte {
+func (r *callParser) readArguments(l *listState, text []byte) []byte {
 	for i, b := range text {
 		switch {
 		case l.escaped:
@@ -152,7 +152,7 @@ func (r *callReader) readArguments(l *list, text []byte) []byte {
 		case b == callEnd:
 			r.emit(stages.Span{Kind: stages.Call, Text: text[:i]})
 			r.emit(stages.Span{Hidden: true, Text: text[i : i+1]})
-			*l = list{phase: inLead, candidates: r.later}
+			*l = listState{phase: inDelimiter, candidates: r.later}
 			return text[i+1:]
 		}
 	}
@@ -160,7 +160,7 @@ func (r *callReader) readArguments(l *list, text []byte) []byte {
 	return nil
 }
 
-func (r *callReader) emit(s stages.Span) {
+func (r *callParser) emit(s stages.Span) {
 	if len(s.Text) > 0 {
 		r.spans = append(r.spans, s)
 	}

@@ -5,8 +5,9 @@ import (
 	"thinkwire/stages/format"
 )
 
-// A reading is one way to read a reply: a belief, and what follows from it.
-type reading struct {
+// A splitConfig is a belief about a reply's format and start, with the grammar and
+// the token ids that follow from it.
+type splitConfig struct {
 	*reply
 	belief     stages.Belief
 	grammar    *grammar
@@ -14,31 +15,31 @@ type reading struct {
 	vocabulary vocabulary
 }
 
-func (r *reply) newReading(b stages.Belief) reading {
+func (r *reply) newSplitConfig(b stages.Belief) splitConfig {
 	markers := b.Format
 	if !markers.Splits() {
 		markers, _ = r.backend.Format() // to count what the backend splits
 	}
-	return reading{r, b, r.stage.grammar(b.Format), markers, learnVocabulary(r.stage.grammar(markers), r.backend)}
+	return splitConfig{r, b, r.stage.grammar(b.Format), markers, lookUpVocabulary(r.stage.grammar(markers), r.backend)}
 }
 
-// by returns the reading for another belief.
-func (r *reading) by(b stages.Belief) *reading {
+// withBelief returns the config for another belief.
+func (r *splitConfig) withBelief(b stages.Belief) *splitConfig {
 	if b == r.belief {
 		return r
 	}
 	other := *r
 	if other.belief = b; b.Format != r.belief.Format {
-		other = r.newReading(b)
+		other = r.newSplitConfig(b)
 	}
 	return &other
 }
 
-// restart has the choice begin anew under a reading. It works in place, as a copy
+// restart has the choice begin anew under a config. It works in place, as a copy
 // on the stack would double the memory of every stream.
-func (c *choice) restart(r *reading) {
+func (c *choice) restart(r *splitConfig) {
 	*c = choice{}
-	c.reading, c.machine.grammar, c.machine.tools = r, r.grammar, r.tools
+	c.splitConfig, c.machine.grammar, c.machine.tools = r, r.grammar, r.tools
 	if r.belief.Start.Inside && r.grammar.format.Splits() {
 		c.machine.state = startInside
 	}
@@ -48,10 +49,10 @@ func (c *choice) restart(r *reading) {
 }
 
 // mayLackMarkers reports whether the backend may have removed the markers unseen.
-func (r *reading) mayLackMarkers() bool { return r.belief.Format.Special && r.specials == removed }
+func (r *splitConfig) mayLackMarkers() bool { return r.belief.Format.Special && r.specials == removed }
 
-// unproven says why a split that no marker or field has borne out may be wrong.
-func (r *reading) unproven() stages.Doubt {
+// evidenceDoubt says why a split that no marker or field has borne out may be wrong.
+func (r *splitConfig) evidenceDoubt() stages.Doubt {
 	switch {
 	case !r.belief.Start.Evidence.Proves():
 		return stages.StartGuessed
@@ -63,8 +64,8 @@ func (r *reading) unproven() stages.Doubt {
 	return ""
 }
 
-// shownBy returns b as the reply's own markers, those of f, have settled it.
-func shownBy(b stages.Belief, f *format.Format, inside bool) stages.Belief {
+// confirmedByMarkers returns b as the reply's own markers, those of f, have proved it.
+func confirmedByMarkers(b stages.Belief, f *format.Format, inside bool) stages.Belief {
 	if f != b.Format {
 		b.Format, b.FormatFrom = f, stages.FormatFromReply
 	}
@@ -75,8 +76,8 @@ func shownBy(b stages.Belief, f *format.Format, inside bool) stages.Belief {
 	return b
 }
 
-// assumed returns b with a start that nothing proves.
-func assumed(b stages.Belief, inside bool) stages.Belief {
+// withAssumedStart returns b with a start that nothing proves.
+func withAssumedStart(b stages.Belief, inside bool) stages.Belief {
 	if inside && !b.Format.Paired() {
 		b.Format, b.FormatEvidence = format.Lookup("think"), stages.Guessed
 	}

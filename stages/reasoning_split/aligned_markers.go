@@ -15,13 +15,13 @@ import (
 func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.Span) {
 	call := parsed != nil
 	tokens = c.readGap(tokens, text, call)
-	var agreed agreement
+	var pairing markerPairing
 	for i := 0; i < len(tokens); i++ {
 		marker := c.vocabulary.markerOf(&tokens[i])
 		if marker == "" {
 			continue
 		}
-		at, present := c.place(marker, tokens, i, text, call, &agreed)
+		at, present := c.findMarker(marker, tokens, i, text, call, &pairing)
 		if at < 0 {
 			continue
 		}
@@ -31,7 +31,7 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.
 		case present:
 			c.feedAligned(tokens[i:i+1], text[:len(marker)])
 			text = text[len(marker):]
-		case c.machine.wants(marker):
+		case c.machine.accepts(marker):
 			c.machine.restore(marker)
 			c.addGroup(tokens[i:i+1], nil, len(marker))
 		default:
@@ -48,20 +48,20 @@ func (c *choice) readAligned(tokens []stages.Token, text []byte, parsed *stages.
 	c.addGroup(tokens, text, len(text)+1)
 }
 
-// place returns where the marker tokens[i] is in text, or was before the backend took it
+// findMarker returns where the marker tokens[i] is in text, or was before the backend took it
 // out. It is negative if the chunk is not to be cut there.
-func (c *choice) place(marker string, tokens []stages.Token, i int, text []byte, call bool, agreed *agreement) (at int, present bool) {
+func (c *choice) findMarker(marker string, tokens []stages.Token, i int, text []byte, call bool, pairing *markerPairing) (at int, present bool) {
 	switch {
 	case c.blockDropped:
 		c.blockDropped = !slices.Contains(c.markers.Close, marker)
 		return 0, false
 	case c.mayTrail(marker, tokens, text):
 		c.queue.guessed = true
-	case agreed.holds(marker, &c.vocabulary, tokens[i:], text):
+	case pairing.pairsOff(marker, &c.vocabulary, tokens[i:], text):
 		return bytes.Index(text, []byte(marker)), true // an earlier cut may have gone past it
 	case slices.Contains(c.markers.Tools, marker) && c.machine.inBlock() && c.closesAfter(tokens[i:]):
 		// It is reasoning, wherever a parser took it from.
-	case c.machine.wants(marker) || c.machine.undecided():
+	case c.machine.accepts(marker) || c.machine.undecided():
 		at, present, sure := c.locate(marker, tokens, i, text, call)
 		c.queue.guessed = c.queue.guessed || !sure
 		return at, present
@@ -80,17 +80,17 @@ func (c *choice) mayTrail(marker string, tokens []stages.Token, text []byte) boo
 	return !mayRemove || bytes.ContainsRune(last.Text, utf8.RuneError)
 }
 
-// An agreement remembers, for one chunk, the markers whose text occurs as often
+// A markerPairing remembers, for one chunk, the markers whose text occurs as often
 // as their token: the two can then be paired off in order.
-type agreement struct {
+type markerPairing struct {
 	markers [8]string
-	agrees  [8]bool
+	paired  [8]bool
 	known   int
 }
 
-func (a *agreement) holds(marker string, v *vocabulary, tokens []stages.Token, text []byte) bool {
-	if i := slices.Index(a.markers[:a.known], marker); i >= 0 {
-		return a.agrees[i]
+func (p *markerPairing) pairsOff(marker string, v *vocabulary, tokens []stages.Token, text []byte) bool {
+	if i := slices.Index(p.markers[:p.known], marker); i >= 0 {
+		return p.paired[i]
 	}
 	count := 0
 	for i := range tokens {
@@ -98,12 +98,12 @@ func (a *agreement) holds(marker string, v *vocabulary, tokens []stages.Token, t
 			count++
 		}
 	}
-	agrees := count == bytes.Count(text, []byte(marker))
-	if a.known < len(a.markers) {
-		a.markers[a.known], a.agrees[a.known] = marker, agrees
-		a.known++
+	paired := count == bytes.Count(text, []byte(marker))
+	if p.known < len(p.markers) {
+		p.markers[p.known], p.paired[p.known] = marker, paired
+		p.known++
 	}
-	return agrees
+	return paired
 }
 
 // locate finds the place in text of the marker tokens[i], when the marker is

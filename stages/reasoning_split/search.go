@@ -45,7 +45,7 @@ func beginsWith(text []byte, markers []string) (found, partial bool) {
 
 // closerIn returns the format whose closer shows text to have begun as reasoning. That is
 // doubtful if an answer could have had it too, which only hiding takes for enough.
-func (r *reading) closerIn(text []byte, b stages.Belief) (_ *format.Format, doubtful bool) {
+func (r *splitConfig) closerIn(text []byte, b stages.Belief) (_ *format.Format, doubtful bool) {
 	f, at := b.Format, -1
 	if f.Paired() {
 		at, _ = indexAny(text, f.Close)
@@ -94,19 +94,19 @@ func sharesCloser(a, b *format.Format) bool {
 	return slices.ContainsFunc(a.Close, func(closer string) bool { return slices.Contains(b.Close, closer) })
 }
 
-// A closerWatch looks for a closer in text that is not kept.
-type closerWatch struct {
+// A closerScanner looks for a closer in text that is not kept.
+type closerScanner struct {
 	recent      []byte
-	found, over bool
+	found, done bool
 }
 
-func (w *closerWatch) read(text []byte, f *format.Format) {
-	if w.over || !f.Paired() {
+func (w *closerScanner) scan(text []byte, f *format.Format) {
+	if w.done || !f.Paired() {
 		return
 	}
 	w.recent = append(w.recent, text...)
 	if at, _ := indexAny(w.recent, f.Close); at >= 0 {
-		w.found, w.over = !isQuoted(w.recent[:at], f), true
+		w.found, w.done = !isQuoted(w.recent[:at], f), true
 	} else if extra := len(w.recent) - 2*format.LongestMarker; extra > 0 {
 		w.recent = w.recent[:copy(w.recent, w.recent[extra:])]
 	}
@@ -128,33 +128,3 @@ func openedBy(prompt string, b stages.Belief) *format.Format {
 	}
 	return nil
 }
-
-// looksLikeCalls reports whether text is the markup of tool calls and nothing else.
-func looksLikeCalls(text []byte, openers []string) bool {
-	for rest := bytes.TrimSpace(text); len(rest) > 0; {
-		at, end := indexAny(rest, openers)
-		if at != 0 {
-			return false
-		}
-		call := rest[end:]
-		if next, _ := indexAny(call, openers[:1]); next >= 0 {
-			call, rest = call[:next], call[next:]
-		} else {
-			rest = nil
-		}
-		body := bytes.TrimSpace(call)
-		if _, after, ended := bytes.Cut(body, []byte(endTag(openers[0]))); ended && len(after) > 0 {
-			return false
-		}
-		if len(body) == 0 || strings.IndexByte(">]}", body[len(body)-1]) < 0 {
-			return false
-		}
-		if prose := strings.IndexByte(" `'.,", call[0]) >= 0; prose && strings.IndexByte("<[{", body[0]) < 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// endTag returns the tag that ends what opener begins, if the format is made of such tags.
-func endTag(opener string) string { return "</" + opener[1:] }
