@@ -31,7 +31,7 @@ type choice struct {
 
 	texts           int  // chunks that had any
 	lastStep        int  // tokens in the last chunk that had any
-	batchWithoutIDs bool // there were several, without ids
+	batchWithoutIDs bool // that chunk had several, without ids
 	hadText         bool // other than whitespace
 	confirmed       bool // the reply's markers bear out the start state
 	assumedEmpty    bool // the backend's parser is taken to have dropped an empty block

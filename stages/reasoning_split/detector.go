@@ -57,7 +57,7 @@ func (c *choice) opensAtOnce(chunk *stages.Chunk) bool {
 	opens, _ := beginsWith(textOf(chunk.Spans, stages.Answer), c.belief.Format.Open)
 	if opens {
 		c.splitConfig = c.withBelief(confirmedByMarkers(c.belief, c.belief.Format, c.belief.Start.Inside))
-		c.endDetection()
+		c.endDetection(c.belief)
 	}
 	return opens
 }
@@ -85,8 +85,10 @@ func (c *choice) detect(chunk *stages.Chunk) {
 	}
 	switch {
 	case c.detector == nil:
+	case d.phase == provisional && c.confirmed && !c.constrained:
+		c.endAtMarker()
 	case c.confirmed, c.assumedEmpty, c.constrained, c.presplit != nil:
-		c.endDetection()
+		c.endDetection(c.belief)
 	case c.hiding || d.phase == buffering:
 		chunk.Held += d.size
 	}
@@ -162,7 +164,7 @@ func (c *choice) readProvisional(chunk *stages.Chunk) {
 			c.splitConfig = c.withBelief(b)
 		}
 		if proven || !c.hiding && d.size > maxShownReplayBytes {
-			c.endDetection()
+			c.endDetection(c.belief)
 		}
 	}
 }
@@ -231,7 +233,7 @@ func (c *choice) readCommitted(chunk *stages.Chunk) {
 		if d.closer.found || c.endsNaturally(chunk) {
 			c.reportStart(c.belief, d.closer.found)
 		}
-		c.endDetection()
+		c.endDetection(c.belief)
 	}
 	c.filter(chunk)
 }
@@ -264,8 +266,7 @@ func (c *choice) resolve(chunk *stages.Chunk, b stages.Belief) {
 		c.restart(c.withBelief(b))
 		d.replay(c.filter, chunk)
 	}
-	c.detector = nil
-	c.endDetection()
+	c.endDetection(c.belief)
 }
 
 func (c *choice) heldTokens() int {
@@ -290,17 +291,19 @@ func (c *choice) endBuffering(chunk *stages.Chunk, b stages.Belief) {
 	earlier.replay(c.filter, chunk)
 }
 
-// endDetection records how the choice came to be read.
-func (c *choice) endDetection() {
-	b := c.belief
-	if c.detector != nil && c.detector.phase == provisional && c.confirmed && !c.constrained {
-		if at, _ := indexAny(c.detector.text, b.Format.Close); at >= 0 && isQuoted(c.detector.text[:at], b.Format) {
-			c.closerQuoted, c.fastState = c.bestConfig.belief.Start.Guessed(), nil
-		} else {
-			c.reportStart(c.bestConfig.belief, true)
-		}
-		b = confirmedByMarkers(c.bestConfig.belief, b.Format, true)
+// endAtMarker ends the detection once a marker has borne out the provisional labels.
+func (c *choice) endAtMarker() {
+	f, text, best := c.belief.Format, c.detector.text, c.bestConfig.belief
+	if at, _ := indexAny(text, f.Close); at >= 0 && isQuoted(text[:at], f) {
+		c.closerQuoted, c.fastState = best.Start.Guessed(), nil
+	} else {
+		c.reportStart(best, true)
 	}
+	c.endDetection(confirmedByMarkers(best, f, true))
+}
+
+// endDetection drops the detector, and records b as how the choice came to be read.
+func (c *choice) endDetection(b stages.Belief) {
 	c.detector = nil
 	c.trace.Format, c.trace.FormatFrom, c.trace.Start = b.Format.Name, b.FormatFrom, b.Start
 }

@@ -48,7 +48,8 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, natural bool) {
 	g := &c.presplit.guard
 	answer, earlierCalls := textOf(chunk.Spans, stages.Answer), len(g.calls)
 	if reasoning := textOf(chunk.Spans, stages.Reasoning); len(reasoning) > 0 {
-		g.reasoningPrefix = bytes.TrimLeftFunc(append(g.reasoningPrefix, reasoning[:min(len(reasoning), reasoningPrefixBytes-len(g.reasoningPrefix))]...), unicode.IsSpace)
+		n := min(len(reasoning), reasoningPrefixBytes-len(g.reasoningPrefix))
+		g.reasoningPrefix = bytes.TrimLeftFunc(append(g.reasoningPrefix, reasoning[:n]...), unicode.IsSpace)
 		if !g.cameAlone && len(g.text) == 0 {
 			rest := c.dropRepeat(answer, reasoning, natural)
 			answer, g.cameAlone = rest, len(rest) == len(answer) && len(bytes.TrimSpace(reasoning)) > 0

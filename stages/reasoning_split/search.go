@@ -51,10 +51,7 @@ func (r *splitConfig) closerIn(text []byte, b stages.Belief) (_ *format.Format, 
 		at, _ = indexAny(text, f.Close)
 	}
 	if at < 0 && !b.FormatEvidence.Proves() {
-		if f, at = format.ByCloser(text, false); at < 0 {
-			f, at = format.ByCloser(text, true)
-			doubtful = true
-		}
+		f, at, doubtful = anyCloser(text)
 	}
 	if at < 0 {
 		return nil, false
@@ -63,6 +60,18 @@ func (r *splitConfig) closerIn(text []byte, b stages.Belief) (_ *format.Format, 
 		return nil, false
 	}
 	return f, doubtful
+}
+
+// anyCloser finds the first closer of any known format. One that is ordinary prose
+// counts only if text has no other.
+func anyCloser(text []byte) (f *format.Format, at int, prose bool) {
+	if f, at = format.ByCloser(text, true); at < 0 {
+		return nil, -1, false
+	}
+	if tagged, after := format.ByCloser(text[at:], false); after >= 0 {
+		return tagged, at + after, false
+	}
+	return f, at, true
 }
 
 // afterBlanks returns text from its first byte that is no whitespace. blanks says how far
