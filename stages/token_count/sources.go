@@ -65,7 +65,7 @@ func (c *counter) byText(u *stages.Usage) (count, bool) {
 		found.doubt = all.doubt
 	}
 	if all.reasoningText.bytes+all.reasoning == 0 {
-		if all.otherText.spans == 0 && u.Completion > all.markers+eos && (c.trace.Start.Inside || all.markers > 0 || u.Completion > eos+1) {
+		if all.otherText.spans == 0 && u.Completion > all.markers+eos && (c.trace.Start.Inside || u.Completion > eos+1) {
 			found.doubt = cmp.Or(found.doubt, stages.TokensMissing) // tokens that gave no text
 		}
 		return found, true

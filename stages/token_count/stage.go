@@ -32,7 +32,7 @@ type stage struct {
 }
 
 func (s *stage) Init(stages.Pipeline) (err error) {
-	if s.Tokenizer != "" && s.local == nil {
+	if s.Tokenizer != "" {
 		if s.local, err = tokenizer.Load(s.Tokenizer); err != nil {
 			return &stages.OptionError{Key: "tokenizer", Problem: err.Error()}
 		}
