@@ -5,6 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from llava import add_vision
+
 CONTEXT = 65_536
 
 # The generation prompt of Qwen3's template ends in a branch for thinking off.
@@ -18,6 +20,7 @@ class Profile:
     prompt_opens: bool
     reasoning_parser: bool
     tool_parser: bool
+    vision: bool = False
 
 
 PROFILES = {
@@ -27,6 +30,7 @@ PROFILES = {
     for tools in ("", "-tools")
     for name in [base + parser + tools]
 }
+PROFILES["vision"] = Profile("vision", prompt_opens=True, reasoning_parser=False, tool_parser=True, vision=True)
 
 
 def find_profile(name: str) -> Profile:
@@ -56,3 +60,5 @@ def write_model(profile: Profile, tokenizer: Path, folder: Path) -> None:
     (folder / "config.json").write_text(json.dumps(config))
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     (folder / "tokenizer.json").symlink_to(tokenizer / "tokenizer.json")
+    if profile.vision:
+        add_vision(folder)

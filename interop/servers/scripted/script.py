@@ -21,6 +21,7 @@ REPLIES = {
 
 OPTION = re.compile(r"(step=[1-9]\d*(?:,[1-9]\d*)*|delay=\d+|fail=\d+)(?: |\Z)")
 USER_TURN = re.compile(r"(?:<\|im_start\|>user\n(?!<tool_response>)|\[INST])(.*?)(?:<\|im_end\|>|\[/INST])", re.DOTALL)
+TURN, DONE = "<|turn|>", "<|done|>"
 ASSISTANT = "<|im_start|>assistant\n"
 
 
@@ -37,6 +38,9 @@ def read_script(prompt: str, choice: int) -> Script:
     turns = USER_TURN.findall(prompt)
     message = turns[-1] if turns else prompt
     written = prompt.rpartition(ASSISTANT)[2] if turns else ""
+
+    if TURN in prompt and DONE in prompt.partition(TURN)[2]:
+        message = current_turn(prompt)
 
     options = {"step": "1", "delay": "0" if message.endswith("long") else "2"}
     while match := OPTION.match(message):
@@ -61,6 +65,13 @@ def read_script(prompt: str, choice: int) -> Script:
         delay=int(options["delay"]) / 1000,
         fail_after=int(options["fail"]) if "fail" in options else None,
     )
+
+
+def current_turn(prompt: str) -> str:
+    """Picks from a script of several turns. It may be in any message, as agents put text of their own around a task."""
+    script, _, later = prompt.partition(TURN)[2].partition(DONE)
+    turns = script.split(TURN)
+    return turns[min(later.count(ASSISTANT), len(turns)) - 1]
 
 
 def remainder(thought: str, answer: str, written: str) -> str:

@@ -4,7 +4,9 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import MagicMock
 
+from vllm import ModelRegistry
 from vllm.entrypoints.launchers.api_server import entry
 from vllm.platforms.cpu import CpuPlatform
 from vllm.v1.engine.core_client import EngineCoreClient
@@ -23,12 +25,22 @@ def parser_flags(profile: Profile) -> list[str]:
     return flags
 
 
+def register_llava() -> None:
+    """Loads LLaVA's frontend without torchvision, which only its Pixtral variant needs."""
+    sys.modules["transformers.models.pixtral.image_processing_pixtral"] = MagicMock()
+    from vllm.model_executor.models.llava import LlavaForConditionalGeneration
+
+    ModelRegistry.register_model("LlavaForConditionalGeneration", LlavaForConditionalGeneration)
+
+
 def prepare(name: str, cache: Path, model: Path) -> list[str]:
     """Writes a profile's model folder, and returns its flags."""
     if name == "tekken":
         mistral.write_model(model)
         return ["--tokenizer-mode", "mistral"]
     profile = find_profile(name)
+    if profile.vision:
+        register_llava()
     write_model(profile, cache / "qwen3", model)
     return parser_flags(profile)
 

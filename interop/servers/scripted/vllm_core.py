@@ -45,11 +45,24 @@ class ScriptedCore:
             prompt_ids=prompt,
             max_tokens=min(params.max_tokens, self.context - len(prompt)),
             stop_ids=params.stop_token_ids,
-            details=describe(request),
+            details=self.describe(request),
         )
         task = generation.start(partial(self.emit, request))
         task.add_done_callback(lambda _: self.running.pop(name, None))
         self.running[name] = generation, task
+
+    def describe(self, request: EngineCoreRequest) -> dict[str, Any]:
+        """Returns what a real engine would have been told, for the journal."""
+        params = request.sampling_params
+        constraint = None
+        if params.structured_outputs:
+            fields = dataclasses.asdict(params.structured_outputs)
+            constraint = {name: value for name, value in fields.items() if value and not name.startswith("_")}
+        return {
+            "sampling": {name: getattr(params, name) for name in SAMPLING_FIELDS},
+            "structured_outputs": constraint,
+            "reasoning_ended": request.reasoning_ended,
+        }
 
     def emit(self, request: EngineCoreRequest, ids: list[int], end: str | None) -> None:
         params = request.sampling_params
@@ -81,20 +94,6 @@ class ScriptedCore:
 
     def shutdown(self, timeout: float | None = None) -> None:
         pass
-
-
-def describe(request: EngineCoreRequest) -> dict[str, Any]:
-    """Returns what a real engine would have been told, for the journal."""
-    params = request.sampling_params
-    constraint = None
-    if params.structured_outputs:
-        fields = dataclasses.asdict(params.structured_outputs)
-        constraint = {name: value for name, value in fields.items() if value and not name.startswith("_")}
-    return {
-        "sampling": {name: getattr(params, name) for name in SAMPLING_FIELDS},
-        "structured_outputs": constraint,
-        "reasoning_ended": request.reasoning_ended,
-    }
 
 
 def made_up_logprobs(ids: list[int], top: int) -> LogprobsLists:
