@@ -32,7 +32,12 @@ type Engine struct {
 	Markers    []string // the single tokens, opener and closer first; <think> and </think> by default
 	Special    []string // tokens that are left out of the text unless asked for
 	Vocabulary []string // tokens that take the first ids
+	Spells     bool     // in a plain text, /tokenize reads even a marker byte by byte, as Mistral's tokenizer does
 	Parser     bool     // it splits at the markers itself
+
+	// Template returns the prompt for a chat request. The default obeys Opened,
+	// and leaves the messages out to keep ids few.
+	Template func(request gjson.Result) string
 
 	// ToolParser makes tool_calls of <tool_call>{"name":…,"arguments":…}</tool_call>,
 	// if a chat request has tools and its tool_choice is not "none".

@@ -136,7 +136,10 @@ func TestStoredResponses(t *testing.T) {
 					body = proxytest.AskOn(proxytest.Responses, "Hi", x.members)
 				}
 				got := call(t, e, method, proxytest.Responses+below, body)
-				first := got.Body[strings.Index(got.Body, "{"):]
+				first := got.Body
+				if _, data, streamed := strings.Cut(got.Body, "data: "); streamed {
+					first = data
+				}
 				if got.Status != x.status || gjson.Get(first, x.path).String() != x.want {
 					t.Errorf("%+v: got %d %s", x, got.Status, got.Body)
 				}

@@ -2,6 +2,7 @@ package proxytest_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 
@@ -14,7 +15,7 @@ func ExampleEngine() {
 	body := proxytest.Ask("<think>|Two| and| two.|</think>|Four.", proxytest.Streamed)
 
 	recorder := httptest.NewRecorder()
-	engine.ServeHTTP(recorder, httptest.NewRequest("POST", "/v1/chat/completions", strings.NewReader(body)))
+	engine.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, "/v1/chat/completions", strings.NewReader(body)))
 
 	reply := proxytest.ParseChat(proxytest.Read(recorder.Result()))
 	fmt.Printf("%q, then %q, in %s tokens\n", reply.Reasoning, reply.Content, reply.Usage.Get("completion_tokens"))

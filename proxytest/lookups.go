@@ -50,6 +50,13 @@ func (e *Engine) ID(token string) int {
 	return e.id(token)
 }
 
+// Tokenize returns the ids of a text.
+func (e *Engine) Tokenize(text string) []int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.tokenize(text)
+}
+
 // tokenize takes the longest known token each time, or else one byte.
 func (e *Engine) tokenize(text string) []int {
 	ids := []int{}
@@ -66,6 +73,18 @@ func (e *Engine) tokenize(text string) []int {
 	return ids
 }
 
+// tokenizePlain is tokenize for a text that no template has made.
+func (e *Engine) tokenizePlain(text string) []int {
+	if !e.Spells {
+		return e.tokenize(text)
+	}
+	ids := make([]int, len(text))
+	for i := range ids {
+		ids[i] = e.id(text[i : i+1])
+	}
+	return ids
+}
+
 func (e *Engine) detokenize(ids gjson.Result) string {
 	var text strings.Builder
 	for id := range ids.Values() {
@@ -76,11 +95,13 @@ func (e *Engine) detokenize(ids gjson.Result) string {
 	return strings.ToValidUTF8(text.String(), "\uFFFD")
 }
 
-// render is the chat template. It leaves the messages out, to keep ids few.
+// render is the chat template.
 func (e *Engine) render(request gjson.Result) string {
 	const turn = "user: assistant:"
 	last := request.Get("messages.@reverse.0")
 	switch {
+	case e.Template != nil:
+		return e.Template(request)
 	case request.Get("continue_final_message").Bool():
 		return turn + textOf(last.Get("content"))
 	case !e.Opened:
@@ -102,14 +123,13 @@ func (e *Engine) lookUp(path string, body gjson.Result) any {
 	case "vllm /version", "ollama /api/version":
 		return object{"version": cmp.Or(e.Version, "0.35.0")}
 	case "vllm /tokenize", "sglang /v1/tokenize":
-		text := body.Get("prompt").Str
+		ids := e.tokenizePlain(body.Get("prompt").Str)
 		if body.Get("messages").Exists() {
-			text = e.render(body)
+			ids = e.tokenize(e.render(body))
 		}
-		ids := e.tokenize(text)
 		return object{"tokens": ids, "count": len(ids)}
 	case "llamacpp /tokenize":
-		return object{"tokens": e.tokenize(body.Get("content").Str)}
+		return object{"tokens": e.tokenizePlain(body.Get("content").Str)}
 	case "vllm /detokenize":
 		return object{"prompt": e.detokenize(body.Get("tokens"))}
 	case "sglang /v1/detokenize":

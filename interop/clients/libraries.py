@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import backend
+import scenarios
 from chat import Json
 from processes import PATIENCE
 from proxies import Proxies
 
 DRIVERS = Path(__file__).parent / "drivers"
-CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": CITY}}]
 
 
 @dataclass(frozen=True)
@@ -65,19 +63,18 @@ def jobs(proxies: Proxies) -> list[Job]:
 
 
 def expected(job: Job, library: Library) -> Json:
-    call = backend.CALL | {"arguments": json.loads(backend.CALL["arguments"])}
     return {
-        "reasoning": backend.REASONING if library.shows_reasoning and not job.hidden else "",
-        "answer": "" if job.scenario == "tool" else backend.ANSWER,
-        "calls": [call] if job.scenario == "tool" else [],
-        "completion_tokens": backend.completion_tokens(job.scenario),
-        "reasoning_tokens": backend.REASONING_TOKENS,
+        "reasoning": scenarios.REASONING if library.shows_reasoning and not job.hidden else "",
+        "answer": "" if job.scenario == "tool" else scenarios.ANSWER,
+        "calls": [scenarios.CALL] if job.scenario == "tool" else [],
+        "completion_tokens": scenarios.completion_tokens(job.scenario),
+        "reasoning_tokens": scenarios.REASONING_TOKENS,
     }
 
 
 def faults(library: Library, proxies: Proxies) -> Iterator[str]:
     todo = jobs(proxies)
-    common = {"model": backend.MODEL, "tools": TOOLS}
+    common = {"model": scenarios.MODEL, "tools": scenarios.TOOLS}
     orders = [common | {"url": job.url + "/v1", "prompt": job.scenario, "stream": job.stream} for job in todo]
     output = subprocess.check_output(library.command, input=json.dumps(orders), text=True, timeout=PATIENCE)
     for job, result in zip(todo, json.loads(output), strict=True):

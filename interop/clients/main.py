@@ -26,7 +26,7 @@ def main(which: str, cache: Path, work: Path) -> int:
     exit_on_sigterm()
     os.environ.update(OFFLINE)
     failed = False
-    with started() as proxies:
+    with started(work / "backend") as proxies:
         checks = {"OpenAI's schema": schema.faults(proxies)}
         checks |= {each.name: libraries.faults(each, proxies) for each in libraries.quick_libraries(cache, work)}
         if which == "all":

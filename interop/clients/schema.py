@@ -8,15 +8,15 @@ from dataclasses import asdict
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from pydantic import ValidationError
 
-from backend import MODEL
 from chat import Json, Reply, ask, streamed
 from proxies import Proxies
+from scenarios import MODEL, TOOLS
 
 EXTRAS: list[Json] = [{}, {"logprobs": True}, {"logprobs": True, "include_reasoning": False}]
 
 
 def request_for(scenario: str, stream: bool) -> Json:
-    request = {"model": MODEL, "messages": [{"role": "user", "content": scenario}]}
+    request = {"model": MODEL, "messages": [{"role": "user", "content": scenario}], "tools": TOOLS}
     return streamed(request) if stream else request
 
 

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-import backend
+import scenarios
 from chat import Json
 from processes import PATIENCE
 from proxies import Proxies
@@ -19,7 +19,7 @@ def bench(cache: Path, work: Path, url: str, scenario: str) -> Json:
     body = json.dumps({"messages": [{"role": "user", "content": scenario}]})
     command = [
         f"{cache}/vllm/bin/vllm", "bench", "serve", "--backend=openai-chat", "--endpoint=/v1/chat/completions",
-        f"--base-url={url}", f"--model={backend.MODEL}", f"--tokenizer={cache}/qwen3", f"--num-prompts={REQUESTS}",
+        f"--base-url={url}", f"--model={scenarios.MODEL}", f"--tokenizer={cache}/qwen3", f"--num-prompts={REQUESTS}",
         "--dataset-name=random", "--random-input-len=8", f"--extra-body={body}", "--ready-check-timeout-sec=0",
         "--save-result", "--save-detailed", f"--result-filename={report}",
     ]  # fmt: skip
@@ -34,7 +34,7 @@ def faults(cache: Path, work: Path, proxies: Proxies) -> Iterator[str]:
     for style, url in ("comment", proxies.comments), ("chunk", proxies.chunks):
         report = bench(cache, work, url, "slow")
         got = report["completed"], report["generated_texts"], report["output_lens"]
-        if got != (REQUESTS, [backend.ANSWER] * REQUESTS, [backend.completion_tokens("slow")] * REQUESTS):
+        if got != (REQUESTS, [scenarios.ANSWER] * REQUESTS, [scenarios.completion_tokens("slow")] * REQUESTS):
             yield f"{style} heartbeats: {got}, {report['errors']}"
     if (report := bench(cache, work, proxies.plain, "cut"))["completed"]:
         yield f"cut stream: no error, but {report['generated_texts']}"

@@ -1,19 +1,21 @@
-package backend
+package backend_test
 
 import (
+	"io"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
+	"thinkwire/proxy/internal/backend"
 	"thinkwire/stages/format"
 )
 
 func TestMarkersThatTheTokenizerSpellsOut(t *testing.T) {
 	mistral := format.Lookup("mistral")
 	for _, spells := range []bool{false, true} {
-		s := bind((&fake{spells: spells}).start(t), Prompt{})
-		for text, want := range map[string][]int32{"[THINK]": {6}, "[/THINK]": {7}, "[X]": encode("[X]", true)} {
+		s := bind(connect(t, &engine{Spells: spells}), backend.Prompt{})
+		for text, want := range map[string][]int32{"[THINK]": {6}, "[/THINK]": {7}, "[X]": encode("[X]")} {
 			if got, ok := s.Vocabulary(text); !ok || !slices.Equal(got, want) {
 				t.Errorf("spells %v: %s is %v, want %v", spells, text, got, want)
 			}
@@ -28,23 +30,21 @@ func TestMarkersThatTheTokenizerSpellsOut(t *testing.T) {
 }
 
 func TestATokenizerThatOnlyAddsASpaceSpellsNothingOut(t *testing.T) {
-	f := &fake{}
-	f.replies = map[string]any{"/tokenize": func(request gjson.Result) any {
-		if text := request.Get("prompt"); text.Exists() {
-			return object{"tokens": encode(" "+text.Str, false)}
-		}
-		return object{"tokens": encode(f.render(request), false)}
-	}}
-	if !bind(f.start(t), Prompt{}).CanResume(format.Lookup("mistral")) {
+	plain := &engine{Vocabulary: vocabulary(), Template: template{}.render}
+	addsSpace := func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(strings.NewReader(strings.Replace(string(body), `"prompt":"`, `"prompt":" `, 1)))
+		plain.ServeHTTP(w, r)
+	}
+	if !bind(connect(t, &engine{Handlers: handlers{"/tokenize": addsSpace}}), backend.Prompt{}).CanResume(format.Lookup("mistral")) {
 		t.Error("cannot resume")
 	}
 }
 
 func TestATokenWithALineBreakShiftsNoID(t *testing.T) {
-	f := &fake{spells: true, replies: map[string]any{"/detokenize": func(request gjson.Result) any {
-		return object{"prompt": "\n" + decode(idsOf(request.Get("tokens")))}
-	}}}
-	if got, _ := bind(f.start(t), Prompt{}).Vocabulary("[THINK]"); len(got) == 1 {
+	e := &engine{Spells: true, Vocabulary: vocabulary()}
+	e.Vocabulary[4] = "two\nlines" // before [THINK]
+	if got, _ := bind(connect(t, e), backend.Prompt{}).Vocabulary("[THINK]"); len(got) == 1 {
 		t.Errorf("got %v", got)
 	}
 }

@@ -1,12 +1,18 @@
-package backend
+package backend_test
 
 import (
 	"net/http"
 	"testing"
 	"time"
 
+	"thinkwire/proxy/internal/backend"
 	"thinkwire/stages"
 	"thinkwire/stages/format"
+)
+
+var (
+	thinkModel = template{opener: "<think>", closer: "</think>"}
+	seedModel  = template{ending: "<seed:think>", opener: "<seed:think>", closer: "</seed:think>"}
 )
 
 func TestVerify(t *testing.T) {
@@ -17,22 +23,23 @@ func TestVerify(t *testing.T) {
 		format, start stages.Evidence
 	}
 	var (
-		ids     = func(prompt string) stages.Sighting { return stages.Sighting{PromptTail: encode(prompt, false)} }
-		answers = func(path string, reply any) func(*fake) {
-			return func(f *fake) { f.replies = map[string]any{path: reply} }
+		ids     = func(prompt string) stages.Sighting { return stages.Sighting{PromptTail: encode(prompt)} }
+		answers = func(path string, reply http.HandlerFunc) func(*engine) {
+			return func(e *engine) { e.Handlers = handlers{path: reply} }
 		}
-		refuses = answers("/tokenize", http.StatusUnauthorized)
-		opens   = func(f *fake) { f.ending = "<think>" }
-		seeds   = func(f *fake) { f.ending, f.markers = "<seed:think>", [2]string{"<seed:think>", "</seed:think>"} }
-		reseeds = func(f *fake) { f.markers = [2]string{"<seed:think>", "</seed:think>"} }
+		refuses = answers("/tokenize", status(http.StatusUnauthorized))
+		swapsTo = func(m template) func(*engine) { return func(e *engine) { e.Template = m.render } }
+		opens   = swapsTo(template{"<think>", "<think>", "</think>"})
+		seeds   = swapsTo(seedModel)
+		reseeds = swapsTo(template{opener: "<seed:think>", closer: "</seed:think>"})
 
 		proven, unproven = verdict{"<think>", false, confirmed, confirmed}, verdict{"<think>", false, lookedUp, lookedUp}
 	)
 	for name, tc := range map[string]struct {
 		dialect, version string
-		prompt           Prompt
+		prompt           backend.Prompt
 		believed         func(*stages.Belief)
-		change           func(*fake) // between the look-up and the reply
+		change           func(*engine) // between the look-up and the reply
 		seen             stages.Sighting
 		want             verdict
 	}{
@@ -43,7 +50,7 @@ func TestVerify(t *testing.T) {
 		"a fresh look-up agrees":                   {want: proven},
 		"a fresh look-up agrees, as text":          {dialect: "llamacpp", want: proven},
 		"the look-up is refused":                   {change: refuses, want: unproven},
-		"the look-up is slow":                      {change: answers("/tokenize", make(stall)), want: unproven},
+		"the look-up is slow":                      {change: answers("/tokenize", stall), want: unproven},
 
 		"another model, and no prompt to tell which wrote": {change: opens, want: verdict{"<think>", true, lookedUp, lookedUp}},
 		"the same, as text": {dialect: "llamacpp", change: opens, want: verdict{"<think>", true, lookedUp, lookedUp}},
@@ -67,29 +74,29 @@ func TestVerify(t *testing.T) {
 		},
 
 		"a start from the reply's ids": {
-			believed: func(b *stages.Belief) { b.Start.From = stages.StartFromPromptIDs }, prompt: Prompt{Unfamiliar: true}, want: proven,
+			believed: func(b *stages.Belief) { b.Start.From = stages.StartFromPromptIDs }, prompt: backend.Prompt{Unfamiliar: true}, want: proven,
 		},
-		"a continued message has no ending to compare": {prompt: Prompt{Continues: true}, change: refuses, seen: ids("<bot>Well"), want: unproven},
+		"a continued message has no ending to compare": {prompt: backend.Prompt{Continues: true}, change: refuses, seen: ids("<bot>Well"), want: unproven},
 
-		"an unfamiliar member may be a switch": {prompt: Prompt{Unfamiliar: true}, want: verdict{"<think>", false, confirmed, lookedUp}},
-		"unless the prompt shows otherwise":    {prompt: Prompt{Unfamiliar: true}, seen: ids("Hi<bot>"), want: proven},
-		"an effort that /tokenize ignores":     {version: "0.34.0", prompt: Prompt{Effort: "high"}, want: verdict{"<think>", false, confirmed, guessed}},
-		"an effort that it renders":            {prompt: Prompt{Effort: "high"}, want: proven},
+		"an unfamiliar member may be a switch": {prompt: backend.Prompt{Unfamiliar: true}, want: verdict{"<think>", false, confirmed, lookedUp}},
+		"unless the prompt shows otherwise":    {prompt: backend.Prompt{Unfamiliar: true}, seen: ids("Hi<bot>"), want: proven},
+		"an effort that /tokenize ignores":     {version: "0.34.0", prompt: backend.Prompt{Effort: "high"}, want: verdict{"<think>", false, confirmed, guessed}},
+		"an effort that it renders":            {prompt: backend.Prompt{Effort: "high"}, want: proven},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := &fake{dialect: tc.dialect, version: tc.version, markers: [2]string{"<think>", "</think>"}}
-			s := bind(f.start(t), tc.prompt)
+			e := &engine{Dialect: tc.dialect, Version: tc.version, Template: thinkModel.render}
+			s := bind(connect(t, e), tc.prompt)
 			s.Format()
-			s.endsAsRendered(ids("fills the cache"))
+			s.EndsAsRendered(ids("fills the cache"))
 			b := stages.Belief{Format: think, FormatFrom: format.FromTemplate, FormatEvidence: lookedUp, Start: s.Start(think, nil)}
-			s.learnedFromOneModel()
+			s.LearnedFromOneModel()
 			if tc.believed != nil {
 				tc.believed(&b)
 			}
 			if tc.change != nil {
-				f.swap(tc.change)
+				e.Set(func() { tc.change(e) })
 			}
-			s.patience = time.Second
+			s.SetLookupBudget(time.Second)
 			b = s.Verify(b, tc.seen)
 			if got := (verdict{b.Format.Open[0], b.Start.Inside, b.FormatEvidence, b.Start.Evidence}); got != tc.want {
 				t.Errorf("got %+v, want %+v", got, tc.want)
@@ -99,11 +106,11 @@ func TestVerify(t *testing.T) {
 }
 
 func TestOneModelsPromptIsNotReadByAnothersMarkers(t *testing.T) {
-	for _, seen := range []stages.Sighting{{}, {PromptTail: encode("Hi<bot><seed:think>", false)}} {
-		f := &fake{markers: [2]string{"<think>", "</think>"}}
-		s := bind(f.start(t), Prompt{})
+	for _, seen := range []stages.Sighting{{}, {PromptTail: encode("Hi<bot><seed:think>")}} {
+		e := &engine{Template: thinkModel.render}
+		s := bind(connect(t, e), backend.Prompt{})
 		found, from := s.Format()
-		f.swap(func(f *fake) { f.ending, f.markers = "<seed:think>", [2]string{"<seed:think>", "</seed:think>"} })
+		e.Set(func() { e.Template = seedModel.render })
 		b := s.Verify(stages.Belief{Format: found, FormatFrom: from, FormatEvidence: stages.LookedUp, Start: s.Start(found, nil)}, seen)
 		if b.Format.Open[0] != "<seed:think>" || !b.Start.Inside || b.Evidence().Proves() != (seen.PromptTail != nil) {
 			t.Errorf("got %+v", b)
@@ -112,17 +119,17 @@ func TestOneModelsPromptIsNotReadByAnothersMarkers(t *testing.T) {
 }
 
 func TestAServerThatRendersNothingConfirmsNothing(t *testing.T) {
-	for _, f := range []*fake{{dialect: "openai"}, {replies: map[string]any{"/tokenize": http.StatusNotFound}}} {
+	for _, e := range []*engine{{Dialect: "openai"}, {Handlers: handlers{"/tokenize": status(http.StatusNotFound)}}} {
 		b := stages.Belief{Format: think, FormatEvidence: stages.LookedUp}
-		if got := bind(f.start(t), Prompt{}).Verify(b, stages.Sighting{PromptText: "<bot>"}); got != b {
-			t.Errorf("%q: got %+v", f.dialect, got)
+		if got := bind(connect(t, e), backend.Prompt{}).Verify(b, stages.Sighting{PromptText: "<bot>"}); got != b {
+			t.Errorf("%q: got %+v", e.Dialect, got)
 		}
 	}
 }
 
 func TestWhichLookUpsRenderSwitches(t *testing.T) {
 	for dialect, want := range map[string]bool{"vllm": true, "llamacpp": true, "dynamo": false, "router": false} {
-		if got := bind((&fake{dialect: dialect}).start(t), Prompt{}).RendersSwitches(); got != want {
+		if got := bind(connect(t, &engine{Dialect: dialect}), backend.Prompt{}).RendersSwitches(); got != want {
 			t.Errorf("%s: got %v", dialect, got)
 		}
 	}
@@ -138,7 +145,7 @@ func TestEndsWithShared(t *testing.T) {
 		{"q<and>", "a<end>", "b<end>", false},
 		{"a", "a", "b", false}, // a template that adds nothing shows nothing
 	} {
-		if got := endsWithShared([]byte(tc.tail), []byte(tc.a), []byte(tc.b)); got != tc.want {
+		if got := backend.EndsWithShared(tc.tail, tc.a, tc.b); got != tc.want {
 			t.Errorf("%+v: got %v", tc, got)
 		}
 	}
