@@ -1,15 +1,17 @@
-// Prints the response that OpenAI's Node SDK gathers from a stream.
-// usage: node accumulate.cjs BASE_URL REQUEST_JSON
-const assert = require("node:assert");
+// Prints what OpenAI's Node SDK gathers from a stream: the last snapshot of each item, and the final response.
+// usage: node accumulate.cjs BASE_URL < REQUEST_JSON
+const fs = require("node:fs");
 const { OpenAI } = require("openai");
 
 async function main() {
-  const [baseURL, request] = process.argv.slice(2);
-  const stream = new OpenAI({ baseURL, apiKey: "none", maxRetries: 0 }).responses.stream(JSON.parse(request));
-  let gathered = "";
-  stream.on("response.output_text.delta", (event) => (gathered = event.snapshot));
-  stream.on("response.output_text.done", (event) => assert.strictEqual(gathered, event.text));
-  console.log(JSON.stringify(await stream.finalResponse()));
+  const client = new OpenAI({ baseURL: process.argv[2], apiKey: "none", maxRetries: 0 });
+  const stream = client.responses.stream(JSON.parse(fs.readFileSync(0, "utf8")));
+  const snapshots = new Map();
+  for (const type of ["response.output_text.delta", "response.function_call_arguments.delta"]) {
+    stream.on(type, (event) => snapshots.set(event.output_index, event.snapshot));
+  }
+  const response = await stream.finalResponse();
+  console.log(JSON.stringify({ response, snapshots: [...snapshots] }));
 }
 
 main();

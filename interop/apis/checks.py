@@ -1,111 +1,103 @@
-"""What must hold for every server, scripted or real."""
+"""What must hold on both APIs."""
 
-import traceback
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+import json
+from dataclasses import replace
 
-from clients import Json, Messages, Question, Reply, Responses
-from processes import proxy
-
-THOUGHT, ANSWER = ("reasoning", "Two plus two is four."), ("answer", "The answer is 4.")
-THINKING_OFF: Json = {"chat_template_kwargs": {"enable_thinking": False}}
+from conversation import Block, Json, Turn
+from expectations import CALLS, HIDE, REPORT, SUM, expect
+from session import RESULTS, Session, script
 
 
-@dataclass(frozen=True)
-class Server:
-    """A server whose model thinks THOUGHT and says ANSWER."""
-
-    name: str
-    program: str
-    parser: bool  # it splits the reasoning off itself
-    model: str
-    tokens: int  # of THOUGHT
-    tool_tokens: int | None = None  # of the thought before the call that the message "tool" gets, if there are tools
-    envelope: bool = True  # its response objects have all that OpenAI's types require
-    off: dict[str, Json] = field(default_factory=lambda: {"responses": THINKING_OFF, "messages": THINKING_OFF})
+def text(session: Session) -> None:
+    expect(session, session.request(session.cue(SUM)), SUM.blocks(), "end")
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    question: Question
-    kinds: list[str]
-    blocks: list[tuple[str, str]] | None = None
-    count: int = field(kw_only=True)
+def truncation(session: Session) -> None:
+    expect(session, session.request(session.cue(SUM), limit=3), [Block("reasoning", "Two plus two")], "length", 3)
 
 
-def cases(server: Server, api: str) -> Iterator[Case]:
-    plain = Question(server.model, "What is the sum?")
-    yield Case("plain", plain, ["reasoning", "answer"], [THOUGHT, ANSWER], count=server.tokens)
-    yield Case("truncated", replace(plain, limit=3), ["reasoning"], [("reasoning", "Two plus two")], count=3)
-    yield Case("hidden", replace(plain, extra={"include_reasoning": False}), ["answer"], [ANSWER], count=server.tokens)
-    if api == "messages":
-        omitted = replace(plain, extra={"thinking": {"type": "adaptive", "display": "omitted"}})
-        yield Case("omitted", omitted, ["reasoning", "answer"], [("reasoning", ""), ANSWER], count=server.tokens)
-        budget = replace(plain, limit=2000, extra={"thinking": {"type": "enabled", "budget_tokens": 1024}})
-        yield Case("budget", budget, ["reasoning", "answer"], [THOUGHT, ANSWER], count=server.tokens)
-    if api in server.off:
-        yield Case("thinking off", replace(plain, extra=server.off[api]), ["answer"], count=0)
-    if server.tool_tokens is not None:
-        yield Case("tool", replace(plain, text="tool", tools=True), ["reasoning", "call"], count=server.tool_tokens)
+def thinking_off(session: Session) -> None:
+    request = session.request(session.cue(SUM)) | session.api.thinking_off
+    expect(session, request, [Block("answer", SUM.answer)], "end", 0)
 
 
-def must_be_exact(server: Server, api: str, case: Case) -> bool:
-    """Says what "What is exact" in docs/apis.md promises. Any other count may be a marked estimate."""
-    if case.count == 0:
-        return True
-    if server.program == "ollama":
-        return False
-    if case.question.tools:  # a parser removes the call's markup, so only token ids can tell
-        return (server.program, api) == ("vllm", "responses")
-    return not (server.program == "llamacpp" and server.parser and api == "messages")
+def hiding(session: Session) -> None:
+    expect(session, session.request(session.cue(SUM)) | HIDE, [Block("answer", SUM.answer)], "end")
 
 
-def trimmed(reply: Reply) -> list[tuple[str, str]]:
-    """Leaves out the padding that a server's own parser keeps, and the blocks that hold nothing else."""
-    return [(kind, text.strip()) for kind, text in reply.blocks if text.strip() or kind == "reasoning"]
+def tool_loop(session: Session) -> None:
+    run_tool_loop(session, {}, CALLS, REPORT)
+    if session.server.journal:
+        earlier = session.last_generation()["prompt"].partition("<|done|>")[2]
+        assert earlier.count(CALLS.thought) == 1, f"the model should see its thought once in {earlier!r}"
 
 
-def agree(streamed: Reply, whole: Reply, case: Case) -> bool:
-    if case.question.tools:  # a server's own stream and whole reply differ in the padding around a call
-        return trimmed(streamed) == trimmed(whole)
-    # Ollama adds an empty message to a truncated whole response.
-    blocks = [block for block in whole.blocks if block != ("answer", "")]
-    return (streamed.blocks, streamed.estimated) == (blocks, whole.estimated)
+def hidden_tool_loop(session: Session) -> None:
+    run_tool_loop(session, HIDE, replace(CALLS, thought=""), replace(REPORT, thought=""))
 
 
-def check_count(client: str, reply: Reply, case: Case, exact: bool) -> None:
-    if reply.estimated:
-        assert not exact, f"{client} got {reply}, and the count should be exact"
-    else:
-        assert reply.count == case.count, f"{client} got {reply}, and the count should be {case.count}"
+def run_tool_loop(session: Session, members: Json, first: Turn, second: Turn) -> None:
+    api, history = session.api, session.cue(CALLS, REPORT)
+    reply = expect(session, session.request(history) | api.tools | members, first.blocks(), "calls")
+    assert len(set(reply.call_ids)) == 2, f"the calls have the ids {reply.call_ids}"
+
+    history += api.resend(reply) + api.results(reply.call_ids, RESULTS)
+    expect(session, session.request(history) | api.tools | members, second.blocks(), "end")
+    if session.server.journal:
+        earlier = session.last_generation()["prompt"].partition("<|done|>")[2]
+        places = [earlier.index(word) for word in ("Paris", "Rome", *RESULTS)]
+        assert places == sorted(places), f"the calls and results are out of order in {earlier!r}"
 
 
-def check(api: Responses | Messages, case: Case, exact: bool) -> Reply:
-    whole = api.whole(case.question)
-    blocks = [block for block in trimmed(whole) if block[0] != "answer" or not case.question.tools]
-    assert [kind for kind, _ in blocks] == case.kinds and case.blocks in (None, blocks), f"got {whole}"
-    check_count("a whole request", whole, case, exact)
-    for client, streamed in api.streams(case.question).items():
-        check_count(client, streamed, case, exact)
-        assert agree(streamed, whole, case), f"{client} got {streamed}, and the whole reply is {whole}"
-    if case.name in ("plain", "omitted"):
-        api.whole(case.question, earlier=whole)
-    return whole
+def schema(session: Session) -> None:
+    server = session.server
+    five: Json = {"type": "object", "properties": {"answer": {"const": 5}}, "required": ["answer"]}
+    five["additionalProperties"] = False
+    # A schema holds from the first token unless the server's parser or a structural tag holds it back.
+    thinks = server.parser or server.program == "llamacpp" or (session.steered and server.program != "vllm-0.10")
+    turn = Turn(SUM.thought if thinks else "", '{"answer": 5}')
+    # A real model is shown another number, so that only the schema can make it 5.
+    request = session.request(session.cue(turn if server.journal else replace(turn, answer='{"answer": 4}')))
+    expect(session, request | session.api.schema(five), turn.blocks(), "end", None if thinks else 0)
+    if server.journal:
+        constraint = json.dumps(session.last_generation()["structured_outputs"])
+        assert "const" in constraint, f"the engine's constraint is {constraint}"
 
 
-def passes(server: Server, upstream: str) -> bool:
-    """Runs every case through a proxy that sends heartbeat events at the slightest pause."""
-    passed = True
-    with proxy(upstream, "heartbeat: {interval: 1ms, style: chunk}") as url:
-        apis: list[Responses | Messages] = [Responses(url, server.envelope), Messages(url)]
-        for api in apis:
-            for case in cases(server, api.name):
-                label = f"{server.name:28} {api.name:10} {case.name:13}"
-                try:
-                    reply = check(api, case, must_be_exact(server, api.name, case))
-                    print(f"ok   {label} {reply.count} tokens{', estimated' * reply.estimated}", flush=True)
-                except Exception as error:
-                    print(f"FAIL {label} {''.join(traceback.format_exception(error, limit=-1))[:1500]}", flush=True)
-                    passed = False
-    return passed
+def stop(session: Session) -> None:
+    # " is" is in the thought too, where only the answer_stop stage passes over it.
+    word, answer = (" is", "The answer") if session.steered else (" 4", "The answer is")
+    server_names_it = session.server.program not in ("llamacpp", "ollama")
+    finish = f"stop:{word}" if session.api.name == "messages" and (session.steered or server_names_it) else "end"
+    request = session.request(session.cue(SUM)) | session.api.stop(word)
+    expect(session, request, replace(SUM, answer=answer).blocks(), finish)
+
+
+def budget(session: Session) -> None:
+    server, tokens = session.server, 3
+    # The proxy acts between the server's events, so a script has to be long and slow to be cut for sure.
+    turn = replace(SUM, thought="Two" + " plus two" * 40) if server.journal else SUM
+    request = session.request(session.cue(turn, options="delay=10 ")) | session.api.budget(tokens)
+    for way, reply in session.replies(request).items():
+        assert [kind for kind, _ in reply.blocks] == ["reasoning", "answer"], f"{way} gave {reply}"
+        # A real model that is cut short strays from its examples.
+        answers = reply.text("answer").strip() == SUM.answer or not server.journal
+        assert answers and reply.finish == "end", f"{way} gave {reply}"
+        if server.journal and session.last_generation()["sampling"].get("thinking_token_budget") == tokens:
+            continue  # it was left to the engine, and a scripted one does not obey
+        thought = reply.text("reasoning").strip()
+        assert thought and turn.thought.startswith(thought) and thought != turn.thought, f"{way} gave {reply}"
+        assert reply.estimated or reply.reasoning_tokens == len(thought.split()), f"{way} gave {reply}"
+
+
+def image(session: Session) -> None:
+    request = session.request(session.api.user(script((SUM,)), session.api.image))
+    expect(session, request, SUM.blocks(), "end")
+    assert "<image>" in session.last_generation()["prompt"], "the image did not reach the engine"
+
+
+def image_from_a_tool(session: Session) -> None:
+    api, call_ids = session.api, ["call_1", "call_2"]
+    history = session.cue(CALLS, REPORT) + api.assistant(CALLS, call_ids) + api.results(call_ids, [[api.image]] * 2)
+    expect(session, session.request(history) | api.tools, REPORT.blocks(), "end")
+    assert "<image>" in session.last_generation()["prompt"], "the images did not reach the engine"

@@ -1,47 +1,60 @@
 """Runs the checks against the real servers that the arguments name, or all of them."""
 
 import sys
+import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from checks import THINKING_OFF, Server, passes
-from clients import Json
+from plans import IMAGES, SCRIPTED, STORED, TEXT, USUAL, Plan, passes
 from processes import exit_on_sigterm, free_port, serving
+from session import Server
 
 SCRIPTS = Path(__file__).parent.parent / "servers"
-NO_EFFORT: Json = {"reasoning": {"effort": "none"}}
-DISABLED: Json = {"thinking": {"type": "disabled"}}
+PROGRAMS = ["llamacpp", "ollama", "vllm-0.10", "vllm", "sglang"]
 
 
-def setups(program: str) -> Iterator[tuple[Server, list[str]]]:
-    """Yields each way to start a program, with the arguments that follow the port."""
-    off = {"responses": NO_EFFORT, "messages": DISABLED}
+@dataclass(frozen=True)
+class Setup:
+    server: Server
+    plans: list[Plan]
+    arguments: list[str] = field(default_factory=list)  # after the port
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+def setups(program: str, journal: Path) -> Iterator[Setup]:
+    def smol(name: str, parser: bool) -> Server:
+        return Server(name, program, "smol", parser, journal=None, context=2048, thought_tokens=7)
+
+    def scripted(profile: str, plans: list[Plan], **environment: str) -> Setup:
+        server = Server(f"{program} {profile}", program, profile, "parser" in profile, journal, 65_536, 6)
+        return Setup(server, plans, [profile], environment | {"THINKWIRE_INTEROP_JOURNAL": str(journal)})
+
     if program == "ollama":
-        yield Server("ollama", program, True, "smol", 7, envelope=False, off=off), []
+        yield Setup(smol(program, True), [TEXT])
     elif program == "llamacpp":
-        # The server's grammar forces a thought even with thinking off, and only Responses can replace it.
-        off = {"responses": THINKING_OFF | {"grammar": 'root ::= "Four."'}}
-        for parser, flags in (True, []), (False, ["--reasoning-format", "none"]):
-            name = program + " with a parser" * parser
-            yield Server(name, program, parser, "smol", 7, envelope=False, off=off), flags
+        no_grammar = {"THINKWIRE_INTEROP_GRAMMAR": ""}
+        yield Setup(smol(program, False), USUAL, ["--reasoning-format", "none"], no_grammar)
+        yield Setup(smol(program + " with a parser", True), USUAL, [], no_grammar)
     else:
-        for profile in "opened-tools", "opened-parser-tools":
-            # Without a parser, SGLang's Messages route has no switch for thinking.
-            switches = {"responses": NO_EFFORT} if (program, profile) == ("sglang", "opened-tools") else off
-            name, parser, envelope = f"{program} {profile}", "parser" in profile, program == "vllm"
-            yield Server(name, program, parser, profile, 6, tool_tokens=5, envelope=envelope, off=switches), [profile]
+        yield scripted("opened-tools", SCRIPTED)
+        yield scripted("opened-parser-tools", SCRIPTED)
+        yield scripted("vision", [IMAGES])
+    if program == "vllm":
+        yield scripted("opened", [STORED], VLLM_ENABLE_RESPONSES_API_STORE="1")
+        yield scripted("opened-parser", [STORED], VLLM_ENABLE_RESPONSES_API_STORE="1")
 
 
-def run(server: Server, arguments: list[str]) -> bool:
-    port = free_port()
+def run(setup: Setup) -> bool:
+    port, program = free_port(), setup.server.program
     url = f"http://127.0.0.1:{port}"
-    ready = "/api/version" if server.program == "ollama" else "/health"
-    with serving(url + ready, SCRIPTS / server.program, str(port), *arguments):
-        return passes(server, url)
+    ready = "/api/version" if program == "ollama" else "/health"
+    with serving(url + ready, SCRIPTS / program, str(port), *setup.arguments, **setup.environment):
+        return passes(setup.server, url, setup.plans)
 
 
 if __name__ == "__main__":
     exit_on_sigterm()
-    programs = sys.argv[1:] or ["llamacpp", "ollama", "vllm", "sglang"]
-    results = [run(server, arguments) for program in programs for server, arguments in setups(program)]
+    with tempfile.NamedTemporaryFile() as journal:
+        results = [run(setup) for program in sys.argv[1:] or PROGRAMS for setup in setups(program, Path(journal.name))]
     sys.exit(0 if all(results) else 1)
