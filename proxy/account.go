@@ -12,23 +12,20 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/proxy/internal/usagelog"
 	"thinkwire/stages"
 )
 
 // account puts a request on a handled route into the metrics and the usage log.
-func (x *exchange) account() {
-	result := reply.Result{Usage: reply.NoUsage()}
-	if x.run != nil {
-		_ = x.guarded(func() error { x.run.Close(); return nil }) // it has logged the panic
-		result = x.run.Result
-	}
+func (x *exchange) account(result *reply.Result) {
+	call := cmp.Or(x.call, new(relay.Call)) // there is none if the request was not read
 	if result.Aborted {
 		x.record(outcomeUpstreamError, nil)
 	}
-	record := x.newRecord(&result)
-	defer x.proxy.metrics.observe(record, x.answered)
+	record := x.newRecord(call, result)
+	defer x.proxy.metrics.observe(record, call.Answered)
 	if x.config.UsageLog != "" {
 		x.proxy.usageLog.Write(record)
 	}
@@ -37,31 +34,31 @@ func (x *exchange) account() {
 	}
 }
 
-func (x *exchange) newRecord(result *reply.Result) *usagelog.Record {
+func (x *exchange) newRecord(call *relay.Call, result *reply.Result) *usagelog.Record {
 	header, u := &x.ctx.Request.Header, result.Usage
 	r := &usagelog.Record{
 		Time: x.began.UTC(), ID: x.id, RequestID: x.requestID(), ResponseID: orNull(result.ID),
-		Route: x.api.Route, Model: x.model, Key: orNull(keyHash(header)), Headers: map[string]string{}, Actions: []string{},
+		Route: x.route.api.Route, Model: clip(call.Model), Key: orNull(keyHash(header)), Headers: map[string]string{}, Actions: []string{},
 		Status: x.status, Outcome: cmp.Or(x.outcome, outcomeOK), FinishReason: orNull(result.FinishReason),
 
 		PromptTokens: count(u.Prompt), CachedTokens: count(u.Cached),
 		CompletionTokens: count(u.Generated()), ReasoningTokens: count(u.Reasoning),
 		Estimated: u.Doubt != "", Why: orNull(string(u.Doubt)),
 
-		Format: orNull(x.trace.Format), FormatFrom: orNull(x.trace.FormatFrom),
-		StartFrom: orNull(x.trace.Start.From), SplitBy: orNull(x.trace.SplitBy),
+		Format: orNull(call.Trace.Format), FormatFrom: orNull(call.Trace.FormatFrom),
+		StartFrom: orNull(call.Trace.Start.From), SplitBy: orNull(call.Trace.SplitBy),
 
 		FirstTokenMs: x.millisecondsTo(result.FirstToken), FirstAnswerMs: x.millisecondsTo(result.FirstAnswer),
 		DurationMs: *x.millisecondsTo(time.Now()),
 	}
-	if x.trace.Withheld {
+	if call.Trace.Withheld {
 		r.Actions = append(r.Actions, "withheld")
 	}
 	if u.Counted {
-		r.Source = orNull(x.trace.Source)
+		r.Source = orNull(call.Trace.Source)
 	}
 	if r.StartFrom != nil {
-		if r.Start = new("outside"); x.trace.Start.Inside {
+		if r.Start = new("outside"); call.Trace.Start.Inside {
 			r.Start = new("inside")
 		}
 	}
@@ -87,7 +84,7 @@ func keyHash(header *fasthttp.RequestHeader) string {
 		key = bytes.TrimSpace(token)
 	}
 	if len(key) == 0 {
-		key = header.Peek("X-Api-Key")
+		key = header.Peek(headerAPIKey)
 	}
 	if len(key) == 0 {
 		return ""

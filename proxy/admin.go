@@ -3,15 +3,15 @@ package proxy
 import "github.com/valyala/fasthttp"
 
 func (p *Proxy) handleAdminListener(ctx *fasthttp.RequestCtx) {
-	g := p.acquire()
-	defer g.release()
-	if !p.handleAdmin(ctx, g, string(ctx.Path())) {
+	s := p.acquire()
+	defer s.release()
+	if !p.handleAdmin(ctx, s, string(ctx.Path())) {
 		say(ctx, fasthttp.StatusNotFound, "not found; this address has /metrics, /healthz and /readyz")
 	}
 }
 
 // handleAdmin answers for the proxy itself, and reports whether path is its own.
-func (p *Proxy) handleAdmin(ctx *fasthttp.RequestCtx, g *generation, path string) bool {
+func (p *Proxy) handleAdmin(ctx *fasthttp.RequestCtx, s *snapshot, path string) bool {
 	switch path {
 	case "/metrics":
 		ctx.SetContentType("text/plain; version=0.0.4; charset=utf-8")
@@ -21,7 +21,7 @@ func (p *Proxy) handleAdmin(ctx *fasthttp.RequestCtx, g *generation, path string
 	case "/readyz":
 		if p.isDraining() {
 			say(ctx, fasthttp.StatusServiceUnavailable, "draining")
-		} else if err := g.backend.Check(); err != nil {
+		} else if err := s.backend.Check(); err != nil {
 			p.log.Debug("not ready", "error", err)
 			say(ctx, fasthttp.StatusServiceUnavailable, "the backend does not answer")
 		} else {

@@ -11,16 +11,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/socket"
 )
 
-var (
-	errClientLeft    = errors.New("the client left")
-	errClientStalled = fmt.Errorf("%w: it stopped reading", errClientLeft)
-)
+var errClientStalled = fmt.Errorf("%w: it stopped reading", relay.ErrClientLeft)
 
-// lingering is how long a client that is refused may go on sending its body.
-const lingering = 5 * time.Second
+// lingerTimeout is how long a client that is refused may go on sending its body.
+const lingerTimeout = 5 * time.Second
 
 type listener struct {
 	net.Listener
@@ -33,7 +31,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &clientConn{socket: socket.Wrap(conn), hangups: l.hangups, patience: headerTimeout}
+	c := &clientConn{socket: socket.Wrap(conn), hangups: l.hangups, writeTimeout: headerTimeout}
 	c.Conn, c.socket.BeforeWriteWait = c.socket, c.renewDeadline
 	if l.tls != nil {
 		c.Conn = tls.Server(c.socket, l.tls)
@@ -48,9 +46,9 @@ type clientConn struct {
 	socket   *socket.Conn
 	hangups  *socket.Hangups
 
-	mu       sync.Mutex    // orders cutShort and the renewal of the deadline
-	patience time.Duration // for a client that does not read
-	cut      bool
+	mu           sync.Mutex    // orders cutShort and the renewal of the deadline
+	writeTimeout time.Duration // for a client that does not read
+	cut          bool
 
 	uploading atomic.Bool // it may still be sending a body that will not be read
 
@@ -67,7 +65,7 @@ func (c *clientConn) Read(p []byte) (n int, err error) {
 		c.ahead = c.ahead[n:]
 	}
 	if !c.busy {
-		c.head = append(c.head[max(len(c.head)-usualRoom, 0):], p[:n]...)
+		c.head = append(c.head[max(len(c.head)-usualHeaderSize, 0):], p[:n]...)
 	}
 	return n, err
 }
@@ -82,17 +80,17 @@ func (c *clientConn) rewind(n int) bool {
 }
 
 // begin starts a request, whose reply's writes may each wait that long for the client.
-func (c *clientConn) begin(patience time.Duration) {
+func (c *clientConn) begin(writeTimeout time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.busy, c.head, c.patience = true, nil, patience
+	c.busy, c.head, c.writeTimeout = true, nil, writeTimeout
 }
 
 func (c *clientConn) renewDeadline() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.cut {
-		_ = c.SetWriteDeadline(time.Now().Add(c.patience)) // fails only if closed
+		_ = c.SetWriteDeadline(time.Now().Add(c.writeTimeout)) // fails only if closed
 	}
 }
 
@@ -102,14 +100,14 @@ func (c *clientConn) cutShort() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.cut = true
-	_ = c.SetDeadline(time.Now().Add(farewell))
+	_ = c.SetDeadline(time.Now().Add(cutOffGrace))
 }
 
 // Close lets a client finish a body that was refused. Closing with input unread
 // would reset the connection, and many clients would never see the refusal.
 func (c *clientConn) Close() error {
 	if c.uploading.Swap(false) && c.Conn.(interface{ CloseWrite() error }).CloseWrite() == nil {
-		_ = c.SetReadDeadline(time.Now().Add(lingering)) // fails only if closed
+		_ = c.SetReadDeadline(time.Now().Add(lingerTimeout)) // fails only if closed
 		_, _ = io.Copy(io.Discard, c.Conn)
 	}
 	return c.Conn.Close()
@@ -126,5 +124,5 @@ func (w toClient) Write(p []byte) (int, error) {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return n, errClientStalled
 	}
-	return n, errClientLeft
+	return n, relay.ErrClientLeft
 }

@@ -2,15 +2,13 @@ package proxy
 
 import (
 	"errors"
-	"fmt"
 	"net"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 
-	"thinkwire/proxy/internal/codec"
-	"thinkwire/proxy/internal/upstream"
-	"thinkwire/sse"
-	"thinkwire/stages"
+	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/relay"
 )
 
 // The outcomes of a request, in metrics and the usage log.
@@ -24,55 +22,55 @@ const (
 // statusClientClosed is logged for a client that left before it had a status.
 const statusClientClosed = 499
 
-func failure(status int, format string, args ...any) *codec.Failure {
-	return &codec.Failure{Status: status, Message: fmt.Sprintf(format, args...)}
-}
-
-// refusal turns a stage's or a codec's objection to a request into a failure.
-func refusal(err error) *codec.Failure {
-	var refused *stages.Refusal
-	if errors.As(err, &refused) && refused.Unavailable {
-		return failure(fasthttp.StatusServiceUnavailable, "%v", err)
-	}
-	return failure(fasthttp.StatusBadRequest, "%v", err)
-}
-
-// upstreamFailure words a fault of the backend for the client, who is not told
-// the backend's address.
-func upstreamFailure(err error) *codec.Failure {
-	f := &codec.Failure{Status: fasthttp.StatusBadGateway, Message: "the connection to the backend broke", Cause: err}
-	var worded *codec.Failure
-	switch {
-	case errors.As(err, &worded):
-		return worded
-	case errors.Is(err, upstream.ErrLate), errors.Is(err, upstream.ErrStalled):
-		f.Status, f.Message = fasthttp.StatusGatewayTimeout, err.Error()
-	case errors.Is(err, upstream.ErrUnreachable):
-		f.Message = upstream.ErrUnreachable.Error()
-	case errors.Is(err, sse.ErrEventTooLarge):
-		f.Message = "an event from the backend is larger than limits.event"
-	case errors.Is(err, codec.ErrTooLarge), errors.Is(err, codec.ErrHeldTooMuch), errors.Is(err, codec.ErrUnreadable), errors.Is(err, codec.ErrUnfinished):
-		f.Message = err.Error()
-	}
-	return f
-}
-
 // refuseMalformed answers a request whose headers could not be read.
 func refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
-	f := failure(fasthttp.StatusBadRequest, "the request is not valid HTTP")
+	f := api.Failf(fasthttp.StatusBadRequest, "the request is not valid HTTP")
 	var network net.Error
 	switch {
 	case isTooSmall(err):
-		f = failure(fasthttp.StatusRequestHeaderFieldsTooLarge, "the request's headers are larger than %d bytes", headerRoom)
+		f = api.Failf(fasthttp.StatusRequestHeaderFieldsTooLarge, "the request's headers are larger than %d bytes", maxHeaderSize)
 	case errors.As(err, &network) && network.Timeout():
-		f = failure(fasthttp.StatusRequestTimeout, "the request's headers did not arrive within %v", headerTimeout)
+		f = api.Failf(fasthttp.StatusRequestTimeout, "the request's headers did not arrive within %v", headerTimeout)
 	}
 	ctx.SetStatusCode(f.Status)
 	ctx.SetContentType("application/json")
-	ctx.SetBody(codec.OpenAIError(f.Status, f.Message))
+	ctx.SetBody(api.ChatError(f))
 }
 
 func isTooSmall(err error) bool {
 	var small *fasthttp.ErrSmallBuffer
 	return errors.As(err, &small)
+}
+
+// record notes how the exchange went wrong. The first cause stands.
+func (x *exchange) record(outcome string, cause error) {
+	if errors.Is(cause, relay.ErrClientLeft) {
+		outcome = outcomeClientClosed
+	}
+	if x.outcome == "" {
+		x.outcome, x.cause = outcome, cause
+	}
+}
+
+// fail answers with one of the proxy's own errors.
+func (x *exchange) fail(outcome string, f *api.Failure) *body {
+	x.record(outcome, f)
+	format := api.ChatError
+	if x.route != nil {
+		format = x.route.api.Error
+	}
+	x.ctx.SetStatusCode(f.Status)
+	x.ctx.SetContentType("application/json")
+	return x.bytes(format(f))
+}
+
+// operatorsView adds the cause that a client is not told.
+func operatorsView(err error) string {
+	if f := new(api.Failure); errors.As(err, &f) && f.Cause != nil {
+		if cause := f.Cause.Error(); !strings.HasPrefix(cause, f.Message) {
+			return f.Message + ": " + cause
+		}
+		err = f.Cause
+	}
+	return err.Error()
 }

@@ -5,10 +5,16 @@ import (
 	"iter"
 	"strings"
 
+	"thinkwire/proxy/internal/upstream"
+
 	"github.com/valyala/fasthttp"
 )
 
-const headerRequestID = "X-Request-Id"
+const (
+	headerRequestID = "X-Request-Id"
+	headerAPIKey    = "X-Api-Key"
+	headerBuffering = "X-Accel-Buffering"
+)
 
 // endToEnd yields the headers that a proxy passes on: not those about one
 // connection, nor those that it names, nor those that frame the body.
@@ -47,14 +53,19 @@ func (x *exchange) requestHeader(dst *fasthttp.RequestHeader) {
 	if len(src.Peek(headerRequestID)) == 0 {
 		dst.Set(headerRequestID, x.id)
 	}
-	if x.api != nil {
-		dst.Del(fasthttp.HeaderAcceptEncoding) // the reply has to be read
+}
+
+// asChatHeader fits the headers of another API's request to the backend's chat route.
+func asChatHeader(h *fasthttp.RequestHeader) {
+	h.SetContentType("application/json")
+	if key := h.Peek(headerAPIKey); len(key) > 0 && len(h.Peek(fasthttp.HeaderAuthorization)) == 0 {
+		h.Set(fasthttp.HeaderAuthorization, "Bearer "+string(key))
 	}
 }
 
 // copyReplyHeader gives the client the backend's status and headers.
-func (x *exchange) copyReplyHeader() {
-	src, dst := x.reply.Header(), &x.ctx.Response.Header
+func (x *exchange) copyReplyHeader(reply *upstream.Reply) {
+	src, dst := reply.Header(), &x.ctx.Response.Header
 	dst.SetStatusCode(src.StatusCode())
 	for key, value := range endToEnd(src.All(), src.PeekAll(fasthttp.HeaderConnection)) {
 		dst.AddBytesKV(key, value)
@@ -65,14 +76,9 @@ func (x *exchange) copyReplyHeader() {
 	}
 }
 
-func isEventStream(contentType []byte) bool {
-	const mediaType = "text/event-stream"
-	return len(contentType) >= len(mediaType) && bytes.EqualFold(contentType[:len(mediaType)], []byte(mediaType))
-}
-
 // markStream asks the hops in front not to hold events back.
 func markStream(header *fasthttp.ResponseHeader) {
-	header.Set("X-Accel-Buffering", "no")
+	header.Set(headerBuffering, "no")
 	if len(header.Peek(fasthttp.HeaderCacheControl)) == 0 {
 		header.Set(fasthttp.HeaderCacheControl, "no-cache")
 	}

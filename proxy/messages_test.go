@@ -2,141 +2,180 @@ package proxy_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"thinkwire/proxytest"
 )
-
-const (
-	messageStart = `{"type":"message_start","message":{"id":"msg_1","content":[],"usage":{"input_tokens":3}}}`
-	messageStop  = `{"type":"message_stop"}`
-)
-
-func messageTextStart(index int) string { return messageBlockStart(index, `{"type":"text","text":""}`) }
-
-func messageBlockStart(index int, block string) string {
-	return fmt.Sprintf(`{"type":"content_block_start","index":%d,"content_block":%s}`, index, block)
-}
-
-func messageDelta(index int, text string) string {
-	return fmt.Sprintf(`{"type":"content_block_delta","index":%d,"delta":{"type":"text_delta","text":%q}}`, index, text)
-}
-
-func messageBlockStop(index int) string {
-	return fmt.Sprintf(`{"type":"content_block_stop","index":%d}`, index)
-}
-
-func messageEnd(tokens int) string {
-	return fmt.Sprintf(`{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"output_tokens":%d}}`, tokens)
-}
 
 func TestMessagesOmittedThinkingKeepsAnEmptyBlock(t *testing.T) {
 	t.Parallel()
 	for _, parser := range []bool{false, true} {
-		engine := (&proxytest.Engine{Opened: true, Parser: parser}).WithAPIs().Start(t)
-		p := proxytest.Start(t, engine.URL, "")
+		p := serve(t, &engine{Opened: true, Parser: parser}, "")
 		for _, form := range blocksForms {
-			got := p.Blocks(proxytest.Messages, proxytest.Ask("sec|ret|</think>|Four", form, `"thinking":{"type":"adaptive","display":"omitted"}`))
+			got := p.Blocks(proxytest.Messages, ask("sec|ret|</think>|Four", form, `"thinking":{"type":"adaptive","display":"omitted"}`))
 			wantBlocks(t, got, "reasoning: ", "answer: Four")
-			if wantBlocksCount(t, got, 2, false); strings.Contains(got.Body, "sec") || strings.Contains(got.Body, "c0ffee") != parser {
-				t.Errorf("want the signature and no text in\n%s", got.Body)
+			if wantBlocksCount(t, got, 2, false); strings.Contains(got.Body, "sec") {
+				t.Errorf("the reasoning shows in\n%s", got.Body)
 			}
 		}
-		if sent := engine.Requests(proxytest.Messages)[0].Body.Get("thinking").Raw; sent != `{"type":"adaptive"}` {
-			t.Errorf("the backend got %s", sent)
+	}
+}
+
+func TestThinkingIsSwitchedOffOnEveryServer(t *testing.T) {
+	t.Parallel()
+	for _, dialect := range []string{"vllm", "sglang", "llamacpp", "ollama", "openai"} {
+		p := serve(t, &engine{Dialect: dialect, Opened: true}, "")
+		wantBlocks(t, p.Blocks(proxytest.Messages, ask("Four", `"thinking":{"type":"disabled"},"output_config":{"effort":"high"}`)), "answer: Four")
+		wantBlocks(t, p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "Four", `"reasoning":{"effort":"none"}`)), "answer: Four")
+	}
+}
+
+func TestMessagesNameTheirStopReason(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct{ script, members, want string }{
+		{"<think>|a|</think>|Four", `"max_tokens":9`, `["end_turn",null]`},
+		{"<think>|a|b|c", `"max_tokens":2`, `["max_tokens",null]`},
+		{"<think>|a|</think>|Four|END|more", `"stop_sequences":["x","END"]`, `["stop_sequence","END"]`},
+		{"<think>|a|</think>|" + writtenCall, blocksTools, `["tool_use",null]`},
+	} {
+		for _, dialect := range []string{"vllm", "sglang", "llamacpp"} {
+			p := serve(t, &engine{Dialect: dialect, ToolParser: true}, "")
+			for _, form := range blocksForms {
+				got := p.Blocks(proxytest.Messages, ask(test.script, form, test.members))
+				if stop := got.Final.Get("[delta,@this].0.[stop_reason,stop_sequence]").Raw; stop != test.want {
+					t.Errorf("%s, %s: got %s, want %s", dialect, test.members, stop, test.want)
+				}
+			}
 		}
 	}
 }
 
-func TestMessagesThinkingSwitchFollowsTheServer(t *testing.T) {
+func TestMessagesDoNotNameAStopInHiddenReasoning(t *testing.T) {
 	t.Parallel()
-	const disabled, argument = `"thinking":{"type":"disabled"}`, `"chat_template_kwargs":{"enable_thinking":false}`
-	for _, test := range []struct{ dialect, member, want string }{
-		{"vllm", disabled, "answer: Hm"},
-		{"ollama", disabled, "answer: Hm"},
-		{"llamacpp", disabled, "reasoning: Hm"},
-		{"sglang", disabled, "reasoning: Hm"}, // it has no parser
-		{"sglang", argument, "reasoning: Hm"},
+	got := serve(t, &engine{Opened: true}, enforce).Blocks(proxytest.Messages, ask("a|secret|</think>|4", `"stop_sequences":["secret"]`))
+	if strings.Contains(got.Body, "secret") {
+		t.Errorf("the reasoning shows in %s", got.Body)
+	}
+}
+
+func TestMessagesBudgetGoesToAServerThatKeepsOne(t *testing.T) {
+	t.Parallel()
+	const request = `"thinking":{"type":"enabled","budget_tokens":1024}`
+	for _, settings := range []string{"", "stages: {token_count: }"} {
+		e := &engine{Dialect: "llamacpp", Opened: true}
+		serve(t, e, settings).Blocks(proxytest.Messages, ask("Hm|</think>|Four", request))
+		if sent := e.LastChat(); sent.Get("thinking_budget_tokens").Int() != 1024 {
+			t.Errorf("%q: the backend got %s", settings, sent.Raw)
+		}
+	}
+	// Where nobody can keep it, the operator hears of it, or has such requests refused.
+	p := serve(t, &engine{Dialect: "ollama", Opened: true}, "")
+	if wantBlocks(t, p.Blocks(proxytest.Messages, ask("Hm|</think>|Four", request)), "reasoning: Hm", "answer: Four"); !strings.Contains(p.Logs(), "thinking_budget") {
+		t.Errorf("the log has\n%s", p.Logs())
+	}
+	p = serve(t, &engine{Dialect: "ollama", Opened: true}, "stages: {reasoning_split: , thinking_budget: }")
+	if got := p.Blocks(proxytest.Messages, ask("Hm", request)); got.Status != http.StatusBadRequest {
+		t.Errorf("got %d %s", got.Status, got.Body)
+	}
+}
+
+func TestMessagesLimitBeyondTheContextIsLifted(t *testing.T) {
+	t.Parallel()
+	for _, refusal := range []string{
+		"'max_tokens' is too large: 32000. This model's maximum context length is 4096 tokens and your request has 9 input tokens",
+		"max_tokens=32000 cannot be greater than the limit",
 	} {
-		t.Run(test.dialect, func(t *testing.T) {
-			engine := (&proxytest.Engine{Dialect: test.dialect, Opened: true}).WithAPIs().Start(t)
-			wantBlocks(t, proxytest.Start(t, engine.URL, "").Blocks(proxytest.Messages, proxytest.Ask("Hm", test.member)), test.want)
+		p := scriptedChat(t, "", func(w http.ResponseWriter, r *http.Request) {
+			if body, _ := io.ReadAll(r.Body); gjson.GetBytes(body, "max_tokens").Exists() {
+				proxytest.Reply(http.StatusBadRequest, `{"error":{"message":`+quote(refusal)+`}}`)(w, r)
+			} else {
+				proxytest.Events(content("Four", `"finish_reason":"length"`), totals(1), "[DONE]")(w, r)
+			}
 		})
+		got := p.Blocks(proxytest.Messages, ask("", blocksStreamed, `"max_tokens":32000`))
+		if wantBlocks(t, got, "answer: Four"); got.Final.Get("delta.stop_reason").Str != "model_context_window_exceeded" {
+			t.Errorf("got %s", got.Body)
+		}
 	}
 }
 
-func TestMessagesEndWithoutAStopReason(t *testing.T) {
+func TestMessagesKeyBecomesABearerToken(t *testing.T) {
 	t.Parallel()
-	undecided := func(tokens int) string { return strings.Replace(messageEnd(tokens), `"end_turn"`, "null", 1) }
-	p := openedOn(t, proxytest.Messages, "vllm", "", "", messageStart, messageTextStart(0), messageDelta(0, "ab"), undecided(2),
-		messageDelta(0, "</think>4"), messageBlockStop(0), undecided(4), `{"type":"ping"}`, messageStop)
-	got := p.Blocks(proxytest.Messages, proxytest.Ask("", blocksStreamed))
-	wantBlocks(t, got, "reasoning: ab", "answer: 4")
-	wantBlocksCount(t, got, 2, false)
-	if strings.Count(got.Body, "event: message_delta") != 2 || got.Events[len(got.Events)-2].Raw != got.Final.Raw {
-		t.Errorf("want both deltas, the second just before the end, in\n%s", got.Body)
-	}
-	if line := p.UsageLines(1)[0]; line.Get("completion_tokens").Int() != 4 {
-		t.Errorf("the usage log has %s", line.Raw)
+	e := new(engine)
+	serve(t, e, "").Do(http.MethodPost, proxytest.Messages+"?beta=true&api-version=1", ask("4"), "X-Api-Key", "made-up")
+	if seen := e.Requests(chatRoute)[0]; seen.Header.Get("Authorization") != "Bearer made-up" || seen.Target != chatRoute+"?api-version=1" {
+		t.Errorf("the backend got %s with %v", seen.Target, seen.Header)
 	}
 }
 
-func TestMessagesBudgetGoesOnlyToServersThatTakeIt(t *testing.T) {
+func TestMessagesTokensAreCountedByTheBackendsTokenizer(t *testing.T) {
 	t.Parallel()
+	const route = proxytest.Messages + "/count_tokens"
+	template := func(request gjson.Result) string { return request.Get("[messages,tools]").Raw }
+	for _, dialect := range []string{"vllm", "sglang", "llamacpp"} {
+		p := serve(t, &engine{Dialect: dialect, Template: template}, "")
+		request := ask("4", blocksTools, `"system":"Be brief."`)
+		want := p.Blocks(proxytest.Messages, request).Final.Get("usage.input_tokens").Int()
+		if got := p.Do(http.MethodPost, route, request); got.Body != fmt.Sprintf(`{"input_tokens":%d}`, want) || want < 100 {
+			t.Errorf("%s: got %s, want %d", dialect, got.Body, want)
+		}
+		p.UsageLines(1)
+	}
+	const own = `{"input_tokens":7}`
+	p := serve(t, &engine{Dialect: "openai", Handlers: map[string]http.HandlerFunc{route: proxytest.Reply(http.StatusOK, own)}}, "")
+	if got := p.Do(http.MethodPost, route, ask("4")); got.Body != own {
+		t.Errorf("a backend without a tokenizer route: got %s", got.Body)
+	}
+}
+
+func TestALateSystemMessageStaysInItsPlace(t *testing.T) {
+	t.Parallel()
+	const request = `{"model":"m","system":"a","messages":[{"role":"user","content":"b"},{"role":"system","content":"c"},{"role":"assistant","content":"d"},{"role":"user","content":"e"}]}`
+	inOrder := func(request gjson.Result) string { return request.Get("messages.#.content").Raw }
+	hoists := func(request gjson.Result) string {
+		return request.Get(`[messages.#(role=="system")#.content,messages.#(role!="system")#.content]`).Raw
+	}
+	picky := func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); gjson.GetBytes(body, `messages.#(role=="system")#|#`).Int() > 1 {
+			proxytest.Reply(http.StatusBadRequest, `{"error":"System message must be at the beginning."}`)(w, r)
+		} else {
+			proxytest.Reply(http.StatusOK, `{"choices":[{"message":{"content":"4"},"finish_reason":"stop"}]}`)(w, r)
+		}
+	}
 	for _, test := range []struct {
-		dialect string
-		parser  bool
-		want    string // whether each of two requests had it
+		engine *engine
+		want   string
 	}{
-		{"vllm", false, "false false "},
-		{"vllm", true, "false true "},
-		{"sglang", false, "false false "},
-		{"llamacpp", false, "true true "},
+		{&engine{Template: inOrder}, `["a","b","c","d","e"]`},
+		{&engine{Template: hoists}, `["a","b\nc","d","e"]`},
+		{&engine{Dialect: "openai", Handlers: proxytest.OnChat(picky)}, `["a","b\nc","d","e"]`},
 	} {
-		engine := (&proxytest.Engine{Dialect: test.dialect, Parser: test.parser, Opened: true}).WithAPIs().Start(t)
-		p := proxytest.Start(t, engine.URL, "")
-		var got string
-		for i := range 2 {
-			p.Blocks(proxytest.Messages, proxytest.Ask("Hm|</think>|Four", `"thinking":{"type":"enabled","budget_tokens":1024}`))
-			got += fmt.Sprint(engine.Requests(proxytest.Messages)[i].Body.Get("thinking").Exists(), " ")
-		}
-		if got != test.want {
-			t.Errorf("%s, parser %t: got %q, want %q", test.dialect, test.parser, got, test.want)
+		got := serve(t, test.engine, "").Blocks(proxytest.Messages, request)
+		if sent := test.engine.LastChat().Get("messages.#.content").Raw; got.Status != http.StatusOK || sent != test.want {
+			t.Errorf("status %d; the backend got %s, want %s", got.Status, sent, test.want)
 		}
 	}
 }
 
-func TestMessagesStartAfreshOnlyAfterAToolThatTheServerRan(t *testing.T) {
+func TestAnEffortThatIsRefusedGivesWayToTheNearest(t *testing.T) {
 	t.Parallel()
-	for kind, want := range map[string][]string{
-		"server_tool_use": {"reasoning: a", "server_tool_use", "reasoning: b", "answer: c"},
-		"tool_use":        {"reasoning: a", "call: f ", "answer: <think>b</think>c"},
-	} {
-		p := scriptedOn(t, proxytest.Messages, "", proxytest.NamedEvents(messageStart,
-			messageBlockStart(0, `{"type":"text","text":"<think>a"}`), messageDelta(0, "</think>"), messageBlockStop(0),
-			messageBlockStart(1, `{"type":"`+kind+`","name":"f"}`), messageBlockStop(1),
-			messageTextStart(2), messageDelta(2, "<think>b</think>c"), messageBlockStop(2), messageEnd(9), messageStop))
-		wantBlocks(t, p.Blocks(proxytest.Messages, proxytest.Ask("", blocksStreamed)), want...)
+	e := &engine{Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); gjson.GetBytes(body, "reasoning_effort").Str == "max" {
+			proxytest.Reply(http.StatusBadRequest, `{"error":"reasoning_effort should be low, medium or high"}`)(w, r)
+		} else {
+			proxytest.Events(content("4", stop), "[DONE]")(w, r)
+		}
+	})}
+	p := serve(t, e, "")
+	for range 2 {
+		wantBlocks(t, p.Blocks(proxytest.Messages, ask("", blocksStreamed, `"output_config":{"effort":"max"}`)), "answer: 4")
 	}
-}
-
-func TestMessagesUnknownMembers(t *testing.T) {
-	t.Parallel()
-	const block = `{"type":"text","text":"<think>Hm</think>Four","raw":"secret"}`
-	for form, handler := range map[string]http.HandlerFunc{
-		proxytest.Whole: proxytest.Reply(http.StatusOK, `{"debug":"secret","content":[`+block+`,{"type":"redacted_thinking","data":"secret"}]}`),
-		blocksStreamed: proxytest.NamedEvents(messageStart, messageBlockStart(0, block), messageBlockStop(0), `{"type":"debug","text":"secret"}`,
-			messageBlockStart(1, `{"type":"redacted_thinking","data":"secret"}`), messageBlockStop(1), messageEnd(9), messageStop),
-	} {
-		got := scriptedOn(t, proxytest.Messages, "", handler).Blocks(proxytest.Messages, proxytest.Ask("", form))
-		if wantBlocks(t, got, "reasoning: Hm", "answer: Four", "redacted_thinking"); strings.Count(got.Body, "secret") != 3 {
-			t.Errorf("members are missing from\n%s", got.Body)
-		}
-		got = scriptedOn(t, proxytest.Messages, blocksEnforced, handler).Blocks(proxytest.Messages, proxytest.Ask("", form))
-		if wantBlocks(t, got, "answer: Four"); strings.Contains(got.Body, "secret") {
-			t.Errorf("the reasoning shows in\n%s", got.Body)
-		}
+	if sent := e.Requests(chatRoute); len(sent) != 3 || sent[2].Body.Get("reasoning_effort").Str != "high" {
+		t.Errorf("the backend got %d requests, the last %s", len(sent), e.LastChat().Raw)
 	}
 }

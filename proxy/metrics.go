@@ -48,7 +48,7 @@ var families = map[string]string{
 	"go_memstats_heap_inuse_bytes":  "gauge Heap memory in use.",
 }
 
-type meters struct {
+type metricSet struct {
 	set             *metrics.Set
 	lookupFailures  *metrics.Counter
 	usageLogDropped *metrics.Counter
@@ -58,8 +58,8 @@ type meters struct {
 	models map[string]bool
 }
 
-func newMeters(active func() int) *meters {
-	m := &meters{set: metrics.NewSet(), models: map[string]bool{}}
+func newMetricSet(active func() int) *metricSet {
+	m := &metricSet{set: metrics.NewSet(), models: map[string]bool{}}
 	m.lookupFailures = m.set.NewCounter("thinkwire_lookup_failures_total")
 	m.usageLogDropped = m.set.NewCounter("thinkwire_usage_log_dropped_total")
 	m.set.NewGauge("thinkwire_active_requests", func() float64 { return float64(active()) })
@@ -73,7 +73,7 @@ func newMeters(active func() int) *meters {
 	return m
 }
 
-func (m *meters) observe(r *usagelog.Record, answered bool) {
+func (m *metricSet) observe(r *usagelog.Record, answered bool) {
 	model := `model="` + m.label(r.Model, answered) + `"`
 	m.set.GetOrCreateCounter(fmt.Sprintf(`thinkwire_requests_total{route=%q,%s,outcome=%q}`, r.Route, model, r.Outcome)).Inc()
 	for kind, tokens := range map[string]*int{
@@ -107,7 +107,7 @@ func orNone(text *string) string {
 }
 
 // label returns a model's name as a label's value.
-func (m *meters) label(model string, answered bool) string {
+func (m *metricSet) label(model string, answered bool) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if answered && model != "" && len(m.models) < maxModelLabels {
@@ -125,7 +125,7 @@ func (m *meters) label(model string, answered bool) string {
 	}, model)
 }
 
-func (m *meters) write(w io.Writer) {
+func (m *metricSet) write(w io.Writer) {
 	var samples, out bytes.Buffer
 	m.set.WritePrometheus(&samples)
 	metrics.WriteProcessMetrics(&samples)

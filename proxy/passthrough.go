@@ -4,7 +4,8 @@ import (
 	"errors"
 	"io"
 
-	"thinkwire/proxy/internal/codec"
+	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/upstream"
 )
 
@@ -21,22 +22,25 @@ func (x *exchange) passThrough() *body {
 	} else {
 		r.Body, err = x.readBody(smallUpload)
 	}
-	if err == nil {
-		err = x.send(r, nil)
+	if err != nil {
+		return x.fail(outcomeRefused, api.AsFailure(err))
 	}
-	if f := new(codec.Failure); errors.As(err, &f) {
-		return x.fail(outcomeRefused, f)
-	} else if err != nil {
-		return x.fail(outcomeUpstreamError, upstreamFailure(err))
-	}
-	return x.copyReply()
+	return x.forward(r)
 }
 
-// copyReply passes the backend's reply on as it is.
-func (x *exchange) copyReply() *body {
-	x.copyReplyHeader()
+// forward sends a request to the client's own target, and passes the reply on as it is.
+func (x *exchange) forward(r upstream.Request) *body {
+	var err error
+	x.route, r.Target = nil, targetOf(x.ctx)
+	x.reply, err = x.send(r, nil)
+	if f, ok := errors.AsType[*api.Failure](err); ok {
+		return x.fail(outcomeRefused, f)
+	} else if err != nil {
+		return x.fail(outcomeUpstreamError, relay.Explain(err))
+	}
+	x.copyReplyHeader(x.reply)
 	header := x.reply.Header()
-	if isEventStream(header.ContentType()) {
+	if upstream.IsEventStream(header.ContentType()) {
 		markStream(&x.ctx.Response.Header)
 	}
 	size := max(header.ContentLength(), -1)

@@ -150,9 +150,9 @@ func describeMarkers(f *format.Format, from string) string {
 
 // offered returns the extras that a dialect can give in a reply with those.
 func offered(d *backend.Dialect, extras stages.Extras) (offered stages.Extras) {
-	for _, ask := range d.Asks {
-		if ask.Applies(backend.CaseOf(extras.Has(stages.Stream), 1, false)) {
-			offered |= ask.Extra
+	for _, extension := range d.Extensions {
+		if extension.Applies(backend.CaseOf(extras.Has(stages.Stream), 1, false)) {
+			offered |= extension.Extra
 		}
 	}
 	return offered

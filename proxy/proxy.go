@@ -16,7 +16,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/config"
-	"thinkwire/proxy/internal/codec"
+	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/socket"
 	"thinkwire/proxy/internal/usagelog"
 )
@@ -26,20 +26,20 @@ const (
 	// idleTimeout is above the minute for which load balancers keep a connection.
 	idleTimeout = 2 * time.Minute
 	// fasthttp holds a buffer of the size of the largest headers for as long as a
-	// stream lasts. So a connection gets usualRoom, and moves to a server with
-	// headerRoom when a request needs that.
-	usualRoom  = 2 << 10
-	headerRoom = 32 << 10
-	// farewell is how long a request that is cut off has to say so.
-	farewell = time.Second
+	// stream lasts. So a connection gets usualHeaderSize, and moves to a server with
+	// maxHeaderSize when a request needs that.
+	usualHeaderSize = 2 << 10
+	maxHeaderSize   = 32 << 10
+	// cutOffGrace is how long a request that is cut off has to say so.
+	cutOffGrace = time.Second
 )
 
-var errShutdown = &codec.Failure{Status: fasthttp.StatusServiceUnavailable, Message: "the proxy is shutting down"}
+var errShutdown = &api.Failure{Status: fasthttp.StatusServiceUnavailable, Message: "the proxy is shutting down"}
 
 // A Proxy serves one backend.
 type Proxy struct {
 	log      *slog.Logger
-	metrics  *meters
+	metrics  *metricSet
 	usageLog *usagelog.Log
 	hangups  *socket.Hangups
 	server   *fasthttp.Server
@@ -50,11 +50,12 @@ type Proxy struct {
 	cancel context.CancelCauseFunc
 
 	mu       sync.Mutex
-	current  *generation
+	current  *snapshot
 	active   int
 	draining bool
 	drained  chan struct{} // closed once draining, with nothing active
 	retiring sync.WaitGroup
+	shutdown sync.Once
 
 	certificate atomic.Pointer[tls.Certificate]
 }
@@ -66,7 +67,7 @@ func New(cfg *config.Config, log *slog.Logger) (*Proxy, error) {
 		return nil, err
 	}
 	p := &Proxy{log: log, hangups: hangups, drained: make(chan struct{})}
-	p.metrics = newMeters(p.activeRequests)
+	p.metrics = newMetricSet(p.activeRequests)
 	p.usageLog = usagelog.New(log, p.metrics.usageLogDropped)
 	if err := p.usageLog.Open(cfg.UsageLog); err != nil {
 		p.usageLog.Close()
@@ -74,12 +75,12 @@ func New(cfg *config.Config, log *slog.Logger) (*Proxy, error) {
 		return nil, fmt.Errorf("usage_log: %w", err)
 	}
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
-	p.current = p.newGeneration(cfg, nil)
+	p.current = p.newSnapshot(cfg, nil)
 	p.certificate.Store(cfg.TLS.Certificate)
-	p.server, p.admin = p.newServer(p.handle, usualRoom), p.newServer(p.handleAdminListener, headerRoom)
-	roomy := p.newServer(p.handle, headerRoom)
+	p.server, p.admin = p.newServer(p.handle, usualHeaderSize), p.newServer(p.handleAdminListener, maxHeaderSize)
+	roomy := p.newServer(p.handle, maxHeaderSize)
 	p.server.ErrorHandler = func(ctx *fasthttp.RequestCtx, err error) {
-		if client := ctx.Conn().(*clientConn); isTooSmall(err) && client.rewind(usualRoom) {
+		if client := ctx.Conn().(*clientConn); isTooSmall(err) && client.rewind(usualHeaderSize) {
 			_ = roomy.ServeConn(client) // it has told the client what was wrong
 			return
 		}
@@ -160,7 +161,7 @@ func (p *Proxy) apply(cfg *config.Config) error {
 		return fmt.Errorf("usage_log: %w", err)
 	}
 	p.certificate.Store(cfg.TLS.Certificate)
-	next := p.newGeneration(cfg, old)
+	next := p.newSnapshot(cfg, old)
 	p.mu.Lock()
 	replaced := p.current
 	p.current = next
@@ -171,15 +172,17 @@ func (p *Proxy) apply(cfg *config.Config) error {
 
 // ReopenLog opens the usage log again by its name, as after a rotation.
 func (p *Proxy) ReopenLog() error {
-	g := p.acquire()
-	defer g.release()
-	return p.usageLog.Open(g.config.UsageLog)
+	s := p.acquire()
+	defer s.release()
+	return p.usageLog.Open(s.config.UsageLog)
 }
 
 // Shutdown refuses new requests and waits for the running ones, for at most
 // drain_timeout or until ctx ends. It cuts off those that remain, and returns
-// when every one of them is in the usage log.
-func (p *Proxy) Shutdown(ctx context.Context) {
+// when every one of them is in the usage log. A further call only waits for the first.
+func (p *Proxy) Shutdown(ctx context.Context) { p.shutdown.Do(func() { p.drain(ctx) }) }
+
+func (p *Proxy) drain(ctx context.Context) {
 	p.mu.Lock()
 	last := p.current
 	if p.draining = true; p.active == 0 {
@@ -197,7 +200,7 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 	p.cancel(errShutdown)
 	<-p.drained
 
-	closing, cancel := context.WithTimeout(context.Background(), farewell)
+	closing, cancel := context.WithTimeout(context.Background(), cutOffGrace)
 	defer cancel()
 	// An error means a client that still has not sent its headers.
 	_, _ = p.server.ShutdownWithContext(closing), p.admin.ShutdownWithContext(closing)
@@ -208,14 +211,14 @@ func (p *Proxy) Shutdown(ctx context.Context) {
 }
 
 // admit counts a request in, or says why not.
-func (p *Proxy) admit(limit int) *codec.Failure {
+func (p *Proxy) admit(limit int) *api.Failure {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case p.draining:
 		return errShutdown
 	case p.active >= limit:
-		return failure(fasthttp.StatusServiceUnavailable, "the proxy is at its limit of %d requests at once (limits.requests)", limit)
+		return api.Failf(fasthttp.StatusServiceUnavailable, "the proxy is at its limit of %d requests at once (limits.requests)", limit)
 	}
 	p.active++
 	return nil

@@ -2,174 +2,126 @@ package proxy
 
 import (
 	"bytes"
-	"compress/gzip"
+	"cmp"
 	"errors"
 	"io"
+	"strconv"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 
-	"thinkwire/proxy/internal/backend"
-	"thinkwire/proxy/internal/codec"
-	"thinkwire/proxy/internal/reply"
-	"thinkwire/stages"
+	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/relay"
+	"thinkwire/proxy/internal/upstream"
 )
 
-// handling is the state of an exchange on a route that the stages act on.
-type handling struct {
-	model    string
-	trace    stages.Trace
-	answered bool // the backend said 200
+// The ways to serve a route that the stages act on.
 
-	pipeline stages.Pipeline
-	request  *codec.Request // kept only while the reply may be resumed
-	run      *reply.Run
-	rewriter codec.Rewriter
+func (x *exchange) generate() *body {
+	return x.withBody(func(raw []byte) *body { return x.respondWith(x.newCall().Generate(raw)) })
 }
 
-// relay runs a request through the stages, and starts on its reply.
-func (x *exchange) relay() *body {
-	session, request, content, f := x.prepare()
-	if f != nil {
-		return x.fail(outcomeRefused, f)
-	}
-	problem, failed := x.attempt(session, request, content)
-	if failed != nil {
-		return failed
-	}
-	if x.reply.Header().StatusCode()/100 != 2 {
-		return x.relayError(request, problem)
-	}
-	x.answered = true
-	if request.Expects(stages.Pause) {
-		x.request = request
-	}
-
-	source, err := x.decoded()
-	contentType := x.reply.Header().ContentType()
-	switch streams := isEventStream(contentType) || request.Send.Extras.Has(stages.Stream) && !bytes.Contains(contentType, []byte("json")); {
-	case err != nil:
-		return x.fail(outcomeUpstreamError, upstreamFailure(err))
-	case !streams:
-		return x.relayWhole(x.rewriteWhole(source))
-	case request.Send.Extras.Has(stages.Stream) && !request.Asked.Extras.Has(stages.Stream):
-		return x.relayFolded(source)
-	}
-	x.copyRewrittenHeader()
-	markStream(&x.ctx.Response.Header)
-	x.ctx.Response.ImmediateHeaderFlush = !x.reply.Buffered()
-	return &body{exchange: x, size: -1, write: func(w io.Writer) error { return x.stream(w, source) }}
-}
-
-// startRun makes what the reply to a request goes through.
-func (x *exchange) startRun(request *codec.Request) {
-	newRun := func() *reply.Run { return reply.New(x.pipeline.Filter(&request.Request), request.Choices) }
-	x.run = newRun()
-	x.run.AwaitsUsage = request.Send.AwaitUsage
-	x.rewriter = request.Codec.Rewriter(&request.Request, x.run, newRun, codec.Options{
-		Nesting:        x.config.Limits.Nesting,
-		ReplyBody:      int(x.config.Limits.ReplyBody),
-		ChunkHeartbeat: x.config.Heartbeat.Style == "chunk",
+// invoke serves SageMaker's route, on which the body says which API is meant.
+func (x *exchange) invoke() *body {
+	return x.withBody(func(raw []byte) *body {
+		// What the proxy cannot read as JSON might be a chat request to the backend.
+		checked, err := api.CheckBody(raw, x.config.Limits.Nesting)
+		if err != nil && bytes.Contains(x.ctx.Request.Header.ContentType(), []byte("json")) || err == nil && checked.Read("messages").Has("messages") {
+			return x.respondWith(x.newCall().Generate(raw))
+		}
+		return x.forward(upstream.Request{Body: raw})
 	})
 }
 
-// prepare reads the client's request and returns the body for the backend.
-func (x *exchange) prepare() (*backend.Session, *codec.Request, []byte, *codec.Failure) {
+func (x *exchange) countTokens() *body {
+	return x.withBody(func(raw []byte) *body {
+		if response, counted := x.newCall().CountTokens(raw); counted {
+			return x.respondWith(response)
+		}
+		return x.forward(upstream.Request{Body: raw}) // the backend may have the route itself
+	})
+}
+
+func (x *exchange) fetch() *body {
+	return x.withBody(func([]byte) *body {
+		query, skip := x.ctx.QueryArgs(), 0
+		if after, err := query.GetUint("starting_after"); err == nil {
+			skip = after + 1
+		}
+		streamed, _ := strconv.ParseBool(string(query.Peek("stream"))) // anything else is false
+		return x.respondWith(x.newCall().Fetch(streamed, skip))
+	})
+}
+
+func (x *exchange) withBody(serve func(raw []byte) *body) *body {
 	raw, err := x.readBody(int(x.config.Limits.RequestBody))
 	if err != nil {
-		return nil, nil, nil, codec.AsFailure(err)
+		return x.fail(outcomeRefused, api.AsFailure(err))
 	}
-	checked, err := codec.CheckBody(raw, x.config.Limits.Nesting)
-	if err != nil {
-		return nil, nil, nil, refusal(err)
-	}
-	session := x.backend.Begin()
-	request, err := x.api.Parse(checked, session)
-	if x.model = clip(request.Model); err != nil {
-		return nil, nil, nil, refusal(err)
-	}
-	x.pipeline = x.config.PipelineFor(session.Bind(request.Model, request.Prompt))
-	session.RecallRefusals(request.Shape)
-	request.Backend, request.Trace = session, &x.trace
-	content, err := x.encode(request, nil)
-	if err != nil {
-		return nil, nil, nil, refusal(err)
-	}
-	return session, request, content, nil
+	return serve(raw)
 }
 
-// encode has the stages edit the request, which continues from prefill if that is set.
-func (x *exchange) encode(request *codec.Request, prefill *stages.Prefill) ([]byte, error) {
-	r := &request.Request
-	r.Send = r.Asked
-	r.Send.Hiding, r.Send.Prefill = stages.Undecided, prefill
-	if x.config.Upstream.AlwaysStream && r.Steerable {
-		r.Send.Extras |= stages.Stream
-	}
-	if err := x.pipeline.Prepare(r); err != nil {
-		return nil, err
-	}
-	return request.Codec.Encode(r)
+func (x *exchange) newCall() *relay.Call {
+	x.call = relay.New(x.id, x.route.api, x.config, x.backend, x)
+	return x.call
 }
 
-// decoded returns the reply's body. The proxy does not ask for compression, but
-// a hop before the backend may apply it anyway.
-func (x *exchange) decoded() (io.Reader, error) {
-	switch encoding := string(x.reply.Header().ContentEncoding()); encoding {
-	case "", "identity":
-		return x.reply, nil
-	case "gzip":
-		return gzip.NewReader(x.reply)
-	default:
-		return nil, failure(fasthttp.StatusBadGateway, "the backend's reply is compressed with %.20q, which the proxy did not ask for", encoding)
+func (x *exchange) respondWith(r relay.Response) *body {
+	if r.Refused {
+		x.record(outcomeRefused, r.Failure)
+	} else if r.Failure != nil {
+		x.record(outcomeUpstreamError, r.Failure)
 	}
+	header := &x.ctx.Response.Header
+	if header.SetStatusCode(r.Status); r.ContentType != "" {
+		header.SetContentType(r.ContentType)
+	}
+	if !r.Streams {
+		header.Del(headerBuffering)
+		return x.bytes(r.Body)
+	}
+	markStream(header)
+	x.ctx.Response.ImmediateHeaderFlush = r.Waiting
+	return &body{exchange: x, size: -1, write: x.stream}
 }
 
-func (x *exchange) copyRewrittenHeader() {
-	x.copyReplyHeader()
+// stream returns an error if the client must see the reply as cut.
+func (x *exchange) stream(w io.Writer) error {
+	err := x.call.Stream(toClient{w})
+	if f, ok := errors.AsType[*api.Failure](err); ok && f.Reported {
+		x.record(outcomeUpstreamError, f)
+		return nil // the backend has said so itself
+	}
+	return err
+}
+
+// Send implements [relay.Client].
+func (x *exchange) Send(out relay.Outgoing) (*upstream.Reply, error) {
+	target := targetOf(x.ctx)
+	if out.Path != "" || out.Query != nil {
+		path, _, _ := strings.Cut(target, "?")
+		var query fasthttp.Args
+		if x.ctx.QueryArgs().CopyTo(&query); out.Query != nil {
+			out.Query(&query)
+		}
+		query.Del("beta") // Anthropic's
+		target = strings.TrimSuffix(cmp.Or(out.Path, path)+"?"+query.String(), "?")
+	}
+	return x.send(upstream.Request{Target: target, Body: out.Body, Heartbeat: out.Heartbeat}, func(h *fasthttp.RequestHeader) {
+		h.Del(fasthttp.HeaderAcceptEncoding) // the reply has to be read
+		if out.Path != "" {
+			asChatHeader(h)
+		}
+		if out.Number > 0 { // vLLM files a generation under its request id, and the last may not have ended yet
+			h.Set(headerRequestID, x.id+"-"+strconv.Itoa(out.Number+1))
+		}
+	})
+}
+
+// CopyHeader implements [relay.Client].
+func (x *exchange) CopyHeader(reply *upstream.Reply) {
+	x.copyReplyHeader(reply)
 	for _, stale := range []string{fasthttp.HeaderContentEncoding, fasthttp.HeaderETag, "Content-Digest"} {
 		x.ctx.Response.Header.Del(stale)
 	}
-}
-
-func (x *exchange) readWhole(source io.Reader) ([]byte, error) {
-	content, err := gather(source, x.reply.Header().ContentLength(), int(x.config.Limits.ReplyBody))
-	if errors.Is(err, errPastLimit) {
-		err = codec.ErrTooLarge
-	}
-	return content, err
-}
-
-func (x *exchange) rewriteWhole(source io.Reader) ([]byte, error) {
-	content, err := x.readWhole(source)
-	if err != nil {
-		return nil, err
-	}
-	return x.rewriter.Whole(make([]byte, 0, len(content)+128), content)
-}
-
-// relayFolded reads a stream to its end for a client that wants a whole reply.
-func (x *exchange) relayFolded(source io.Reader) *body {
-	var content bytes.Buffer
-	x.copyRewrittenHeader() // now, as the stream's end lets go of them
-	x.ctx.SetContentType("application/json")
-	x.ctx.Response.Header.Del("X-Accel-Buffering")
-	err := x.stream(&content, source)
-	if err == nil {
-		err = x.cause
-	}
-	if err != nil {
-		return x.relayWhole(nil, err)
-	}
-	return x.bytes(content.Bytes())
-}
-
-func (x *exchange) relayWhole(content []byte, err error) *body {
-	if reported := new(codec.BackendError); errors.As(err, &reported) {
-		x.record(outcomeUpstreamError, err)
-		return x.json(reported.Status, reported.Body)
-	} else if err != nil {
-		return x.fail(outcomeUpstreamError, upstreamFailure(err))
-	}
-	x.copyRewrittenHeader()
-	return x.bytes(content)
 }

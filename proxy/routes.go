@@ -1,53 +1,80 @@
 package proxy
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/valyala/fasthttp"
 
-	"thinkwire/proxy/internal/codec"
-	"thinkwire/proxy/internal/codec/chat"
-	"thinkwire/proxy/internal/codec/messages"
-	"thinkwire/proxy/internal/codec/responses"
+	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/api/chat"
+	"thinkwire/proxy/internal/api/messages"
+	"thinkwire/proxy/internal/api/responses"
 )
 
 const adminPrefix = "/thinkwire"
 
-// apis are the routes that the stages act on.
-var apis = []*codec.API{&chat.API, &responses.API, &messages.API}
-
-func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
-	g := p.acquire()
-	if path, ok := strings.CutPrefix(string(ctx.Path()), adminPrefix); ok && g.config.AdminListen == "" && p.handleAdmin(ctx, g, path) {
-		g.release()
-		return
-	}
-	p.newExchange(ctx, g, apiFor(ctx)).serve()
+// A route is a kind of request that the stages act on.
+type route struct {
+	api   *api.API
+	serve func(*exchange) *body
+	// billed is set if it generates, and so goes into the usage log and the metrics.
+	billed bool
+	// guarded is set if it is served while reasoning must stay hidden.
+	guarded bool
 }
 
-// apiFor goes by the decoded and cleaned path, as servers do.
-func apiFor(ctx *fasthttp.RequestCtx) *codec.API {
-	path := strings.TrimSuffix(string(ctx.Path()), "/")
-	i := slices.IndexFunc(apis, func(api *codec.API) bool { return path == api.Route || slices.Contains(api.Aliases, path) })
-	if i < 0 || !ctx.IsPost() {
-		return nil
+var (
+	chatRoute      = &route{api: &chat.API, serve: (*exchange).generate, billed: true, guarded: true}
+	responsesRoute = &route{api: &responses.API, serve: (*exchange).generate, billed: true, guarded: true}
+	storedRoute    = &route{api: &responses.Stored, serve: (*exchange).fetch}
+
+	postRoutes = map[string]*route{
+		"/v1/chat/completions": chatRoute, "/chat/completions": chatRoute,
+		"/v1/responses": responsesRoute, "/responses": responsesRoute,
+		"/v1/messages":               {api: &messages.API, serve: (*exchange).generate, billed: true, guarded: true},
+		"/v1/messages/count_tokens":  {api: &messages.CountTokens, serve: (*exchange).countTokens, guarded: true},
+		"/v1/chat/completions/batch": {api: &chat.Batch, serve: (*exchange).generate, billed: true},
+		"/invocations":               {api: &chat.Invocations, serve: (*exchange).invoke, billed: true},
 	}
-	return apis[i]
+
+	storedPath = regexp.MustCompile(`^(?:/v1)?/responses/[^/]+(/cancel)?$`)
+)
+
+func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
+	s := p.acquire()
+	if path, ok := strings.CutPrefix(string(ctx.Path()), adminPrefix); ok && s.config.AdminListen == "" && p.handleAdmin(ctx, s, path) {
+		s.release()
+		return
+	}
+	p.newExchange(ctx, s, routeFor(ctx)).serve()
+}
+
+// routeFor goes by the decoded and cleaned path, as servers do. It returns nil for a request that passes through.
+func routeFor(ctx *fasthttp.RequestCtx) *route {
+	path := strings.TrimSuffix(string(ctx.Path()), "/")
+	if r := postRoutes[path]; r != nil && ctx.IsPost() {
+		return r
+	}
+	if match := storedPath.FindStringSubmatch(path); match != nil && (ctx.IsGet() && match[1] == "" || ctx.IsPost() && match[1] != "") {
+		return storedRoute
+	}
+	return nil
 }
 
 // isAllowed reports whether a request may be served while reasoning must stay
 // hidden. It goes by the path as it was written, since a server might resolve
 // any other spelling to a different route than the proxy did.
-func isAllowed(ctx *fasthttp.RequestCtx, api *codec.API) bool {
+func isAllowed(ctx *fasthttp.RequestCtx, r *route) bool {
 	path := string(ctx.URI().PathOriginal())
 	switch {
-	case api != nil:
-		return path == api.Route || slices.Contains(api.Aliases, path)
+	case r != nil:
+		return r.guarded && postRoutes[path] == r
 	case ctx.IsOptions():
 		return true
 	case ctx.IsPost():
-		return path == "/v1/embeddings" || path == "/v1/messages/count_tokens"
+		return path == "/v1/embeddings"
 	case !ctx.IsGet() && !ctx.IsHead():
 		return false
 	}

@@ -9,14 +9,16 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"thinkwire/proxy/internal/codec"
+	"thinkwire/internal/bytebuf"
+	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/relay"
 )
 
-// A body must keep coming: never more than bodyPatience of silence, and on the
+// A body must keep coming: never more than bodyTimeout of silence, and on the
 // whole at minBodyRate bytes a second.
 const (
-	bodyPatience = 15 * time.Second
-	minBodyRate  = 4 << 10
+	bodyTimeout = 15 * time.Second
+	minBodyRate = 4 << 10
 )
 
 // An upload reads a request's body. At its end it starts to watch the client.
@@ -29,14 +31,14 @@ type upload struct {
 	credit time.Duration
 }
 
-var errBodyBrokeOff = &codec.Failure{Status: fasthttp.StatusBadRequest, Message: "the request's body broke off", Cause: errClientLeft}
+var errBodyBrokeOff = &api.Failure{Status: fasthttp.StatusBadRequest, Message: "the request's body broke off", Cause: relay.ErrClientLeft}
 
 func (x *exchange) upload() *upload {
 	src := x.ctx.RequestBodyStream()
 	if src == nil {
 		src = bytes.NewReader(nil)
 	}
-	return &upload{exchange: x, src: src, missing: x.ctx.Request.Header.ContentLength(), credit: bodyPatience}
+	return &upload{exchange: x, src: src, missing: x.ctx.Request.Header.ContentLength(), credit: bodyTimeout}
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -50,13 +52,13 @@ func (u *upload) Read(p []byte) (int, error) {
 	_ = u.client.SetReadDeadline(began.Add(u.credit)) // fails only if closed, which the read will show
 	n, err := u.src.Read(p)
 	u.missing -= n
-	u.credit = min(u.credit-time.Since(began)+time.Duration(n)*time.Second/minBodyRate, bodyPatience)
+	u.credit = min(u.credit-time.Since(began)+time.Duration(n)*time.Second/minBodyRate, bodyTimeout)
 	switch {
 	case err == nil:
 	case errors.Is(err, io.EOF) && u.missing <= 0:
 		u.watch()
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = failure(fasthttp.StatusRequestTimeout, "the request's body arrived too slowly")
+		err = api.Failf(fasthttp.StatusRequestTimeout, "the request's body arrived too slowly")
 	default:
 		err = errBodyBrokeOff
 	}
@@ -65,9 +67,9 @@ func (u *upload) Read(p []byte) (int, error) {
 
 // readBody returns a whole body of at most limit bytes.
 func (x *exchange) readBody(limit int) ([]byte, error) {
-	content, err := gather(x.upload(), max(x.ctx.Request.Header.ContentLength(), -1), limit)
-	if errors.Is(err, errPastLimit) {
-		err = failure(fasthttp.StatusRequestEntityTooLarge, "the request's body is larger than limits.request_body (%v)", x.config.Limits.RequestBody)
+	content, err := bytebuf.ReadAll(x.upload(), max(x.ctx.Request.Header.ContentLength(), -1), limit)
+	if errors.Is(err, bytebuf.ErrPastLimit) {
+		err = api.Failf(fasthttp.StatusRequestEntityTooLarge, "the request's body is larger than limits.request_body (%v)", x.config.Limits.RequestBody)
 	}
 	return content, err
 }

@@ -17,20 +17,13 @@ const (
 	Messages  = "/v1/messages"
 )
 
-// WithAPIs adds the routes [Responses] and [Messages], on which the engine has
+// WithAPIs adds the route [Responses], on which the engine has
 // the quirks of its dialect. A request with tools gets a call after its text.
 func (e *Engine) WithAPIs() *Engine {
-	e.Handlers = map[string]http.HandlerFunc{Responses: e.serveAPI(e.createResponse), Messages: e.serveAPI(e.createMessage)}
+	e.Handlers = map[string]http.HandlerFunc{Responses: e.serveAPI(e.createResponse)}
 	return e
 }
 
-func (e *Engine) createMessage(_ *http.Request, request gjson.Result) apiReply {
-	whole, events := e.messages(request)
-	if request.Get("stream").Bool() {
-		return apiReply{events: events}
-	}
-	return apiReply{whole: whole}
-}
 
 // An apiReply is either whole or a stream of events.
 type apiReply struct {
@@ -64,7 +57,7 @@ func (e *Engine) serveAPI(answer func(r *http.Request, body gjson.Result) apiRep
 	}
 }
 
-// A played is one generation, ready to be put into either API's form.
+// A played is one generation, ready to be put into a response.
 type played struct {
 	reasoning, answer []string // the deltas
 	echo              string   // that llama.cpp puts before the whole answer

@@ -56,7 +56,7 @@ func TestAnyCutGivesEachChoiceTheSamePreview(t *testing.T) {
 
 func TestResponsesAndMessages(t *testing.T) {
 	for _, engine := range []*proxytest.Engine{{}, {Parser: true}} {
-		proxy := proxytest.Start(t, engine.WithAPIs().Start(t).URL, settings(4))
+		proxy := proxytest.Start(t, engine.Start(t).URL, settings(4))
 		for _, route := range []string{proxytest.Responses, proxytest.Messages} {
 			for _, form := range []string{`"stream":true`, proxytest.Whole} {
 				got := proxy.Blocks(route, proxytest.AskOn(route, "<think>|Plan secret|</think>|Four", form))

@@ -94,6 +94,10 @@ func (s *stage) Prepare(r *stages.Request) error {
 	if takesOverFromParser(r) {
 		r.Send.Extras |= stages.Unsplit
 	}
+	// The filter finds these answers cached. Asked once the backend generates, they
+	// could wait behind that, or come from a model that has taken its place.
+	lookUpVocabulary(s.grammar(f), r.Backend)
+	r.Backend.HasParser()
 	return nil
 }
 

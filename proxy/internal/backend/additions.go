@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"thinkwire/stages"
 )
 
 // An Addition is something that the proxy put into a client's request, named by
@@ -15,9 +13,17 @@ type Addition string
 
 // The additions that are not a dialect's own. Its budget field is one too.
 const (
-	AddedUsage  Addition = "stream_options.include_usage"
-	AddedStream Addition = "stream"
-	AddedTag    Addition = "structural_tag"
+	AddedUsage    Addition = "stream_options.include_usage"
+	AddedStream   Addition = "stream"
+	AddedSpecial  Addition = "skip_special_tokens"
+	AddedUnspaced Addition = "spaces_between_special_tokens"
+	AddedTag      Addition = "structural_tag"
+
+	// A translation chooses these, and has a plainer way for each.
+	AddedLateSystem Addition = "system"
+	AddedSwitch     Addition = "chat_template_kwargs"
+	AddedEffort     Addition = "reasoning_effort"
+	AddedRareEffort Addition = "rare.reasoning_effort" // other than low, medium and high
 )
 
 // refusalsStand is how long a refusal is remembered while nothing suggests that
@@ -35,7 +41,7 @@ func (a Addition) isNamedIn(message []byte) bool {
 	if a == AddedStream { // of which stream_options and upstream say nothing
 		message = bytes.ReplaceAll(bytes.ReplaceAll(message, []byte("stream_"), nil), []byte("upstream"), nil)
 	}
-	return bytes.Contains(message, []byte(a[strings.LastIndexByte(string(a), '.')+1:]))
+	return bytes.Contains(bytes.ToLower(message), []byte(a[strings.LastIndexByte(string(a), '.')+1:]))
 }
 
 // Blamed returns those of added that an error names.
@@ -52,33 +58,19 @@ func Blamed(added []Addition, message []byte) []Addition {
 
 // Withdraw has the rest of the session do without those additions.
 func (s *Session) Withdraw(additions []Addition) {
-	s.narrowed = s.Dialect().without(additions)
+	narrowed := *s.Dialect()
+	narrowed.withdrawn = slices.Concat(narrowed.withdrawn, additions)
+	s.narrowed = &narrowed
 }
 
 // WithdrawAll leaves the session nothing to add.
-func (s *Session) WithdrawAll() {
-	d := s.Dialect()
-	all := []Addition{AddedStream, AddedTag, Addition(d.BudgetField)}
-	for _, ask := range d.Asks {
-		all = append(all, ask.Addition())
-	}
-	s.Withdraw(all)
-}
+func (s *Session) WithdrawAll() { s.Withdraw([]Addition{everyAddition}) }
 
-func (d *Dialect) without(additions []Addition) *Dialect {
-	narrowed := *d
-	narrowed.Asks = slices.DeleteFunc(slices.Clone(d.Asks), func(a Ask) bool { return slices.Contains(additions, a.Addition()) })
-	for _, a := range additions {
-		switch a {
-		case AddedStream:
-			narrowed.wholeStaysWhole = true
-		case AddedTag:
-			narrowed.features &^= stages.StructuralTags
-		case Addition(d.BudgetField):
-			narrowed.BudgetField = ""
-		}
-	}
-	return &narrowed
+const everyAddition Addition = "*"
+
+// Takes reports whether an addition may be tried.
+func (d *Dialect) Takes(a Addition) bool {
+	return a != "" && !slices.Contains(d.withdrawn, a) && !slices.Contains(d.withdrawn, everyAddition)
 }
 
 // RecallRefusals withdraws what the backend has refused in requests of that shape.

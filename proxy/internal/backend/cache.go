@@ -33,7 +33,7 @@ type freshness struct {
 	refresh time.Duration // an older value is renewed without waiting; 0 for never
 }
 
-// get returns the value for key, and waits for fetch as long as the session's patience lasts.
+// get returns the value for key, and waits for fetch as long as the session's lookupBudget lasts.
 func (c *cache[V]) get(s *Session, key string, fresh freshness, fetch func() (V, error)) (V, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -44,11 +44,11 @@ func (c *cache[V]) get(s *Session, key string, fresh freshness, fetch func() (V,
 	if e.done == nil && (doubted || aged || failed) {
 		e.began, e.done = now, make(chan struct{})
 		if e.known && !doubted && !failed {
-			e.began = now.Add(-patience) // nobody waits for it
+			e.began = now.Add(-lookupBudget) // nobody waits for it
 		}
 		s.server.lookups.Go(func() { c.fill(e, fetch) })
 	}
-	if done, until := e.done, e.began.Add(patience); done != nil {
+	if done, until := e.done, e.began.Add(lookupBudget); done != nil {
 		c.mu.Unlock()
 		s.wait(done, until)
 		c.mu.Lock()

@@ -18,7 +18,7 @@ func TestAFailedRefreshIsTriedAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server, c := new(Server), cache[string]{limit: 1}
 			get := func(since time.Time, value string, err error) string {
-				got, _ := c.get(&Session{server: server, patience: patience}, "", freshness{since: since}, func() (string, error) { return value, err })
+				got, _ := c.get(&Session{server: server, lookupBudget: lookupBudget}, "", freshness{since: since}, func() (string, error) { return value, err })
 				return got
 			}
 			get(time.Time{}, "old", nil)
@@ -43,7 +43,7 @@ func TestASlowLookUpServesLaterRequests(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	release <- 4
-	if got, err := c.get(&Session{server: server, patience: patience}, "", freshness{}, fetch); got != 4 {
+	if got, err := c.get(&Session{server: server, lookupBudget: lookupBudget}, "", freshness{}, fetch); got != 4 {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -12,13 +12,12 @@ import (
 // A Dialect says what to ask one kind of server for, and where its answer is.
 type Dialect struct {
 	Name      string
-	Release   int // of vLLM: 1000 × major + minor, or 0 if that is not known
 	features  stages.Feature
 	HasParser bool // the server has said that it runs a reasoning parser
 
-	// Asks turn extras on in a chat request. An extra that has none is never
+	// Extensions turn extras on in a chat request. An extra that has none is never
 	// sent: unknown fields are an error on some servers.
-	Asks []Ask
+	Extensions []Extension
 	// Constraints are the request fields that the server honours, beyond response_format.
 	Constraints []ConstraintField
 
@@ -29,7 +28,8 @@ type Dialect struct {
 
 	rendersSwitches bool // its look-up renders a chat request as generation does
 	rendersNoEffort bool // but for reasoning_effort
-	wholeStaysWhole bool // it has refused to stream a whole reply
+
+	withdrawn []Addition // for one session
 
 	BudgetField  string       // takes the engine's own thinking budget
 	LeastBudget  int          // the smallest that it keeps
@@ -48,14 +48,26 @@ type Dialect struct {
 
 func (d *Dialect) has(feature stages.Feature) bool {
 	features := d.features
-	if !d.wholeStaysWhole {
+	if d.Takes(AddedStream) {
 		features |= stages.Streams
+	}
+	if !d.Takes(AddedTag) {
+		features &^= stages.StructuralTags
 	}
 	return features&feature == feature
 }
 
-// AppliesConstraints reports whether a reply is known to obey response_format. A gateway may drop it.
-func (d *Dialect) AppliesConstraints() bool { return !d.has(stages.Withholds) }
+// IsGateway reports whether the server is of an unknown kind, and may stand for any number of others.
+func (d *Dialect) IsGateway() bool { return d.has(stages.Withholds) }
+
+// TakesTemplateArguments reports whether chat_template_kwargs reaches a chat template.
+func (d *Dialect) TakesTemplateArguments() bool { return !d.IsGateway() && !d.render.native }
+
+// NeedsStopsMatched reports whether only the proxy can tell which stop string ended
+// a reply, and can stop one without losing its usage.
+func (d *Dialect) NeedsStopsMatched() bool {
+	return !d.has(stages.NamesStop) && slices.ContainsFunc(d.Extensions, func(e Extension) bool { return e.Extra == stages.RunningUsage })
+}
 
 // A PrefillForm is a last assistant message from which a server continues.
 type PrefillForm struct {
@@ -96,7 +108,7 @@ type route struct {
 }
 
 var (
-	vllmAsks = []Ask{askUsage, askRunning, askSpecial, askIDs}
+	vllmExtensions = []Extension{requestUsage, requestRunning, requestSpecial, requestIDs}
 
 	continueFlags = []Member{{"continue_final_message", "true"}, {"add_generation_prompt", "false"}}
 
@@ -117,7 +129,7 @@ func vllm(version string) *Dialect {
 		Name: "vllm",
 		features: stages.TextLags | stages.EOSWithFinish | stages.ExactCount | stages.Tokenizer | stages.StructuralTags | stages.IdleTools |
 			stages.GateReadsPrompt | stages.NamesStop | stages.StripsSpecial,
-		Asks:            append(slices.Clone(vllmAsks), askUnspaced),
+		Extensions:      append(slices.Clone(vllmExtensions), requestUnspaced),
 		Constraints:     structured,
 		HistoryField:    stages.FieldReasoning,
 		Prefill:         PrefillForm{Field: "content", Flags: continueFlags},
@@ -131,30 +143,30 @@ func vllm(version string) *Dialect {
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major == 0 && minor <= 1 {
 		return d // a build from source, of unknown age
 	}
-	d.Release = major*1000 + minor
+	release := major*1000 + minor
 	// Each cut-off names what shows it in that release's source.
-	if d.Release < 11 { // ChatCompletionRequest.structured_outputs
+	if release < 11 { // ChatCompletionRequest.structured_outputs
 		d.Constraints, d.HistoryField = guided, 0
 		d.features &^= stages.StructuralTags
 	}
-	if d.Release == 11 { // both forms; chat_utils.py reads reasoning from 0.11.1
+	if release == 11 { // both forms; chat_utils.py reads reasoning from 0.11.1
 		d.Constraints, d.HistoryField = slices.Concat(structured, guided), stages.FieldReasoning|stages.FieldReasoningContent
 	}
-	if d.Release >= 13 { // serving_chat.py sends the ids of a step that a parser holds back
+	if release >= 13 { // serving_chat.py sends the ids of a step that a parser holds back
 		d.features |= stages.CompleteIDs
 	}
-	if d.Release >= 20 { // config/reasoning.py takes the markers from the parser
+	if release >= 20 { // config/reasoning.py takes the markers from the parser
 		d.BudgetField = "thinking_token_budget"
 	}
-	d.parserCounts = d.Release >= 34   // chat_completion/serving.py has _include_reasoning_tokens_details; earlier releases may too
-	d.rendersNoEffort = d.Release < 35 // TokenizeChatRequest.build_chat_params
+	d.parserCounts = release >= 34   // chat_completion/serving.py has _include_reasoning_tokens_details; earlier releases may too
+	d.rendersNoEffort = release < 35 // TokenizeChatRequest.build_chat_params
 	return d
 }
 
 func vllmRust() *Dialect {
 	d := vllm("")
 	d.features = d.features&^stages.EOSWithFinish | stages.CompleteIDs
-	d.Asks, d.BudgetField, d.trial = vllmAsks, "thinking_token_budget", byText
+	d.Extensions, d.BudgetField, d.trial = vllmExtensions, "thinking_token_budget", byText
 	return d
 }
 
@@ -165,8 +177,8 @@ var dialects = map[string]*Dialect{
 		features:        stages.Tokenizer | stages.StructuralTags | stages.NamesStop | stages.StripsSpecial,
 		rendersSwitches: true,
 		// Asking for ids is a 400 on a stream.
-		Asks: []Ask{
-			askUsage, askRunning, askSpecial,
+		Extensions: []Extension{
+			requestUsage, requestRunning, requestSpecial,
 			{stages.IDs, "return_token_ids", "true", ifWhole}, {stages.IDs, "return_prompt_token_ids", "true", ifWhole},
 		},
 		Constraints:  []ConstraintField{{stages.Regex, "regex"}, {stages.Grammar, "ebnf"}},
@@ -180,7 +192,7 @@ var dialects = map[string]*Dialect{
 	"llamacpp": {
 		Name:           "llamacpp",
 		features:       stages.Tokenizer | stages.OptionalParser,
-		Asks:           []Ask{askUsage, askUnsplit, {stages.RunningUsage, "timings_per_token", "true", ifStreamed}},
+		Extensions:     []Extension{requestUsage, requestUnsplit, {stages.RunningUsage, "timings_per_token", "true", ifStreamed}},
 		Constraints:    []ConstraintField{{stages.JSONSchema, "json_schema"}, {stages.Grammar, "grammar"}},
 		UsagePerChoice: true, Echoes: true, PrefillWithoutFlag: true, rendersSwitches: true,
 		BudgetField:  "thinking_budget_tokens",
@@ -194,8 +206,8 @@ var dialects = map[string]*Dialect{
 		template:   route{path: "/props", output: "chat_template", process: "media_marker", byQuery: true},
 	},
 	"ollama": {
-		Name: "ollama",
-		Asks: []Ask{askUsage},
+		Name:       "ollama",
+		Extensions: []Extension{requestUsage},
 		render: route{
 			path: "/api/chat", body: `{"_debug_render_only":true,"stream":false,"options":{"num_predict":1}}`,
 			output: "_debug_info.rendered_template", native: true,
@@ -207,8 +219,8 @@ var dialects = map[string]*Dialect{
 	"dynamo": {
 		Name:     "dynamo",
 		features: stages.TextLags | stages.CompleteIDs | stages.EOSWithFinish | stages.NamesStop | stages.StripsSpecial,
-		Asks: []Ask{
-			askUsage, askRunning, askSpecial,
+		Extensions: []Extension{
+			requestUsage, requestRunning, requestSpecial,
 			{stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, ifOneChoice},
 			{stages.IDs, "logprobs", "true", ifSeveralChoices}, // the only ids that it gives for each choice
 			{stages.IDs, "nvext.extra_fields.-1", `"stop_reason"`, ifStops},
@@ -231,7 +243,7 @@ var dialects = map[string]*Dialect{
 	"router": {
 		Name:         "router",
 		features:     stages.TextLags | stages.NamesStop | stages.StripsSpecial,
-		Asks:         append(slices.Clone(vllmAsks), Ask{stages.IDs, "return_prompt_text", "true", always}),
+		Extensions:   append(slices.Clone(vllmExtensions), Extension{stages.IDs, "return_prompt_text", "true", always}),
 		Constraints:  structured,
 		HistoryField: stages.FieldReasoning | stages.FieldReasoningContent,
 		tokenize: route{
@@ -246,7 +258,7 @@ var dialects = map[string]*Dialect{
 	"openai": {
 		Name:         "openai",
 		features:     stages.Withholds | stages.TextLags | stages.StripsSpecial,
-		Asks:         []Ask{askUsage, askSpecial, {stages.Thoughts, "include_reasoning", "true", always}},
+		Extensions:   []Extension{requestUsage, requestSpecial, {stages.Thoughts, "include_reasoning", "true", always}},
 		HistoryField: stages.FieldReasoningContent,
 	},
 }

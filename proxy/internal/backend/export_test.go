@@ -19,7 +19,7 @@ func (s *Server) AgeRefusals() {
 	}
 }
 
-func (s *Session) SetLookupBudget(budget time.Duration) { s.patience = budget }
+func (s *Session) SetLookupBudget(budget time.Duration) { s.lookupBudget = budget }
 
 func (s *Session) EndsAsRendered(seen stages.Sighting) { s.endsAsRendered(seen) }
 

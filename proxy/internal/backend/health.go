@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// healthPatience is how long each question of a check is waited for.
-const healthPatience = 750 * time.Millisecond
+// healthTimeout is how long each question of a check is waited for.
+const healthTimeout = 750 * time.Millisecond
 
 // Check reports whether the backend answers. A refusal is an answer.
 //
@@ -15,7 +15,7 @@ const healthPatience = 750 * time.Millisecond
 // SGLang generates a token for that, which can take seconds. While it is under
 // way the last verdict stands, or, if there is none yet, the list of models decides.
 func (s *Server) Check() error {
-	session := &Session{server: s, patience: healthPatience}
+	session := &Session{server: s, lookupBudget: healthTimeout}
 	verdict, err := s.health.get(session, "", freshness{since: time.Now()}, func() (error, error) {
 		err := s.answers(s.ctx, "/health")
 		if errors.Is(err, errNotFound) {
@@ -24,7 +24,7 @@ func (s *Server) Check() error {
 		return err, nil
 	})
 	if errors.Is(err, errSlow) {
-		ctx, cancel := context.WithTimeout(s.ctx, healthPatience)
+		ctx, cancel := context.WithTimeout(s.ctx, healthTimeout)
 		defer cancel()
 		verdict = s.answers(ctx, "/v1/models")
 	}

@@ -30,9 +30,9 @@ var owners = map[string]string{
 	"self_hosted": "router",
 }
 
-// tells are routes that only one kind of server has, for when the cards do not
+// signatureRoutes are those that only one kind of server has, for when the cards do not
 // say or cannot be read.
-var tells = []struct{ path, field, dialect string }{
+var signatureRoutes = []struct{ path, field, dialect string }{
 	{"/version", "version", "vllm"},
 	{"/api/version", "version", "ollama"},
 	{"/props", "chat_template", "llamacpp"},
@@ -54,7 +54,7 @@ func (s *Server) identify(ctx context.Context) (*Identity, error) {
 	if name == "auto" {
 		name = owners[owner]
 	}
-	for _, tell := range tells {
+	for _, tell := range signatureRoutes {
 		// Once the dialect is known, only its version is left to ask for.
 		if name != "" && (name != tell.dialect || tell.field != "version") {
 			continue

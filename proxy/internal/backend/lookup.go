@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// patience is how long one request waits for its look-ups, in all. One that
+	// lookupBudget is how long one request waits for its look-ups, in all. One that
 	// takes longer goes on until lookupTimeout, for the requests that follow.
-	patience      = 2 * time.Second
+	lookupBudget  = 2 * time.Second
 	lookupTimeout = 15 * time.Second
 
 	maxLookupReply = 32 << 20

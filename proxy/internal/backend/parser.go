@@ -24,10 +24,10 @@ func (s *Session) HasParser() bool {
 }
 
 // processParses tries llama.cpp, whose /props says "none" whatever its parser does. A trial takes
-// a slot and its cached prompt, so each process gets only one, and the request's patience is spared.
+// a slot and its cached prompt, so each process gets only one, and the request's lookupBudget is spared.
 func (s *Session) processParses() bool {
 	server, name := s.server, s.name
-	found, _ := s.known().parser.get(&Session{server: server, patience: patience}, "", freshness{},
+	found, _ := s.known().parser.get(&Session{server: server, lookupBudget: lookupBudget}, "", freshness{},
 		func() (finding, error) { return server.try(byText, name) })
 	return found.parses
 }
@@ -80,7 +80,7 @@ func (s *Session) isReasoning(content string) bool {
 // reasoning parser. That is not worth a trial, as the proxy can keep one itself.
 func (s *Session) CanKeepBudget() bool {
 	d := s.Dialect()
-	return d.BudgetField != "" && (d.trial == noTrial || s.HasParser())
+	return d.Takes(Addition(d.BudgetField)) && (d.trial == noTrial || s.HasParser())
 }
 
 func (s *Server) findParser(d *Dialect, model string) (finding, error) {

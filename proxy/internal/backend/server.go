@@ -13,6 +13,7 @@ import (
 
 	"thinkwire/config"
 	"thinkwire/proxy/internal/upstream"
+	"thinkwire/stages"
 )
 
 const (
@@ -48,6 +49,7 @@ type Server struct {
 	announced string
 	notices   map[string]bool
 	refusals  map[refusalKey]refusal
+	wishes    map[uint64]stages.Hiding // by the hash of a stored response's id
 	losses    int64
 	lastSeen  time.Time
 	doubted   time.Time
@@ -71,7 +73,7 @@ func (s *Server) Close() {
 // Identity asks the server what it is, or returns what it last said. If it never
 // has, the error comes with the identity to go by.
 func (s *Server) Identity() (*Identity, error) {
-	return s.identity(&Session{server: s, patience: patience})
+	return s.identity(&Session{server: s, lookupBudget: lookupBudget})
 }
 
 func (s *Server) identity(session *Session) (*Identity, error) {

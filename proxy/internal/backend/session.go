@@ -25,6 +25,7 @@ type model struct {
 	renderings cache[rendering] // by the shape of the prompt
 	controls   cache[[]string]  // the texts of the control tokens, by id
 	parser     cache[finding]
+	stores     cache[bool]
 
 	// How many look-ups have been answered, and how many had been when the sample was last found unchanged.
 	learned, checked atomic.Int64
@@ -50,18 +51,18 @@ type detected struct {
 func newModel() *model {
 	m := new(model)
 	m.vocabulary.limit, m.texts.limit, m.renderings.limit = 256, 64, 2*maxShapes
-	m.controls.limit, m.parser.limit = 1, 1
+	m.controls.limit, m.parser.limit, m.stores.limit = 1, 1, 1
 	return m
 }
 
 // A Session is the backend as one request sees it. It implements
 // [stages.Backend], for one goroutine.
 type Session struct {
-	server   *Server
-	identity *Identity
-	narrowed *Dialect      // without the additions that were withdrawn; nil if none were
-	patience time.Duration // what is left of it
-	degraded bool          // a look-up failed in a way that may pass
+	server       *Server
+	identity     *Identity
+	narrowed     *Dialect      // without the additions that were withdrawn; nil if none were
+	lookupBudget time.Duration // what is left of it
+	degraded     bool          // a look-up failed in a way that may pass
 
 	name    string
 	prompt  Prompt
@@ -73,7 +74,7 @@ type Session struct {
 // Begin starts a request's session. Its dialect is known at once, and the rest
 // after [Session.Bind].
 func (s *Server) Begin() *Session {
-	session := &Session{server: s, patience: patience}
+	session := &Session{server: s, lookupBudget: lookupBudget}
 	var err error
 	session.identity, err = s.identity(session)
 	session.degraded = err != nil
@@ -82,7 +83,7 @@ func (s *Server) Begin() *Session {
 
 // Patiently lets the session wait for every look-up, as no client is waiting for it.
 func (s *Session) Patiently() *Session {
-	s.patience = 2 * lookupTimeout
+	s.lookupBudget = 2 * lookupTimeout
 	return s
 }
 
@@ -101,8 +102,8 @@ func (s *Session) Bind(name string, prompt Prompt) []string {
 	return s.identity.Names(s.name)
 }
 
-// Reshape makes later look-ups use another reading of the request.
-func (s *Session) Reshape(p Prompt) { s.prompt = p }
+// SetPrompt makes later look-ups go by another prompt.
+func (s *Session) SetPrompt(p Prompt) { s.prompt = p }
 
 // known returns what has been learned about the model, once it is known to be
 // still the same model.
@@ -142,16 +143,16 @@ func (s *Session) note(err error) bool {
 	return err == nil
 }
 
-// wait blocks until done is closed, until has come or patience is used up.
+// wait blocks until done is closed, until has come or lookupBudget is used up.
 func (s *Session) wait(done <-chan struct{}, until time.Time) {
 	began := time.Now()
-	timer := time.NewTimer(min(until.Sub(began), s.patience))
+	timer := time.NewTimer(min(until.Sub(began), s.lookupBudget))
 	defer timer.Stop()
 	select {
 	case <-done:
 	case <-timer.C:
 	}
-	s.patience -= time.Since(began)
+	s.lookupBudget -= time.Since(began)
 }
 
 // Format implements [stages.Backend].
@@ -215,14 +216,14 @@ func (s *Session) Detokenize(ids []int32) (string, bool) {
 
 // direct makes a look-up that is of no use to other requests.
 func direct[V any](s *Session, fetch func(context.Context) (V, error)) (value V, ok bool) {
-	if s.patience <= 0 {
+	if s.lookupBudget <= 0 {
 		return value, false
 	}
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(s.server.ctx, s.patience)
+	ctx, cancel := context.WithTimeout(s.server.ctx, s.lookupBudget)
 	defer cancel()
 	value, err := fetch(ctx)
-	s.patience -= time.Since(began)
+	s.lookupBudget -= time.Since(began)
 	return value, err == nil
 }
 

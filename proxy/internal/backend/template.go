@@ -136,3 +136,20 @@ func (s *Session) keepsThought(prompt Prompt, key, text string) (kept, known boo
 	refused := prompt.Continues && errors.Is(err, statusError(fasthttp.StatusBadRequest))
 	return strings.Contains(out.text, format.SampleThought), s.note(err) && out.text != "" || refused
 }
+
+// KeepsLateSystem reports whether a system message in mid-conversation stays in its
+// place. Templates also refuse one, drop it or move it to the top. A server that
+// does not show its prompts gets the benefit of the doubt.
+func (s *Session) KeepsLateSystem() bool {
+	const late = "From now on, rhyme."
+	r := s.Dialect().render
+	if r.path == "" {
+		return true
+	}
+	request, _ := sjson.SetRaw(new(Prompt).request(r), "messages.-1", `{"role":"system","content":"`+late+`"}`) // fails only on a bad path
+	out, err := s.render(request)
+	if s.note(err) && out.text != "" {
+		return strings.Index(out.text, late) > strings.Index(out.text, format.SampleQuestion)
+	}
+	return !errors.Is(err, statusError(fasthttp.StatusBadRequest)) && !errors.Is(err, statusError(fasthttp.StatusInternalServerError))
+}

@@ -11,14 +11,16 @@ const PromptTail = 8
 // PromptText is how many of its last bytes are.
 const PromptText = 128
 
-// A Delta is what a codec found about one choice in an event or a whole reply.
+// A Delta is what a reader found about one choice in an event or a whole reply.
 // It borrows from that event.
 type Delta struct {
 	Choice            int // below MaxChoices
 	Reasoning, Answer []byte
 	Call              bool   // the backend parsed a tool call
-	Calls             []byte // those calls, if the codec can send them later
+	Calls             []byte // those calls as chat's tool_calls, if they can be sent later
 	Finish            stages.Finish
+	Stop              []byte // see [stages.Chunk]
+	FollowsTool       bool
 
 	IDs        []int32
 	Logprobs   []Logprob
@@ -36,7 +38,7 @@ type Logprob struct {
 	Text, Raw []byte
 }
 
-// Next returns an empty Delta for the codec to fill, reusing the last one's memory.
+// Next returns an empty Delta for a reader to fill, reusing the last one's memory.
 func (r *Run) Next(choice int) *Delta {
 	r.borrow()
 	d := &r.delta

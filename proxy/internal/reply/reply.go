@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"thinkwire/internal/perchoice"
+	"thinkwire/proxy/internal/redact"
 	"thinkwire/stages"
 )
 
@@ -61,8 +63,8 @@ func (r *Result) SetID(id []byte) {
 }
 
 // SetFinishReason records why the reply ended.
-func (r *Result) SetFinishReason(reason []byte) {
-	r.FinishReason = string(reason[:min(len(reason), 32)])
+func (r *Result) SetFinishReason(reason string) {
+	r.FinishReason = strings.Clone(reason[:min(len(reason), 32)])
 }
 
 type choice struct {
@@ -75,6 +77,8 @@ type choice struct {
 	held         int
 	texts        int  // chunks that had text
 	unseenEOS    bool // it ended by a token that only the backend's final usage counts
+
+	calls calls
 
 	// By the backend's fields: it has had reasoning, and its last text was not.
 	fieldThought, fieldAnswering bool
@@ -115,7 +119,7 @@ func (r *Run) makeChunk(state *choice, d *Delta) bool {
 	if !r.resumed {
 		r.prompt, r.cached = max(r.prompt, d.Prompt), max(r.cached, d.Cached)
 	}
-	r.chunk = stages.Chunk{Choice: d.Choice, Finish: d.Finish, PromptTail: d.PromptTail, PromptText: d.PromptText}
+	r.chunk = stages.Chunk{Choice: d.Choice, Finish: d.Finish, Stop: d.Stop, PromptTail: d.PromptTail, PromptText: d.PromptText, FollowsTool: d.FollowsTool}
 	r.spans, r.tokens = d.spans(r.spans[:0]), state.makeTokens(r.tokens[:0], d)
 	r.chunk.Spans, r.chunk.Tokens = r.spans, r.tokens
 	if state.ended && len(r.spans)+len(r.tokens) == 0 {
@@ -137,7 +141,7 @@ func (r *Run) run(state *choice) {
 	r.filter(&r.chunk)
 	state.begun, r.settled = true, false
 	r.held, state.held = r.held-state.held+r.chunk.Held, r.chunk.Held
-	state.thought = state.thought && !r.chunk.Retracts
+	state.thought, state.calls.drafted = state.thought && !r.chunk.Retracts, max(state.calls.drafted, r.chunk.DraftedCalls)
 	if finish := r.chunk.Finish; finish != stages.Open && finish != stages.Pause && !state.ended {
 		state.ended = true
 		r.ended++
@@ -191,14 +195,14 @@ func (r *Run) Stopped() bool { return r.halted && r.ended >= r.expected }
 func (r *Run) Held() int { return r.held }
 
 // Paused reports whether a stage wants the backend stopped and then resumed. The
-// codec answers with Flush.
+// caller answers with Flush.
 func (r *Run) Paused() bool { return r.paused }
 
 // Resume returns what the backend is to continue from, and expects
 // that second reply from here on.
 func (r *Run) Resume() (prefill *stages.Prefill) {
 	prefill = r.prefill
-	r.paused, r.resumed, r.note, r.prefill = false, true, nil, nil
+	r.paused, r.resumed, r.note, r.prefill, r.given = false, true, nil, nil, nil
 	for i := range r.choices {
 		r.choices[i].base = r.choices[i].tokens
 	}
@@ -211,12 +215,9 @@ func (r *Run) Resumed() bool { return r.resumed }
 // Lost records that an event could not be read, which spoils the counts.
 func (r *Run) Lost() { r.doubt = stages.EventUnreadable }
 
-// HasLost reports whether Lost has been called.
-func (r *Run) HasLost() bool { return r.doubt != "" }
-
 // MayHaveLostCloser reports whether an event was lost and no answer has come, so
 // that what passed for reasoning may have been the answer.
-func (r *Run) MayHaveLostCloser() bool { return r.HasLost() && r.Result.FirstAnswer.IsZero() }
+func (r *Run) MayHaveLostCloser() bool { return r.doubt != "" && r.Result.FirstAnswer.IsZero() }
 
 // Begun reports whether any text or token has come.
 func (r *Run) Begun() bool { return !r.Result.FirstToken.IsZero() }
@@ -224,8 +225,17 @@ func (r *Run) Begun() bool { return !r.Result.FirstToken.IsZero() }
 // Thought reports whether a choice has had reasoning, hidden or not.
 func (r *Run) Thought(choice int) bool { return choice < len(r.choices) && r.choices[choice].thought }
 
-// InBlock reports whether a choice's last text was reasoning, or it has had none.
-func (r *Run) InBlock(choice int) bool { return !r.choices[choice].answering }
+// Place returns where in its choice the latest chunk leaves the reply.
+func (r *Run) Place(c *stages.Chunk) redact.Place {
+	state := &r.choices[c.Choice]
+	return redact.Place{Thinking: state.thought && !state.answering && len(c.Spans) > 0, EndsWithAnswer: c.Finish != stages.Open && state.answering}
+}
+
+// IsEmpty reports whether the backend has neither generated anything nor said that it is done.
+func (r *Run) IsEmpty() bool { return !r.Begun() && !r.Complete() }
+
+// Prompt returns the size of the prompt and of its cached part, as far as chunks have told.
+func (r *Run) Prompt() (tokens, cached int) { return r.prompt, r.cached }
 
 // Thinking reports whether every choice that is still open is in the middle of
 // its reasoning, where text that goes missing cannot turn reasoning into answer.

@@ -3,6 +3,8 @@ package reply
 import (
 	"sync"
 
+	"thinkwire/internal/bytebuf"
+	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
@@ -14,6 +16,9 @@ type scratch struct {
 	spans  []stages.Span
 	tokens []stages.Token
 	usage  stages.Usage
+
+	parsed    sse.Doc // of the calls that the backend has parsed
+	arguments []byte
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
@@ -29,6 +34,8 @@ func (r *Run) borrow() {
 func (r *Run) Rest() {
 	const keptTokens = 256 // a whole reply's are not worth keeping
 	if r.scratch != nil && cap(r.tokens) <= keptTokens {
+		r.parsed.Release()
+		r.arguments = bytebuf.Reuse(r.arguments)
 		scratches.Put(r.scratch)
 	}
 	r.scratch = nil

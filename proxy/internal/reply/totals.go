@@ -15,9 +15,7 @@ func NoUsage() stages.Usage {
 // not give, or that are not the client's because a stage ended or continued the
 // generation, come from the chunks.
 func (r *Run) Totals(u stages.Usage) *stages.Usage {
-	if u.Completion != stages.Unknown && !r.Steered() {
-		r.given = new(u)
-	}
+	r.Report(u)
 	seen, base, texts, tracked := 0, 0, 0, len(r.choices) > 0
 	for _, c := range r.choices {
 		seen += c.tokens
@@ -56,12 +54,6 @@ func (r *Run) Totals(u stages.Usage) *stages.Usage {
 	return &r.Result.Usage
 }
 
-// Adopt settles the reply with the totals of another Run over the same tokens.
-func (r *Run) Adopt(u *stages.Usage) *stages.Usage {
-	r.Result.Usage, r.settled = *u, true
-	return &r.Result.Usage
-}
-
 // Settled reports whether Totals has run since the last chunk.
 func (r *Run) Settled() bool { return r.settled }
 
@@ -78,9 +70,16 @@ func (r *Run) Close() {
 	}
 }
 
+// Report notes the backend's usage for the whole reply, for Totals to be run later.
+func (r *Run) Report(u stages.Usage) {
+	if u.Completion != stages.Unknown {
+		r.given = new(u)
+	}
+}
+
 // Given returns the usage that the backend has sent for the whole reply, if any.
 func (r *Run) Given() stages.Usage {
-	if r.given == nil || r.Steered() {
+	if r.given == nil || r.halted || r.paused {
 		return NoUsage()
 	}
 	return *r.given

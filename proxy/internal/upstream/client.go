@@ -74,8 +74,8 @@ type Request struct {
 	Upload     io.Reader
 	UploadSize int
 
-	// Pulse, if set, runs from the wait for the headers on.
-	Pulse Pulse
+	// Heartbeat, if set, runs from the wait for the headers on.
+	Heartbeat Heartbeat
 }
 
 // Do sends a request and waits for the reply's headers. Cancelling ctx closes
@@ -134,7 +134,7 @@ func (c *Client) dial(parent context.Context) (*conn, error) {
 func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, error) {
 	reply := &Reply{client: c, conn: conn, ctx: ctx, keep: context.AfterFunc(ctx, conn.close), spoiled: true}
 	conn.await(c.settings.ReadTimeout)
-	reply.SetPulse(r.Pulse)
+	reply.SetHeartbeat(r.Heartbeat)
 	sendErr := c.send(conn, r)
 	var upload *uploadError
 	if errors.As(sendErr, &upload) {
@@ -149,7 +149,7 @@ func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, e
 	}
 	reply.spoiled = sendErr != nil
 	conn.tolerate(c.settings.StallTimeout)
-	reply.SetPulse(r.Pulse)
+	reply.SetHeartbeat(r.Heartbeat)
 	return reply, nil
 }
 

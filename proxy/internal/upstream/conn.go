@@ -22,18 +22,18 @@ type conn struct {
 	*socket.Conn
 	stream io.ReadWriter // the conn itself, or TLS over it
 
-	deadline time.Time     // for the headers
-	stall    time.Duration // the longest silence after them; 0 before
-	pulse    Pulse
-	gaveUp   error // what ended a wait: a timeout, or the pulse
+	deadline  time.Time     // for the headers
+	stall     time.Duration // the longest silence after them; 0 before
+	heartbeat Heartbeat
+	gaveUp    error // what ended a wait: a timeout, or the heartbeat
 
 	tcp       *net.TCPConn
 	idleSince time.Time
 }
 
-// A Pulse is called during a wait for the backend, by the goroutine that waits: at
+// A Heartbeat is called during a wait for the backend, by the goroutine that waits: at
 // the time that it last returned, and maybe sooner. Its error ends the wait.
-type Pulse func() (next time.Time, err error)
+type Heartbeat func() (next time.Time, err error)
 
 func newConn(tcp *net.TCPConn) *conn {
 	c := &conn{Conn: socket.Wrap(tcp), tcp: tcp}
@@ -49,7 +49,7 @@ func (c *conn) close() {
 
 // await starts an exchange, whose headers must come within timeout.
 func (c *conn) await(timeout time.Duration) {
-	c.reads, c.stall, c.pulse = 0, 0, nil
+	c.reads, c.stall, c.heartbeat = 0, 0, nil
 	c.allow(timeout)
 }
 
@@ -78,8 +78,8 @@ func (c *conn) wake() error {
 		c.gaveUp = timeout
 		return timeout
 	}
-	if c.pulse != nil {
-		next, err := c.pulse()
+	if c.heartbeat != nil {
+		next, err := c.heartbeat()
 		if err != nil {
 			c.gaveUp = err
 			return err

@@ -38,7 +38,7 @@ func (p *pool) put(c *conn) {
 		c.close()
 		return
 	}
-	c.idleSince, c.pulse = time.Now(), nil
+	c.idleSince, c.heartbeat = time.Now(), nil
 	p.idle = append(p.idle, c)
 	if p.sweeper == nil {
 		p.sweeper = time.AfterFunc(MaxIdle, p.sweep)

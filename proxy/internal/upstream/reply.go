@@ -90,10 +90,10 @@ func (r *Reply) Header() *fasthttp.ResponseHeader { return &r.response.Header }
 // Buffered reports whether some of the body has already arrived.
 func (r *Reply) Buffered() bool { return len(r.early) > 0 }
 
-// SetPulse has pulse called while the reply is waited for, unless it is nil.
-func (r *Reply) SetPulse(pulse Pulse) {
-	if r.conn.pulse = pulse; pulse != nil {
-		r.conn.wakeAt(time.Unix(1, 0)) // the next read asks the pulse for its time
+// SetHeartbeat has heartbeat called while the reply is waited for, unless it is nil.
+func (r *Reply) SetHeartbeat(heartbeat Heartbeat) {
+	if r.conn.heartbeat = heartbeat; heartbeat != nil {
+		r.conn.wakeAt(time.Unix(1, 0)) // the next read asks the heartbeat for its time
 	}
 }
 
@@ -205,4 +205,10 @@ func (r *Reply) Close() {
 func (r *Reply) reusable() bool {
 	atEnd := r.framing.at == ended && !r.framing.overran && !r.Buffered()
 	return atEnd && !r.spoiled && !r.Header().ConnectionClose()
+}
+
+// IsEventStream reports whether a content type is that of server-sent events.
+func IsEventStream(contentType []byte) bool {
+	const mediaType = "text/event-stream"
+	return len(contentType) >= len(mediaType) && bytes.EqualFold(contentType[:len(mediaType)], []byte(mediaType))
 }

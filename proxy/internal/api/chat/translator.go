@@ -1,0 +1,87 @@
+package chat
+
+import (
+	"net/http"
+
+	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/api/blocks"
+	"thinkwire/proxy/internal/reply"
+	"thinkwire/sse"
+)
+
+// errAborted is for the APIs that have no finish reason to say so with.
+var errAborted = &api.Failure{Status: http.StatusBadGateway, Message: "the backend gave up on the reply"}
+
+// A translator reads a chat reply of one choice for a client of another API.
+type translator struct {
+	reader
+	out *blocks.Writer
+}
+
+func (t *translator) Read(dst []byte, e sse.Event) ([]byte, error) {
+	if len(e.Data) == 0 {
+		return dst, t.readDataless(&e)
+	}
+	t.borrow()
+	defer t.giveBack()
+	root, err := t.load(e.Data, "delta")
+	if err != nil {
+		return dst, err
+	}
+	running := false
+	for choice := range root.Get("choices").Items() {
+		at, d := t.read(root, choice, "delta")
+		running = t.readRunning(root, d)
+		if dst, err = t.write(dst, root, &at, d); err != nil {
+			break
+		}
+	}
+	if usage := findUsage(root); usage.IsObject() && !running {
+		t.run.Report(t.readTotals(usage))
+	}
+	return dst, err
+}
+
+func (t *translator) ReadWhole(dst, body []byte) ([]byte, error) {
+	t.borrow()
+	defer t.giveBack()
+	root, err := t.load(body, "message")
+	if err != nil {
+		return dst, err
+	}
+	t.run.Report(t.readTotals(findUsage(root)))
+	for choice := range root.Get("choices").Items() {
+		at, d := t.readMessage(root, choice)
+		if dst, err = t.write(dst, root, &at, d); err != nil {
+			return dst, err
+		}
+	}
+	return t.out.End(dst, sse.Event{}), nil
+}
+
+// write runs what a choice has through the filters, and hands the result to the writer.
+func (t *translator) write(dst []byte, root sse.Value, at *choiceParts, d *reply.Delta) (_ []byte, err error) {
+	if d.Choice > 0 || at.otherParts {
+		return dst, api.ErrUnreadable // the client's API has no place for it
+	}
+	c := t.run.Filter(d)
+	if c == nil {
+		return dst, nil
+	}
+	if !t.policy.ShowsStop(t.run.Place(c)) {
+		c.Stop = nil
+	}
+	if t.out.Model == "" {
+		t.out.Model = string(root.Get("model").Text())
+	}
+	if string(at.choice.Get("finish_reason").Text()) == "content_filter" {
+		t.out.Filtered = true
+	}
+	if dst, err = t.out.Write(dst, c); err == nil {
+		dst, err = t.out.Refuse(dst, at.message.Get("refusal").Text())
+	}
+	if t.run.Result.Aborted {
+		err = errAborted
+	}
+	return dst, err
+}

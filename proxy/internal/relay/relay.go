@@ -1,0 +1,241 @@
+// Package relay takes one request through the stages to the backend, and its reply
+// back. It knows the backend's HTTP, but not the client's.
+package relay
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"thinkwire/config"
+	"thinkwire/internal/bytebuf"
+	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/backend"
+	"thinkwire/proxy/internal/reply"
+	"thinkwire/proxy/internal/upstream"
+	"thinkwire/stages"
+)
+
+// ErrClientLeft is, or is wrapped by, the error for a client that can no longer be written to.
+var ErrClientLeft = errors.New("the client left")
+
+// A Client is the side of a [Call] that faces the client.
+type Client interface {
+	// Send makes a request to the backend with the client's headers.
+	Send(Outgoing) (*upstream.Reply, error)
+	// CopyHeader has the client's response start from the backend's status and headers.
+	CopyHeader(*upstream.Reply)
+	// Guard runs f, and makes an error of a panic in it.
+	Guard(f func() error) error
+}
+
+// An Outgoing is a request to the backend.
+type Outgoing struct {
+	Path      string // in place of the client's, for a request that was translated
+	Query     func(*fasthttp.Args)
+	Body      []byte
+	Heartbeat upstream.Heartbeat
+	Number    int // among the generations for this call, from 0
+}
+
+// A Response is what the client gets.
+type Response struct {
+	Status int
+	Body   []byte
+	// ContentType is empty to keep the backend's.
+	ContentType string
+	// Streams is set if the body is for [Call.Stream] to write. Waiting is set if its first event has not come yet.
+	Streams, Waiting bool
+
+	// Failure is why the request was not served. Refused is set if that is not the backend's fault.
+	Failure *api.Failure
+	Refused bool
+}
+
+const (
+	typeJSON   = "application/json"
+	typeStream = "text/event-stream"
+	chatPath   = "/v1/chat/completions"
+)
+
+// A Call is one request on a route that the stages act on. One goroutine drives it.
+type Call struct {
+	// These are for the usage log.
+	Model    string
+	Trace    stages.Trace
+	Answered bool // the backend has accepted the request
+
+	api     *api.API
+	config  *config.Config
+	backend *backend.Server
+	client  Client
+	options api.Options
+
+	session  *backend.Session
+	pipeline stages.Pipeline
+	request  *api.Request // let go of once the reply has begun, unless that may be paused
+	reply    *upstream.Reply
+	source   io.Reader // the reply's body
+	run      *reply.Run
+	pipe     *api.Pipe
+	maxEvent int
+}
+
+// New returns a call whose id is unique to it.
+func New(id string, a *api.API, cfg *config.Config, server *backend.Server, client Client) *Call {
+	return &Call{api: a, config: cfg, backend: server, client: client, options: api.Options{
+		ID: id, Nesting: cfg.Limits.Nesting, ReplyBody: int(cfg.Limits.ReplyBody),
+		ChunkHeartbeat: cfg.Heartbeat.Style == "chunk", Responses: cfg.Upstream.Responses,
+	}}
+}
+
+// Generate runs a request through the stages, and starts on its reply.
+func (c *Call) Generate(raw []byte) Response {
+	body, err := api.CheckBody(raw, c.options.Nesting)
+	if err != nil {
+		return c.refuse(err)
+	}
+	c.session = c.backend.Begin()
+	if response, accepted := c.attempt(body); !accepted {
+		return response
+	}
+	return c.respond()
+}
+
+// parse reads the request, and finds the stages for it.
+func (c *Call) parse(body api.Body) (err error) {
+	c.request, err = c.api.Parse(body, c.session, c.options)
+	r := c.request
+	if c.Model = strings.Clone(r.Model); err != nil {
+		return err
+	}
+	c.pipeline = c.config.PipelineFor(c.session.Bind(r.Model, r.Prompt), r.CallsFor...)
+	c.session.RecallRefusals(r.Shape)
+	r.Backend, r.Trace = c.session, &c.Trace
+	return nil
+}
+
+// prepare has the stages edit the request, which continues from prefill if that is set.
+func (c *Call) prepare(prefill *stages.Prefill) error {
+	r := &c.request.Request
+	r.Send = r.Asked
+	r.Send.Hiding, r.Send.Prefill = stages.Undecided, prefill
+	if c.config.Upstream.AlwaysStream && r.Steerable {
+		r.Send.Extras |= stages.Stream
+	}
+	return c.pipeline.Prepare(r)
+}
+
+// encode is prepare, and returns the request for the backend.
+func (c *Call) encode(prefill *stages.Prefill) (out Outgoing, err error) {
+	if err := c.prepare(prefill); err != nil {
+		return out, err
+	}
+	if c.request.Translated {
+		out.Path = chatPath
+	}
+	out.Body, err = c.request.Codec.Encode(&c.request.Request)
+	return out, err
+}
+
+// send makes a request to the backend, in place of any earlier one.
+func (c *Call) send(out Outgoing) (err error) {
+	c.closeReply()
+	if c.reply, err = c.client.Send(out); err != nil {
+		return err
+	}
+	// The proxy does not ask for compression, but a hop before the backend may apply it anyway.
+	switch encoding := string(c.reply.Header().ContentEncoding()); encoding {
+	case "", "identity":
+		c.source = c.reply
+	case "gzip":
+		c.source, err = gzip.NewReader(c.reply)
+	default:
+		err = api.Failf(http.StatusBadGateway, "the backend's reply is compressed with %.20q, which the proxy did not ask for", encoding)
+	}
+	return err
+}
+
+func (c *Call) status() int { return c.reply.Header().StatusCode() }
+
+func (c *Call) readWhole() ([]byte, error) {
+	content, err := bytebuf.ReadAll(c.source, c.reply.Header().ContentLength(), c.options.ReplyBody)
+	if errors.Is(err, bytebuf.ErrPastLimit) {
+		err = api.ErrTooLarge
+	}
+	return content, err
+}
+
+// open makes what the reply goes through, and lets go of the request.
+func (c *Call) open(whole bool) {
+	r := c.request
+	c.run = reply.New(c.pipeline.Filter(&r.Request), r.Choices)
+	c.run.AwaitsUsage = r.Send.AwaitUsage
+	if c.pipe, c.maxEvent = api.NewPipe(r, c.run, whole), int(c.config.Limits.Event); r.RepeatsReply {
+		c.maxEvent = max(c.maxEvent, c.options.ReplyBody)
+	}
+	if !r.Expects(stages.Pause) || !r.Steerable {
+		c.request = nil
+	}
+}
+
+// respond starts on a reply that the backend has accepted the request for.
+func (c *Call) respond() Response {
+	r, contentType := c.request, c.reply.Header().ContentType()
+	asked, sent := r.Asked.Extras.Has(stages.Stream), r.Send.Extras.Has(stages.Stream)
+	response := Response{Status: c.status()}
+	c.Answered = true
+	c.client.CopyHeader(c.reply)
+
+	switch streams := upstream.IsEventStream(contentType) || sent && !bytes.Contains(contentType, []byte("json")); {
+	case !streams:
+		if r.Translated && asked {
+			response.ContentType = typeStream
+		}
+		c.open(response.ContentType == "")
+		content, err := c.readWhole()
+		if err != nil {
+			return c.fail(err)
+		}
+		return c.rewriteWhole(response, content)
+	case !asked && (sent || r.Translated):
+		var content bytes.Buffer
+		c.open(true)
+		if err := c.Stream(&content); err != nil {
+			return c.fail(err)
+		}
+		response.Body, response.ContentType = content.Bytes(), typeJSON
+	default:
+		c.open(false)
+		response.Streams, response.Waiting = true, !c.reply.Buffered()
+	}
+	return response
+}
+
+func (c *Call) rewriteWhole(response Response, content []byte) Response {
+	var f *api.Failure
+	if response.Body, f = c.pipe.Whole(make([]byte, 0, len(content)+128), content); f != nil {
+		return c.fail(f)
+	}
+	return response
+}
+
+func (c *Call) closeReply() {
+	if c.reply != nil {
+		c.reply.Close()
+	}
+}
+
+// Close ends the call, however it went, and returns what its reply came to.
+func (c *Call) Close() reply.Result {
+	if c.closeReply(); c.run == nil {
+		return reply.Result{Usage: reply.NoUsage()}
+	}
+	_ = c.client.Guard(func() error { c.run.Close(); return nil }) // it has logged the panic
+	return c.run.Result
+}
