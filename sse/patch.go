@@ -83,6 +83,9 @@ func (d *Doc) mark(index int32, e edit) {
 	}
 }
 
+// Removed reports whether the value was taken out of its object or array.
+func (v Value) Removed() bool { return v.index != 0 && v.node().edit == removed }
+
 // Changed reports whether the value or anything in it was edited.
 func (v Value) Changed() bool { return v.index != 0 && v.node().edit != untouched }
 

@@ -72,7 +72,7 @@ func (r *Run) Close() {
 
 // Report notes the backend's usage for the whole reply, for Totals to be run later.
 func (r *Run) Report(u stages.Usage) {
-	if u.Completion != stages.Unknown {
+	if u.Completion != stages.Unknown || r.given == nil {
 		r.given = new(u)
 	}
 }

@@ -96,6 +96,9 @@ func (g *merged) joinObject(piece sse.Value) (grown int) {
 		g.member("arguments").set([]byte(`""`)) // a call has them, even if no piece does
 	}
 	for member := range piece.Items() {
+		if member.Removed() {
+			continue
+		}
 		if g.find(member.Key()) == nil {
 			grown += len(member.Key())
 		}
@@ -113,14 +116,27 @@ func (g *merged) joinList(piece sse.Value) (grown int) {
 	}
 	isFirst := true
 	for element := range piece.Items() {
-		item := g.continuedBy(element, isFirst)
-		if isFirst = false; item == nil {
-			item = new(merged)
-			g.items, grown = append(g.items, item), grown+len(",")
-		}
-		grown += item.join(element)
+		grown, isFirst = grown+g.joinItem(element, isFirst), false
 	}
 	return grown
+}
+
+// joinItem adds an element to a list, of whose piece it may be the first.
+func (g *merged) joinItem(element sse.Value, isFirst bool) (grown int) {
+	item := g.continuedBy(element, isFirst)
+	if item == nil {
+		item = new(merged)
+		g.items, grown = append(g.items, item), len(",")
+	}
+	return grown + item.join(element)
+}
+
+// joinText adds text to a string or a list of parts.
+func (g *merged) joinText(text []byte) (grown int) {
+	if g.items != nil {
+		return g.joinTextPart(sse.AppendString(nil, text))
+	}
+	return g.runOn(sse.AppendString(make([]byte, 0, 64), text))
 }
 
 // joinTextPart adds a string to a list of parts, between which some backends switch.

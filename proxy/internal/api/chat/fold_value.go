@@ -65,23 +65,24 @@ func (g *merged) set(raw []byte) (grown int) {
 // update is set, for what describes a reply, but it joins lists of generated ids.
 func (g *merged) update(piece sse.Value) (grown int) {
 	switch {
-	case piece.IsArray() && strings.HasSuffix(g.key, "token_ids") && !strings.HasPrefix(g.key, "prompt"):
-		return g.extend(piece)
+	case piece.HasItems() && strings.HasSuffix(g.key, "token_ids") && !strings.HasPrefix(g.key, "prompt"):
+		return g.extend(piece.Raw())
+	case isEmpty(piece) && !g.isNull():
+		return 0
 	case piece.IsObject() && !isEmpty(piece):
 		for member := range piece.Items() {
-			grown += g.member(member.Key()).update(member)
+			if !member.Removed() {
+				grown += g.member(member.Key()).update(member)
+			}
 		}
 		return grown
 	}
 	return g.set(piece.Raw())
 }
 
-// extend appends the elements of a list, without looking into them.
-func (g *merged) extend(list sse.Value) (grown int) {
-	if !list.HasItems() {
-		return 0
-	}
-	more := bytes.TrimSpace(list.Raw()[1 : len(list.Raw())-1])
+// extend appends the elements of a list that has some, without looking into them.
+func (g *merged) extend(list []byte) (grown int) {
+	more := bytes.TrimSpace(list[1 : len(list)-1])
 	if g.items == nil {
 		*g = merged{key: g.key, items: []*merged{{raw: bytes.Clone(more)}}}
 	} else {

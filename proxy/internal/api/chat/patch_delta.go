@@ -16,7 +16,6 @@ import (
 // answer, so all but the chunk's last run are queued to go ahead of it.
 func (w *patcher) rewriteDelta(at *choiceParts, d *reply.Delta, c *stages.Chunk) (says bool) {
 	state := w.choice(c.Choice)
-	state.retracted = state.retracted || c.Retracts
 	role := at.message.Get("role")
 	firstRole := role.IsString() && !state.hasRole
 	state.hasRole = state.hasRole || firstRole

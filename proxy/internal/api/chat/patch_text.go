@@ -69,17 +69,20 @@ func (w *patcher) join(spans []stages.Span, keep func(*stages.Span) bool) (text 
 func isReasoning(s *stages.Span) bool { return s.Kind == stages.Reasoning }
 func isAnswer(s *stages.Span) bool    { return s.Kind == stages.Answer || s.Kind == stages.Draft }
 
-// writeFinish gives a choice the finish that the stages left it with.
-func (w *patcher) writeFinish(choice sse.Value, c *stages.Chunk) {
+// finishReason returns that of a choice which the chunk ends, and otherwise "".
+func (w *patcher) finishReason(choice sse.Value, c *stages.Chunk) string {
 	if c.Finish == stages.Open || c.Finish == stages.Pause {
-		return
+		return ""
 	}
-	given := string(choice.Get("finish_reason").Text())
-	reason := w.run.FinishReason(c, given)
-	if reason != given {
-		choice.SetText("finish_reason", []byte(reason))
-	}
+	reason := w.run.FinishReason(c, string(choice.Get("finish_reason").Text()))
 	if w.run.Result.FinishReason == "" {
 		w.run.Result.SetFinishReason(reason)
+	}
+	return reason
+}
+
+func (w *patcher) writeFinish(choice sse.Value, c *stages.Chunk) {
+	if reason := w.finishReason(choice, c); reason != "" && reason != string(choice.Get("finish_reason").Text()) {
+		choice.SetText("finish_reason", []byte(reason))
 	}
 }

@@ -12,10 +12,7 @@ import (
 // writeTokens makes a choice carry exactly the visible ones of tokens, and
 // reports whether it then has any.
 func (w *patcher) writeTokens(at *choiceParts, tokens []stages.Token) (carries bool) {
-	if w.unrequested.promptIDs || w.run.Resumed() {
-		at.choice.Delete("prompt_token_ids")
-	}
-	if w.unrequested.ids {
+	if w.stripChoice(at); w.unrequested.ids {
 		at.ids.Remove()
 	} else if w.hasIDs {
 		ids := w.idList(tokens)
@@ -76,6 +73,12 @@ func (w *patcher) wrapLogprobs(entries []byte) []byte {
 	from := len(w.scratch)
 	w.scratch = append(append(append(w.scratch, `{"content":`...), entries...), `,"refusal":null}`...)
 	return w.scratch[from:]
+}
+
+func (w *patcher) stripChoice(at *choiceParts) {
+	if w.unrequested.promptIDs || w.run.Resumed() {
+		at.choice.Delete("prompt_token_ids")
+	}
 }
 
 // stripRoot removes from the top level what the client did not ask for. The

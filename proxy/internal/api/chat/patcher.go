@@ -20,7 +20,7 @@ type patcher struct {
 	field      stages.Field // as configured
 	wantsUsage bool
 	envelope   []byte // an event with the stream's id and model, and no choices
-	summed     int    // completion tokens of the choices that have sent a usage of their own
+	sentUsage  bool
 }
 
 func (e *codec) newPatcher(r *stages.Request, run *reply.Run) *patcher {
@@ -88,16 +88,16 @@ func (w *patcher) rewrite(root sse.Value) (keep bool, token plainToken) {
 			keep = keep || w.policy.PassesUnread()
 		}
 	}
-	switch {
-	case usage.IsObject() && !running:
-		keep = w.rewriteTotals(root) || keep
+	switch reported := w.report(root, running); {
+	case reported && !usage.IsObject():
+		token.text = sse.Value{} // a rule would miss the next
+	case reported && (w.usagePerChoice && w.expected > 0 || w.run.Stopped() || w.run.Paused()):
+		usage.Remove() // the whole reply's follows
+	case reported:
+		keep, w.sentUsage = w.writeTotals(root, w.run.Given()) || keep, true
 	case running && w.unrequested.runningUsage, !running && w.unrequested.usage:
 		usage.Remove()
 	}
-	if !usage.IsObject() && w.keepSpareUsage(root) {
-		token.text = sse.Value{} // a rule would miss the next
-	}
-
 	w.stripRoot(root)
 	if w.run.Resumed() {
 		w.adopt(root)
@@ -110,25 +110,6 @@ func (w *patcher) rewrite(root sse.Value) (keep bool, token plainToken) {
 	default:
 		return dropped < choices && (!root.Changed() || hasOthers), token
 	}
-}
-
-// rewriteTotals deals with a usage that is not one choice's running total.
-func (w *patcher) rewriteTotals(root sse.Value) (shown bool) {
-	given := w.readTotals(root.Get("usage"))
-	if w.usagePerChoice {
-		w.summed += max(given.Completion, 0)
-		given.Completion = w.summed
-		w.expected--
-		if w.expected > 0 {
-			root.Delete("usage")
-			return false
-		}
-	}
-	if w.run.Stopped() || w.run.Paused() {
-		root.Delete("usage") // the tally follows
-		return false
-	}
-	return w.writeTotals(root, given)
 }
 
 // appendSeveral appends a copy of the event for each leading choice, and then the
@@ -181,22 +162,12 @@ func (w *patcher) End(dst []byte, last sse.Event) []byte {
 
 // appendMissingUsage appends a usage if the backend sent none in the usual place.
 func (w *patcher) appendMissingUsage(dst []byte) []byte {
-	if w.run.Settled() || !w.run.Begun() {
+	if w.run.Settled() || !w.run.Begun() || w.sentUsage && w.run.Given().Completion != stages.Unknown {
 		return dst
 	}
 	w.borrow()
 	defer w.giveBack()
-	if given := w.run.Given(); given.Completion != stages.Unknown {
-		w.run.Totals(given) // for the log: the client has had it
-		return dst
-	}
-	root, given := w.loadEnvelope(), reply.NoUsage()
-	if w.spareUsage != nil {
-		given = *w.spareUsage
-	} else if w.summed > 0 {
-		given.Completion = w.summed
-	}
-	if w.writeTotals(root, given) {
+	if root := w.loadEnvelope(); w.writeTotals(root, w.run.Given()) {
 		dst = sse.AppendData(dst, root)
 	}
 	return dst

@@ -91,11 +91,17 @@ func (w *reader) readRunning(root sse.Value, d *reply.Delta) (isRunning bool) {
 	return false
 }
 
-// keepSpareUsage keeps a usage that is not in its usual place, and reports whether there was one.
-func (w *reader) keepSpareUsage(root sse.Value) bool {
+// report gives the run an event's usage, unless that is only a running total, and reports whether it had one.
+func (w *reader) report(root sse.Value, running bool) bool {
 	usage := findUsage(root)
-	if usage.IsObject() {
-		w.spareUsage = new(w.readTotals(usage))
+	if running || !usage.IsObject() {
+		return false
 	}
-	return usage.IsObject()
+	given := w.readTotals(usage)
+	if w.usagePerChoice {
+		w.summed += max(given.Completion, 0)
+		given.Completion, w.expected = w.summed, w.expected-1
+	}
+	w.run.Report(given)
+	return true
 }

@@ -35,11 +35,11 @@ type reader struct {
 	expected       int    // choices
 	echo           string // of the prompt, at the start of a whole reply
 
-	backendField  stages.Field  // the names that the backend has used
-	hasIDs        bool          // the client gets token ids
-	ungrammatical bool          // a forced call was not JSON
-	promptText    []byte        // its end, from an annotation, until the first chunk
-	spareUsage    *stages.Usage // that came in some other place than the usual one
+	backendField  stages.Field // the names that the backend has used
+	hasIDs        bool         // the client gets token ids
+	ungrammatical bool         // a forced call was not JSON
+	promptText    []byte       // its end, from an annotation, until the first chunk
+	summed        int          // completion tokens of the choices that have sent a usage of their own
 	choices       []choiceState
 }
 
@@ -48,7 +48,6 @@ type choiceState struct {
 	finished      bool
 	called        bool // a forced call's arguments have begun
 	running       bool // it has had a running total
-	retracted     bool // what it has had as reasoning was not
 	strayLogprobs bool // they have not matched the ids beside them
 }
 

@@ -36,9 +36,7 @@ func (t *translator) Read(dst []byte, e sse.Event) ([]byte, error) {
 			break
 		}
 	}
-	if usage := findUsage(root); usage.IsObject() && !running {
-		t.run.Report(t.readTotals(usage))
-	}
+	t.report(root, running)
 	return dst, err
 }
 
@@ -49,7 +47,7 @@ func (t *translator) ReadWhole(dst, body []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	t.run.Report(t.readTotals(findUsage(root)))
+	t.report(root, false)
 	for choice := range root.Get("choices").Items() {
 		at, d := t.readMessage(root, choice)
 		if dst, err = t.write(dst, root, &at, d); err != nil {
