@@ -65,12 +65,24 @@ def schema(session: Session) -> None:
 
 
 def stop(session: Session) -> None:
-    # " is" is in the thought too, where only the answer_stop stage passes over it.
-    word, answer = (" is", "The answer") if session.steered else (" 4", "The answer is")
-    server_names_it = session.server.program not in ("llamacpp", "ollama")
-    finish = f"stop:{word}" if session.api.name == "messages" and (session.steered or server_names_it) else "end"
+    # " is" is in the thought too, where only the answer_stop stage passes over it. Without the stage,
+    # vLLM holds text back for a stop of several characters, and 0.10.2's parser then cuts at the wrong place.
+    word, answer = (" is", "The answer") if session.steered else ("4", "The answer is ")
+    names_it = session.api.name == "messages" and session.server.program != "ollama"
     request = session.request(session.cue(SUM)) | session.api.stop(word)
-    expect(session, request, replace(SUM, answer=answer).blocks(), finish)
+    expect(session, request, replace(SUM, answer=answer).blocks(), f"stop:{word}" if names_it else "end")
+
+
+def hiding_with_a_long_stop(session: Session) -> None:
+    """The server holds back as much text as the stop is long, which moves the thought's end past the closer's id."""
+    request = session.request(session.cue(SUM)) | session.api.stop("a stop that the model never writes") | HIDE
+    expect(session, request, [Block("answer", SUM.answer)], "end")
+
+
+def limit_above_the_context(session: Session) -> None:
+    """Agents ask for the limits of the models that they were made for."""
+    for limit in session.server.context - 1, session.server.context * 2:
+        expect(session, session.request(session.cue(SUM), limit), SUM.blocks(), "end")
 
 
 def budget(session: Session) -> None:

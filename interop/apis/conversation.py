@@ -55,7 +55,3 @@ class Reply:
 
     def text(self, kind: str) -> str:
         return "".join(block.text for block in self.blocks if block.kind == kind)
-
-    def trimmed(self) -> list[Block]:
-        """Leaves out the padding that a server's own parser keeps around a text."""
-        return [Block(kind, text.strip()) for kind, text in self.blocks]

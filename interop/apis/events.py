@@ -34,9 +34,7 @@ def item_text(item: Json) -> str:
 
 def check_response_events(events: list[Json]) -> None:
     for event in events:
-        # OpenAI sends this code in a failed response, and Codex needs it, but the SDK's list of codes lacks it.
-        text = json.dumps(event).replace('"context_length_exceeded"', '"invalid_prompt"')
-        RESPONSE_EVENT.validate_json(text, strict=True)
+        RESPONSE_EVENT.validate_json(json.dumps(event), strict=True)
     numbers = [event["sequence_number"] for event in events]
     assert numbers == list(range(len(events))), f"the sequence numbers are {numbers}"
     assert events[0]["type"] == "response.created", f"the stream starts with {events[0]}"

@@ -24,8 +24,14 @@ def expect(session: Session, request: Json, blocks: list[Block], finish: str, to
 
 
 def expect_reply(server: Server, reply: Reply, blocks: list[Block], finish: str) -> None:
-    got = reply.trimmed() if server.parser else reply.blocks
+    got = reply.blocks
+    if server.parser or not server.journal:  # a server's parser keeps padding, and a real model may write some
+        got, blocks = trimmed(got), trimmed(blocks)
     assert (got, reply.finish) == (blocks, finish), f"got {reply}, not {blocks} and {finish}"
+
+
+def trimmed(blocks: list[Block]) -> list[Block]:
+    return [Block(kind, text.strip()) for kind, text in blocks]
 
 
 def expect_count(server: Server, request: Json, reply: Reply, tokens: int) -> None:

@@ -31,11 +31,18 @@ class Plan:
 
 
 TEXT = Plan(
-    both=[checks.text, checks.truncation, checks.thinking_off, checks.hiding, checks.stop],
+    both=[
+        checks.text,
+        checks.truncation,
+        checks.thinking_off,
+        checks.hiding,
+        checks.stop,
+        checks.hiding_with_a_long_stop,
+    ],
     messages=[messages_checks.omitted_thinking],
 )
 TOOLS_AND_LIMITS = Plan(
-    both=[checks.tool_loop, checks.hidden_tool_loop, checks.schema],
+    both=[checks.tool_loop, checks.hidden_tool_loop, checks.schema, checks.limit_above_the_context],
     responses=[responses_checks.too_long],
     messages=[checks.budget, messages_checks.count_tokens, messages_checks.too_long],
 )
@@ -61,6 +68,9 @@ def passes(server: Server, upstream: str, plans: list[Plan]) -> bool:
 
 def run(check: Check, session: Session) -> bool:
     label = f"{session.server.name:32} {session.api.name:10} {check.__name__}{', steered' * session.steered}"
+    if fault := session.server.own_faults.get(check.__name__):
+        print(f"skip {label}: {fault}", flush=True)
+        return True
     try:
         check(session)
     except Exception as error:

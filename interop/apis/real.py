@@ -12,6 +12,10 @@ from session import Server
 
 SCRIPTS = Path(__file__).parent.parent / "servers"
 PROGRAMS = ["llamacpp", "ollama", "vllm-0.10", "vllm", "sglang"]
+OWN_FAULTS = {
+    "llamacpp": {"schema": "the server refuses a schema under --reasoning-format none"},
+    "vllm-0.10 opened-parser-tools": {"thinking_off": "the server's parser takes the answer for reasoning"},
+}
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,14 @@ class Setup:
 
 def setups(program: str, journal: Path) -> Iterator[Setup]:
     def smol(name: str, parser: bool) -> Server:
-        return Server(name, program, "smol", parser, journal=None, context=2048, thought_tokens=7)
+        return Server(
+            name, program, "smol", parser, None, context=2048, thought_tokens=7, own_faults=OWN_FAULTS.get(name, {})
+        )
 
     def scripted(profile: str, plans: list[Plan], **environment: str) -> Setup:
-        server = Server(f"{program} {profile}", program, profile, "parser" in profile, journal, 65_536, 6)
+        name, parser = f"{program} {profile}", "parser" in profile
+        faults = OWN_FAULTS.get(name, {})
+        server = Server(name, program, profile, parser, journal, context=65_536, thought_tokens=6, own_faults=faults)
         return Setup(server, plans, [profile], environment | {"THINKWIRE_INTEROP_JOURNAL": str(journal)})
 
     if program == "ollama":

@@ -7,8 +7,6 @@ from expectations import CALLS, REPORT, expect
 from responses_api import Responses
 from session import RESULTS, Session
 
-TOO_LONG = "context_length_exceeded"
-
 
 def custom_and_namespace_tools(session: Session[Responses]) -> None:
     api, note = session.api, 'a "quoted" line\nand größe'
@@ -32,13 +30,10 @@ def custom_and_namespace_tools(session: Session[Responses]) -> None:
 
 def too_long(session: Session[Responses]) -> None:
     request = session.request(session.api.user("so" + " on" * session.server.context))
-    try:
-        got = session.api.whole(request)
-    except openai.BadRequestError as error:
-        assert error.code == TOO_LONG, f"got {error.body}"
-    else:
-        raise AssertionError(f"got {got}")
-
-    *_, error_event, last = session.api.events(request)
-    assert (error_event["type"], error_event["code"]) == ("error", TOO_LONG), f"got {error_event}"
-    assert (last["type"], last["response"]["error"]["code"]) == ("response.failed", TOO_LONG), f"got {last}"
+    for ask in session.api.whole, session.api.events:
+        try:
+            got = ask(request)
+        except openai.BadRequestError as error:
+            assert error.code == "context_length_exceeded", f"got {error.body}"
+        else:
+            raise AssertionError(f"got {got}")

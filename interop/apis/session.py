@@ -1,7 +1,7 @@
 """A client of one API, the proxy that it talks to, and what is known of the server behind that."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -22,6 +22,7 @@ class Server:
     journal: Path | None  # of a scripted engine; a real model has none
     context: int  # in tokens
     thought_tokens: int  # of five words, a full stop and a line break
+    own_faults: dict[str, str] = field(default_factory=dict)  # checks that it fails without the proxy, and why
 
 
 Api = TypeVar("Api", Responses, Messages)

@@ -48,17 +48,25 @@ func record(journal io.Writer, request gjson.Result) {
 	}
 }
 
-// limitContext refuses a long chat request in vLLM's words.
+// limitContext refuses, in vLLM's words, a chat request whose prompt or limit is above the context.
 func limitContext(next http.Handler, context int) http.HandlerFunc {
-	const refusal = `{"error":{"message":"This model's maximum context length is %d tokens. However, your prompt contains %d input tokens, ` +
-		`which exceeds this limit even without any output tokens.","type":"BadRequestError","param":"input_tokens","code":400}}`
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		if words := len(bytes.Fields(body)); words > context && r.URL.Path == "/v1/chat/completions" {
-			proxytest.Reply(http.StatusBadRequest, fmt.Sprintf(refusal, context, words))(w, r)
-			return
-		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		next.ServeHTTP(w, r)
+		words := len(bytes.Fields(body))
+		limit := int(max(gjson.GetBytes(body, "max_tokens").Int(), gjson.GetBytes(body, "max_completion_tokens").Int()))
+		switch isChat := r.URL.Path == "/v1/chat/completions"; {
+		case isChat && words > context:
+			refuse(w, r, "This model's maximum context length is %d tokens. However, your prompt contains %d input tokens.", context, words)
+		case isChat && limit > context:
+			refuse(w, r, "max_tokens=%d cannot be greater than max_model_len=%d. Please request fewer output tokens.", limit, context)
+		default:
+			next.ServeHTTP(w, r)
+		}
 	}
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, format string, args ...any) {
+	body := fmt.Sprintf(`{"error":{"message":%q,"type":"BadRequestError","code":400}}`, fmt.Sprintf(format, args...))
+	proxytest.Reply(http.StatusBadRequest, body)(w, r)
 }
