@@ -260,13 +260,15 @@ func TestBlocksHaveCallsInAnyShapeThatServersSend(t *testing.T) {
 	const first, second = `"index":0,"id":"a",`, `"index":1,"id":"b",`
 	both := []string{`call: f {"x":1}`, `call: g {"y":2}`}
 	for name, test := range map[string]struct{ events, want []string }{
-		"alternating":      {[]string{piece(first, "f", `{"x"`), piece(second, "g", `{"y"`), piece(`"index":0,`, "", `:1}`), piece(`"index":1,`, "", `:2}`)}, both},
-		"one index":        {[]string{piece(first, "f", `{"x":1}`), piece(`"index":0,"id":"b",`, "g", `{"y":2}`)}, both},
-		"no index or id":   {[]string{piece("", "f", `{"x"`), piece("", "", `:1}`), piece("", "g", `{"y":2}`)}, both},
-		"a repeated name":  {[]string{piece(first, "f", ""), piece(first, "f", `{"x"`), piece(first, "f", `:1}`)}, both[:1]},
-		"a name in pieces": {[]string{piece(first, "ge", ""), piece(`"index":0,`, "t", `{}`)}, []string{"call: get {}"}},
-		"no arguments":     {[]string{piece(first, "f", ""), piece(second, "g", `{"y":2}`)}, []string{"call: f {}", both[1]}},
-		"text within":      {[]string{piece(first, "f", `{"x"`), content("Done."), piece(`"index":0,`, "", `:1}`)}, []string{both[0], "answer: Done."}},
+		"alternating":        {[]string{piece(first, "f", `{"x"`), piece(second, "g", `{"y"`), piece(`"index":0,`, "", `:1}`), piece(`"index":1,`, "", `:2}`)}, both},
+		"one index":          {[]string{piece(first, "f", `{"x":1}`), piece(`"index":0,"id":"b",`, "g", `{"y":2}`)}, both},
+		"no index or id":     {[]string{piece("", "f", `{"x"`), piece("", "", `:1}`), piece("", "g", `{"y":2}`)}, both},
+		"a repeated name":    {[]string{piece(first, "f", ""), piece(first, "f", `{"x"`), piece(first, "f", `:1}`)}, both[:1]},
+		"a name in pieces":   {[]string{piece(first, "ge", ""), piece(`"index":0,`, "t", `{}`)}, []string{"call: get {}"}},
+		"no arguments":       {[]string{piece(first, "f", ""), piece(second, "g", `{"y":2}`)}, []string{"call: f {}", both[1]}},
+		"blanks beside them": {[]string{content("\n\n"), piece(first, "f", `{"x":1}`), content("\n"), piece(second, "g", `{"y":2}`), content("\n")}, both},
+		"blanks before text": {[]string{content("\n"), content("Now"), content(" "), piece(first, "f", `{"x":1}`)}, []string{"answer: \nNow ", both[0]}},
+		"text within":        {[]string{piece(first, "f", `{"x"`), content("Done."), piece(`"index":0,`, "", `:1}`)}, []string{both[0], "answer: Done."}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := scriptedChat(t, "upstream: {always_stream: true}", proxytest.Events(append(test.events, delta("", `"finish_reason":"tool_calls"`), "[DONE]")...))
@@ -370,7 +372,14 @@ func TestAnyReplyIsTheSameThroughAllThreeWriters(t *testing.T) {
 				for _, call := range c.Calls {
 					calls = append(calls, call.Name+" "+call.Arguments)
 				}
-				want := fmt.Sprintf("%q %q %q %s %d %d %d %t", c.Reasoning, c.Content, calls, endings[c.Finish],
+				// Whitespace that stands alone beside a call is no block.
+				answer := func(text string) string {
+					if len(c.Calls) > 0 {
+						return strings.Join(strings.Fields(text), "")
+					}
+					return text
+				}
+				want := fmt.Sprintf("%q %q %q %s %d %d %d %t", c.Reasoning, answer(c.Content), calls, endings[c.Finish],
 					c.Usage.Get("prompt_tokens").Int(), c.Usage.Get("completion_tokens").Int(), c.Count, c.Estimated)
 				for _, route := range blocksRoutes {
 					b := p.Blocks(route, proxytest.AskOn(route, text, append(members, blocksTools)...))
@@ -384,7 +393,7 @@ func TestAnyReplyIsTheSameThroughAllThreeWriters(t *testing.T) {
 							calls = append(calls, text)
 						}
 					}
-					got := fmt.Sprintf("%q %q %q %s %d %d %d %t", said["reasoning"], said["answer"], calls, endings[b.Final.Get("[status,stop_reason,delta.stop_reason].0").Str],
+					got := fmt.Sprintf("%q %q %q %s %d %d %d %t", said["reasoning"], answer(said["answer"]), calls, endings[b.Final.Get("[status,stop_reason,delta.stop_reason].0").Str],
 						b.Final.Get("usage.input_tokens").Int(), b.Final.Get("usage.output_tokens").Int(), b.Count, b.Estimated)
 					if got != want {
 						t.Fatalf("%s %s gives %s, and chat %s\n%s\n%s", dialect, route, got, want, b.Body, c.Body)

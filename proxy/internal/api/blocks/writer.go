@@ -34,6 +34,7 @@ type Writer struct {
 	ending       Ending
 	head         int            // the first of its blocks that has not been closed
 	calls        map[int]*Block // of the current choice, by index
+	blank        []byte         // whitespace that is no block unless text follows
 	logprobs     []byte         // that wait for an answer
 	kept         int            // bytes
 	begun, ended bool
@@ -78,7 +79,10 @@ func (w *Writer) addSpan(choice int, spans []stages.Span) error {
 		w.addText(Reasoning, s.Text).choice = choice
 	case s.Kind == stages.Reasoning && w.needs.Outline && len(bytes.TrimSpace(s.Text)) > 0:
 		w.addText(Reasoning, nil)
-	case !s.Hidden:
+	case s.Hidden:
+	case w.last(Answer) == nil && len(bytes.TrimSpace(s.Text)) == 0:
+		w.blank, w.kept = append(w.blank, s.Text...), w.kept+len(s.Text)
+	default:
 		w.addText(Answer, s.Text)
 	}
 	return nil
@@ -115,6 +119,7 @@ func (w *Writer) last(kind Kind) *Block {
 }
 
 func (w *Writer) addText(kind Kind, text []byte) *Block {
+	w.addBlank()
 	b, origin := w.last(kind), w.Origin
 	if origin != nil && origin.Kind != kind {
 		origin = nil
@@ -124,6 +129,15 @@ func (w *Writer) addText(kind Kind, text []byte) *Block {
 	}
 	b.Text, w.kept = append(b.Text, text...), w.kept+len(text)
 	return b
+}
+
+// addBlank makes text of whitespace that does not stand beside a call. Servers leave
+// that in a stream, and it would change the next prompt if a client sent it back.
+func (w *Writer) addBlank() {
+	if blank := w.blank; blank != nil {
+		w.blank, w.kept = nil, w.kept-len(blank)
+		w.addText(Answer, blank)
+	}
 }
 
 func (w *Writer) addLogprobs(tokens []stages.Token) {
@@ -146,7 +160,7 @@ func (w *Writer) addCall(piece reply.CallPiece) error {
 		b = nil // and some give all calls one index
 	}
 	if b == nil {
-		b = w.add(&Block{Kind: Call})
+		b, w.blank = w.add(&Block{Kind: Call}), nil
 	}
 	if w.calls == nil {
 		w.calls = map[int]*Block{}
@@ -249,6 +263,9 @@ func (b *Block) isComplete(followed bool) bool {
 // End implements [api.Writer].
 func (w *Writer) End(dst []byte, _ sse.Event) []byte {
 	e := &w.ending
+	if w.last(Call) == nil {
+		w.addBlank()
+	}
 	for i, b := range e.Blocks {
 		b.identify()
 		b.Cut = e.Finish == stages.Length && (i == len(e.Blocks)-1 || b.Kind == Call && len(b.Text) > 0 && !json.Valid(b.Text))
