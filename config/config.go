@@ -121,6 +121,11 @@ func pick(steps stages.Pipeline, calledFor []string) stages.Pipeline {
 	return slices.DeleteFunc(slices.Clone(steps), func(s stages.Step) bool { return s.Standby && !slices.Contains(calledFor, s.Name) })
 }
 
+// HidesByDefault reports whether the reasoning of any model is hidden unless a client asks for it.
+func (c *Config) HidesByDefault() bool {
+	return c.Pipeline.HidesByDefault() || slices.ContainsFunc(c.Models, func(m Model) bool { return m.Pipeline.HidesByDefault() })
+}
+
 // Guards reports whether the reasoning of any model must stay hidden.
 func (c *Config) Guards() bool {
 	for _, model := range c.Models {

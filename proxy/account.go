@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,6 +54,9 @@ func (x *exchange) newRecord(call *relay.Call, result *reply.Result) *usagelog.R
 	}
 	if call.Trace.Withheld {
 		r.Actions = append(r.Actions, "withheld")
+	}
+	for _, stage := range slices.Compact(slices.Sorted(slices.Values(call.Trace.StoodAside))) {
+		r.Actions = append(r.Actions, "skipped_"+stage)
 	}
 	if u.Counted {
 		r.Source = orNull(call.Trace.Source)

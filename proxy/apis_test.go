@@ -260,15 +260,17 @@ func TestBlocksHaveCallsInAnyShapeThatServersSend(t *testing.T) {
 	const first, second = `"index":0,"id":"a",`, `"index":1,"id":"b",`
 	both := []string{`call: f {"x":1}`, `call: g {"y":2}`}
 	for name, test := range map[string]struct{ events, want []string }{
-		"alternating":        {[]string{piece(first, "f", `{"x"`), piece(second, "g", `{"y"`), piece(`"index":0,`, "", `:1}`), piece(`"index":1,`, "", `:2}`)}, both},
-		"one index":          {[]string{piece(first, "f", `{"x":1}`), piece(`"index":0,"id":"b",`, "g", `{"y":2}`)}, both},
-		"no index or id":     {[]string{piece("", "f", `{"x"`), piece("", "", `:1}`), piece("", "g", `{"y":2}`)}, both},
-		"a repeated name":    {[]string{piece(first, "f", ""), piece(first, "f", `{"x"`), piece(first, "f", `:1}`)}, both[:1]},
-		"a name in pieces":   {[]string{piece(first, "ge", ""), piece(`"index":0,`, "t", `{}`)}, []string{"call: get {}"}},
-		"no arguments":       {[]string{piece(first, "f", ""), piece(second, "g", `{"y":2}`)}, []string{"call: f {}", both[1]}},
-		"blanks beside them": {[]string{content("\n\n"), piece(first, "f", `{"x":1}`), content("\n"), piece(second, "g", `{"y":2}`), content("\n")}, both},
-		"blanks before text": {[]string{content("\n"), content("Now"), content(" "), piece(first, "f", `{"x":1}`)}, []string{"answer: \nNow ", both[0]}},
-		"text within":        {[]string{piece(first, "f", `{"x"`), content("Done."), piece(`"index":0,`, "", `:1}`)}, []string{both[0], "answer: Done."}},
+		"alternating":             {[]string{piece(first, "f", `{"x"`), piece(second, "g", `{"y"`), piece(`"index":0,`, "", `:1}`), piece(`"index":1,`, "", `:2}`)}, both},
+		"one index":               {[]string{piece(first, "f", `{"x":1}`), piece(`"index":0,"id":"b",`, "g", `{"y":2}`)}, both},
+		"one index, no arguments": {[]string{piece(first, "f", ""), piece(`"index":0,"id":"b",`, "g", `{"y":2}`)}, []string{"call: f {}", both[1]}},
+		"one index, no id":        {[]string{piece(`"index":0,`, "f", `{"x":1}`), piece(`"index":0,`, "f", `{"x":1}`)}, []string{both[0], both[0]}},
+		"no index or id":          {[]string{piece("", "f", `{"x"`), piece("", "", `:1}`), piece("", "g", `{"y":2}`)}, both},
+		"a repeated name":         {[]string{piece(first, "f", ""), piece(first, "f", `{"x"`), piece(first, "f", `:1}`)}, both[:1]},
+		"a name in pieces":        {[]string{piece(first, "ge", ""), piece(`"index":0,`, "t", `{}`)}, []string{"call: get {}"}},
+		"no arguments":            {[]string{piece(first, "f", ""), piece(second, "g", `{"y":2}`)}, []string{"call: f {}", both[1]}},
+		"blanks beside them":      {[]string{content("\n\n"), piece(first, "f", `{"x":1}`), content("\n"), piece(second, "g", `{"y":2}`), content("\n")}, both},
+		"blanks before text":      {[]string{content("\n"), content("Now"), content(" "), piece(first, "f", `{"x":1}`)}, []string{"answer: \nNow ", both[0]}},
+		"text within":             {[]string{piece(first, "f", `{"x"`), content("Done."), piece(`"index":0,`, "", `:1}`)}, []string{both[0], "answer: Done."}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := scriptedChat(t, "upstream: {always_stream: true}", proxytest.Events(append(test.events, delta("", `"finish_reason":"tool_calls"`), "[DONE]")...))
@@ -402,4 +404,20 @@ func TestAnyReplyIsTheSameThroughAllThreeWriters(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestBlocksWithoutAFinishReasonAreNotCalledCompleteInMidCall(t *testing.T) {
+	t.Parallel()
+	forBothAPIs(t, func(t *testing.T, route string) {
+		for event, want := range map[string]string{
+			content("4"): "stop",
+			delta(`"tool_calls":[{"index":0,"function":{"name":"f","arguments":"{"}}]`): "length",
+			delta(""): "",
+		} {
+			got := scriptedChat(t, "", proxytest.Events(event, "[DONE]")).Blocks(route, proxytest.AskOn(route, "", blocksStreamed))
+			if ending := endings[got.Final.Get("[status,delta.stop_reason].0").Str]; ending != want || got.Error.Exists() != (want == "") {
+				t.Errorf("want the ending %q in\n%s", want, got.Body)
+			}
+		}
+	})
 }

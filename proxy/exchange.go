@@ -82,7 +82,7 @@ func (x *exchange) respond() *body {
 	}
 	x.admitted = true
 	switch {
-	case x.guards && !isAllowed(x.ctx, x.route):
+	case x.guards && !isAllowed(x.ctx, x.route), x.route == nil && listsItems(x.ctx) && x.config.HidesByDefault():
 		return x.fail(outcomeRefused, api.Failf(fasthttp.StatusForbidden, "this route is not served, because this server keeps reasoning hidden"))
 	case x.route == nil:
 		return x.passThrough()

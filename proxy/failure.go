@@ -37,10 +37,7 @@ func refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
 	ctx.SetBody(api.ChatError(f))
 }
 
-func isTooSmall(err error) bool {
-	var small *fasthttp.ErrSmallBuffer
-	return errors.As(err, &small)
-}
+func isTooSmall(err error) bool { return errors.As(err, new(*fasthttp.ErrSmallBuffer)) }
 
 // record notes how the exchange went wrong. The first cause stands.
 func (x *exchange) record(outcome string, cause error) {

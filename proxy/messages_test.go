@@ -14,8 +14,8 @@ import (
 
 func TestMessagesOmittedThinkingKeepsAnEmptyBlock(t *testing.T) {
 	t.Parallel()
-	for _, parser := range []bool{false, true} {
-		p := serve(t, &engine{Opened: true, Parser: parser}, "")
+	for settings, parser := range map[string]bool{"": true, "stages: {reasoning_split: , token_count: , usage_injection: }": false} {
+		p := serve(t, &engine{Opened: true, Parser: parser}, settings)
 		for _, form := range blocksForms {
 			got := p.Blocks(proxytest.Messages, ask("sec|ret|</think>|Four", form, `"thinking":{"type":"adaptive","display":"omitted"}`))
 			wantBlocks(t, got, "reasoning: ", "answer: Four")
@@ -75,7 +75,8 @@ func TestMessagesBudgetGoesToAServerThatKeepsOne(t *testing.T) {
 	}
 	// Where nobody can keep it, the operator hears of it, or has such requests refused.
 	p := serve(t, &engine{Dialect: "ollama", Opened: true}, "")
-	if wantBlocks(t, p.Blocks(proxytest.Messages, ask("Hm|</think>|Four", request)), "reasoning: Hm", "answer: Four"); !strings.Contains(p.Logs(), "thinking_budget") {
+	if wantBlocks(t, p.Blocks(proxytest.Messages, ask("Hm|</think>|Four", request)), "reasoning: Hm", "answer: Four"); !strings.Contains(p.Logs(), "thinking_budget") ||
+		p.UsageLines(1)[0].Get("actions").Raw != `["skipped_thinking_budget"]` {
 		t.Errorf("the log has\n%s", p.Logs())
 	}
 	p = serve(t, &engine{Dialect: "ollama", Opened: true}, "stages: {reasoning_split: , thinking_budget: }")
@@ -177,5 +178,23 @@ func TestAnEffortThatIsRefusedGivesWayToTheNearest(t *testing.T) {
 	}
 	if sent := e.Requests(chatRoute); len(sent) != 3 || sent[2].Body.Get("reasoning_effort").Str != "high" {
 		t.Errorf("the backend got %d requests, the last %s", len(sent), e.LastChat().Raw)
+	}
+}
+
+func TestWhatAClientAskedForIsGivenUpLast(t *testing.T) {
+	t.Parallel()
+	e := &engine{Dialect: "openai", Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
+		switch body, _ := io.ReadAll(r.Body); {
+		case gjson.GetBytes(body, "stream_options").Exists():
+			proxytest.Reply(http.StatusBadRequest, `{"error":"no"}`)(w, r)
+		case gjson.GetBytes(body, "max_tokens").Exists():
+			proxytest.Reply(http.StatusBadRequest, `{"error":"Use 'max_completion_tokens' instead."}`)(w, r)
+		default:
+			proxytest.Events(content("4", stop), "[DONE]")(w, r)
+		}
+	})}
+	wantBlocks(t, serve(t, e, "").Blocks(proxytest.Messages, ask("", blocksStreamed, `"max_tokens":9,"thinking":{"type":"disabled"}`)), "answer: 4")
+	if sent := e.LastChat().Get("[reasoning_effort,max_completion_tokens]").Raw; sent != `["none",9]` {
+		t.Errorf("the backend got %s", e.LastChat().Raw)
 	}
 }

@@ -128,6 +128,7 @@ func TestResponsesReadWhatOnlyTheFinalResponseHas(t *testing.T) {
 		"reasoning taken for answer":   {thinks, []string{responseMessage("msg_2", "<think>hm")}, []string{"reasoning: hm"}},
 		"the text of an empty message": {responseMessageAdded, []string{four}, []string{"answer: Four"}},
 		"a second message":             {responseDelta("a"), []string{responseMessage("msg_1", "a"), call, four}, []string{"answer: a", "call: f {}", "answer: Four"}},
+		"a call that was not streamed": {calls, []string{strings.Replace(call, `"f"`, `"g"`, 1), call}, []string{"call: f {}", "call: g {}"}},
 		"the end of a call":            {calls, []string{call}, []string{"call: f {}"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -391,4 +392,28 @@ func TestResponsesLastEventMayPassTheLimitForEvents(t *testing.T) {
 	p := serve(t, new(engine).WithAPIs(), ownRoute+"limits: {event: 2KiB}")
 	got := p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, strings.Repeat("0123456789|", 500), blocksStreamed))
 	wantBlocks(t, got, "answer: "+strings.Repeat("0123456789", 500))
+}
+
+func TestResponsesPartsOfOtherTypesAreNoAnswer(t *testing.T) {
+	t.Parallel()
+	response := responseOf(9, `{"id":"m","type":"message","content":[{"type":"thinking","text":"secret"},{"type":"output_text","text":"4"},{"type":"output_image","url":"secret"}]}`)
+	p := scriptedNative(t, "", proxytest.Reply(http.StatusOK, response))
+	for wish, want := range map[string]string{hide: `[["output_text"]]`, `"seed":1`: `[["reasoning_text"],["output_text","output_image"]]`} {
+		got := p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "", wish))
+		if types := got.Final.Get("output.#.content.#.type").Raw; types != want {
+			t.Errorf("got %s, want %s", types, want)
+		}
+	}
+}
+
+func TestResponsesCallsAreCompletedAndChecked(t *testing.T) {
+	t.Parallel()
+	call := func(arguments string) string {
+		return `{"id":"fc","type":"function_call","name":"f","call_id":"c","arguments":` + quote(arguments) + "}"
+	}
+	for arguments, want := range map[string][]string{`{"a":1}`: {`call: f {"a":1}`}, "secret": nil} {
+		p := scriptedNative(t, "", proxytest.NamedEvents(responseCreated, `{"type":"response.output_item.added","item":`+call("")+"}",
+			`{"type":"response.function_call_arguments.delta","delta":`+quote(arguments[:3])+"}", responseCompleted(responseOf(9, call(arguments)))))
+		wantBlocks(t, p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "", blocksStreamed, hide, blocksTools, `"tool_choice":"required"`)), want...)
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"thinkwire/proxytest"
 )
 
+const hiddenByDefault = "stages: {reasoning_split: , token_count: , usage_injection: , include_reasoning: {default: false}}"
+
 func TestResponsesGoToTheBackendsOwnRouteOnlyWhereItMustHoldOrDoSomething(t *testing.T) {
 	t.Parallel()
 	const (
@@ -65,7 +67,6 @@ func TestResponsesGoOverChatIfAnUntriedBackendLacksTheRoute(t *testing.T) {
 
 func TestAFetchedResponseIsTreatedAsItWasAtFirst(t *testing.T) {
 	t.Parallel()
-	const hiddenByDefault = "stages: {reasoning_split: , token_count: , usage_injection: , include_reasoning: {default: false}}"
 	shown := []string{"reasoning: secret", "answer: Four"}
 	for _, test := range []struct {
 		settings, member string
@@ -130,5 +131,31 @@ func TestOtherRoutesWithChatRepliesAreHidden(t *testing.T) {
 	const completion = `{"model":"m", "prompt":"messages"}`
 	if got := p.Do(http.MethodPost, "/invocations", completion); got.Body != reply || e.Requests("/invocations")[1].Body.Raw != completion {
 		t.Errorf("a completion did not pass through: %s", got.Body)
+	}
+}
+
+func TestAFetchKnowsThatAThoughtWasNeverClosed(t *testing.T) {
+	t.Parallel()
+	for settings, member := range map[string]string{"": hide, hiddenByDefault: `"seed":1`} {
+		e := (&engine{Opened: true, Stores: true}).WithAPIs()
+		p := serve(t, e, settings)
+		id := p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "secret", member)).Final.Get("id").Str
+		for _, replica := range []*proxytest.Proxy{p, proxytest.Start(t, e.URL, settings)} {
+			if got := replica.Do(http.MethodGet, proxytest.Responses+"/"+id, ""); got.Status != http.StatusOK || strings.Contains(got.Body, "secret") {
+				t.Errorf("got %d %s", got.Status, got.Body)
+			}
+		}
+	}
+}
+
+func TestStoredTurnsAreNotListedWhereReasoningIsHiddenByDefault(t *testing.T) {
+	t.Parallel()
+	for settings, want := range map[string]int{"": http.StatusNotFound, hiddenByDefault: http.StatusForbidden} {
+		p := serve(t, new(engine), settings)
+		for _, target := range []string{"/v1/conversations/c/items", "/v1/responses/r/input_items"} {
+			if got := p.Do(http.MethodGet, target, ""); got.Status != want {
+				t.Errorf("%s: got %d, want %d", target, got.Status, want)
+			}
+		}
 	}
 }

@@ -40,6 +40,7 @@ var (
 	}
 
 	storedPath = regexp.MustCompile(`^(?:/v1)?/responses/[^/]+(/cancel)?$`)
+	itemsPath  = regexp.MustCompile(`^(/v1)?/(responses/[^/]+/input_items|conversations/[^/]+/items)`)
 )
 
 func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
@@ -62,6 +63,9 @@ func routeFor(ctx *fasthttp.RequestCtx) *route {
 	}
 	return nil
 }
+
+// listsItems reports whether a request is for stored turns, of which nothing says where their reasoning ends.
+func listsItems(ctx *fasthttp.RequestCtx) bool { return ctx.IsGet() && itemsPath.Match(ctx.Path()) }
 
 // isAllowed reports whether a request may be served while reasoning must stay
 // hidden. It goes by the path as it was written, since a server might resolve

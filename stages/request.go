@@ -85,7 +85,8 @@ type Trace struct {
 	Format     string // its name
 	FormatFrom string // such as [format.FromTemplate]
 	Start      Start
-	SplitBy    string // "proxy" or "backend"; empty if no reasoning was found
-	Source     string // of the reasoning count
-	Withheld   bool   // text was kept from the client because nothing showed whether it was reasoning
+	SplitBy    string   // "proxy" or "backend"; empty if no reasoning was found
+	Source     string   // of the reasoning count
+	Withheld   bool     // text was kept from the client because nothing showed whether it was reasoning
+	StoodAside []string // the stages on standby that could not act
 }

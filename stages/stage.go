@@ -66,8 +66,13 @@ type Step struct {
 	Name  string
 	Stage Stage
 	// Standby is set if the config does not name the stage. Where it would refuse a
-	// request, it stands aside.
+	// request, it stands aside, unless it is a [Guard].
 	Standby bool
+}
+
+func (s Step) isGuard() bool {
+	_, ok := s.Stage.(Guard)
+	return ok
 }
 
 // A Pipeline is the stages that a request goes through, in order.
@@ -98,18 +103,24 @@ func (p Pipeline) Guards() bool {
 	})
 }
 
+// HidesByDefault reports whether a stage hides reasoning from a request that does not ask for it.
+func (p Pipeline) HidesByDefault() bool {
+	return slices.ContainsFunc(p, func(step Step) bool {
+		guard, ok := step.Stage.(interface{ HidesByDefault() bool })
+		return ok && guard.HidesByDefault()
+	})
+}
+
 // Prepare runs each stage's Prepare.
 func (p Pipeline) Prepare(r *Request) error {
 	r.expected = 0
-	r.guarded = slices.ContainsFunc(p, func(step Step) bool {
-		_, ok := step.Stage.(Guard)
-		return ok
-	})
+	r.guarded = slices.ContainsFunc(p, Step.isGuard)
 	for _, step := range p {
 		send, expected := r.Send, r.expected
 		switch err := step.Stage.Prepare(r); {
 		case err == nil:
-		case step.Standby:
+		case step.Standby && !step.isGuard():
+			r.Trace.StoodAside = append(r.Trace.StoodAside, step.Name)
 			r.Send, r.expected = send, expected
 			r.Backend.Notice(step.Name + ": some requests ask for what this stage does, and are left to the backend as it cannot act on them; " +
 				"name it under stages to have them refused with the reason")

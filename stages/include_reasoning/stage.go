@@ -9,9 +9,10 @@ import (
 
 // Spec describes the stage.
 var Spec = stages.Spec{
-	Name: "include_reasoning",
-	Core: true,
-	New:  func() stages.Stage { return &stage{Default: true} },
+	Name:    "include_reasoning",
+	Core:    true,
+	Standby: true,
+	New:     func() stages.Stage { return &stage{Default: true} },
 }
 
 type stage struct {
@@ -28,6 +29,9 @@ func (s *stage) Init(earlier stages.Pipeline) error {
 
 // Guards implements [stages.Guard].
 func (s *stage) Guards() bool { return s.Enforce && !s.Default }
+
+// HidesByDefault reports whether a request that says nothing has its reasoning hidden.
+func (s *stage) HidesByDefault() bool { return !s.Default }
 
 func (s *stage) Prepare(r *stages.Request) error {
 	switch {

@@ -37,8 +37,8 @@ type Server interface {
 	KeepsLateSystem() bool
 	StoresResponses() (stores, known bool)
 	HostsHarmonyTools() bool
-	RecallHiding(responseID string) stages.Hiding
-	RememberHiding(responseID string, wish stages.Hiding)
+	RecallNote(responseID string) string
+	RememberNote(responseID, note string)
 }
 
 // Options are the settings for one request.
@@ -77,6 +77,16 @@ type Request struct {
 	// requests to which a backend should take the same additions.
 	Members []string
 	Shape   uint64
+}
+
+// CallForStages names the stages that keep what the other APIs, unlike chat, promise a request.
+func (r *Request) CallForStages() {
+	if r.Asked.Budget.Kind != stages.Unlimited {
+		r.CallsFor = append(r.CallsFor, "thinking_budget")
+	}
+	if r.Asked.Hiding.Hides() {
+		r.CallsFor = append(r.CallsFor, "include_reasoning")
+	}
 }
 
 // A Codec writes one request for the backend, and pairs a reader with a writer for its reply.

@@ -124,7 +124,7 @@ func (p *Pipe) end(dst []byte, last sse.Event) ([]byte, error) {
 		return dst, nil
 	case !p.policy.PassesUnread() && p.run.MayHaveLostCloser():
 		return dst, ErrUnreadable // what was hidden may have been the answer
-	case p.whole && p.run.IsEmpty():
+	case (p.whole || p.translates) && p.run.IsEmpty():
 		return dst, ErrUnfinished
 	}
 	dst, err := p.flush(dst)

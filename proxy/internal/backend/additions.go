@@ -18,13 +18,16 @@ const (
 	AddedSpecial  Addition = "skip_special_tokens"
 	AddedUnspaced Addition = "spaces_between_special_tokens"
 	AddedTag      Addition = "structural_tag"
-
-	// A translation chooses these, and has a plainer way for each.
-	AddedLateSystem Addition = "system"
-	AddedSwitch     Addition = "chat_template_kwargs"
-	AddedEffort     Addition = "reasoning_effort"
-	AddedRareEffort Addition = "rare.reasoning_effort" // other than low, medium and high
 )
+
+// Chosen names the way in which a translation says something of the client's, where it
+// has a plainer way too. word is what the backend's refusal would name.
+func Chosen(word string) Addition { return Addition(chosen + word) }
+
+const chosen = "translated."
+
+// IsChosen reports whether a is a translation's, and so is given up last.
+func (a Addition) IsChosen() bool { return strings.HasPrefix(string(a), chosen) }
 
 // refusalsStand is how long a refusal is remembered while nothing suggests that
 // the backend has changed.
@@ -52,7 +55,7 @@ func Blamed(added []Addition, message []byte) []Addition {
 	}
 	return slices.DeleteFunc(slices.Clone(added), func(a Addition) bool {
 		holder, _, nested := strings.Cut(string(a), ".")
-		return !nested || !bytes.Contains(message, []byte(holder))
+		return !nested || a.IsChosen() || !bytes.Contains(message, []byte(holder))
 	})
 }
 
@@ -63,14 +66,14 @@ func (s *Session) Withdraw(additions []Addition) {
 	s.narrowed = &narrowed
 }
 
-// WithdrawAll leaves the session nothing to add.
+// WithdrawAll leaves the session nothing of the proxy's own to add.
 func (s *Session) WithdrawAll() { s.Withdraw([]Addition{everyAddition}) }
 
 const everyAddition Addition = "*"
 
 // Takes reports whether an addition may be tried.
 func (d *Dialect) Takes(a Addition) bool {
-	return a != "" && !slices.Contains(d.withdrawn, a) && !slices.Contains(d.withdrawn, everyAddition)
+	return a != "" && !slices.Contains(d.withdrawn, a) && (a.IsChosen() || !slices.Contains(d.withdrawn, everyAddition))
 }
 
 // RecallRefusals withdraws what the backend has refused in requests of that shape.

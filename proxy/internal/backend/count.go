@@ -25,8 +25,7 @@ func (s *Session) CountPrompt(request []byte, post func(path string, body []byte
 	}
 	prompt, err := ask(d.render, request)
 	if prompt.Type == gjson.String {
-		body, _ := sjson.SetBytes([]byte(`{"add_special":true}`), "model", s.name) // fails only on a bad path
-		body, _ = sjson.SetBytes(body, d.tokenize.input, prompt.Str)
+		body, _ := sjson.SetBytes([]byte(withModel(`{"add_special":true}`, s.name)), d.tokenize.input, prompt.Str) // fails only on a bad path
 		prompt, err = ask(d.tokenize, body)
 	}
 	return int(prompt.Get("#").Int()), err

@@ -119,13 +119,9 @@ func (s *Server) ask(ctx context.Context, r route, model string, input any) (gjs
 	if r.path == "" {
 		return gjson.Result{}, errNoRoute
 	}
-	target, body := r.path, r.body
-	switch {
-	case model == "":
-	case r.byQuery:
-		target += "?model=" + url.QueryEscape(model)
-	default:
-		body, _ = sjson.Set(body, "model", model) // fails only on a bad path
+	target, body := r.path, withModel(r.body, model)
+	if r.byQuery && model != "" {
+		target, body = target+"?model="+url.QueryEscape(model), r.body
 	}
 	if r.input != "" {
 		body, _ = sjson.Set(body, r.input, input)
@@ -142,6 +138,13 @@ func (s *Server) ask(ctx context.Context, r route, model string, input any) (gjs
 		err = errUnreadable
 	}
 	return reply, s.count(r.path, err)
+}
+
+func withModel(request, model string) string {
+	if model != "" {
+		request, _ = sjson.Set(request, "model", model) // fails only on a bad path
+	}
+	return request
 }
 
 // count records err, if it is a failure of the look-up at path, and returns it.

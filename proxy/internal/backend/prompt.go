@@ -21,6 +21,8 @@ type Prompt struct {
 	Template  string // the request's own chat template
 	// Altered is set if something was left out that could change the prompt's end.
 	Altered bool
+	// Opened is set if the reply is a stored one, whose prompt was known to open a block.
+	Opened bool
 	// Unfamiliar is set if the request has a member that the proxy does not know,
 	// which a server might take for a switch.
 	Unfamiliar bool

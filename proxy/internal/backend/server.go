@@ -13,7 +13,6 @@ import (
 
 	"thinkwire/config"
 	"thinkwire/proxy/internal/upstream"
-	"thinkwire/stages"
 )
 
 const (
@@ -49,7 +48,7 @@ type Server struct {
 	announced string
 	notices   map[string]bool
 	refusals  map[refusalKey]refusal
-	wishes    map[uint64]stages.Hiding // by the hash of a stored response's id
+	notes     map[uint64]string // by the hash of a stored response's id
 	losses    int64
 	lastSeen  time.Time
 	doubted   time.Time

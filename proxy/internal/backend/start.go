@@ -11,6 +11,9 @@ import (
 
 // Start implements [stages.Backend].
 func (s *Session) Start(f *format.Format, promptTail []int32) stages.Start {
+	if s.prompt.Opened {
+		return stages.Start{Inside: true, From: stages.StartFromEarlierReply, Evidence: stages.Confirmed}
+	}
 	if open, marked := f.LeavesOpen(s.prompt.Continued); marked {
 		start := stages.Start{Inside: open, From: stages.StartFromMessage}
 		if d := s.Dialect(); d.Prefill.Field != "" || d.PrefillWithoutFlag { // another server may begin a new turn

@@ -7,15 +7,13 @@ import (
 
 	"github.com/tidwall/sjson"
 	"github.com/valyala/fasthttp"
-
-	"thinkwire/stages"
 )
 
 const (
 	responsesPath = "/v1/responses"
 	// retrialEvery catches a restart that turned the store on or off and left no other sign.
 	retrialEvery = 10 * time.Minute
-	maxWishes    = 1 << 16
+	maxNotes     = 1 << 16
 )
 
 // StoresResponses reports whether the backend keeps a response for the next to build on.
@@ -42,9 +40,7 @@ func (s *Server) tryStore(d *Dialect, model string) (bool, error) {
 	if d.IsGateway() {
 		request = `{"input":"Hi","max_output_tokens":16}` // the least that OpenAI takes
 	}
-	if model != "" {
-		request, _ = sjson.Set(request, "model", model) // fails only on a bad path
-	}
+	request = withModel(request, model)
 	first, err := s.call(s.ctx, responsesPath, request)
 	if err != nil || first.Get("store").Raw == "false" {
 		return false, s.unlessRefused(err)
@@ -57,25 +53,27 @@ func (s *Server) tryStore(d *Dialect, model string) (bool, error) {
 
 // unlessRefused returns nil for an error by which a server shows that it lacks what was tried.
 func (s *Server) unlessRefused(err error) error {
-	status, _ := errors.AsType[statusError](err)
-	if status != fasthttp.StatusUnauthorized && status != fasthttp.StatusForbidden && isFinal(err) || status == fasthttp.StatusInternalServerError {
+	switch status, _ := errors.AsType[statusError](err); {
+	case status == fasthttp.StatusInternalServerError:
+		err = errUnreadable // so that not every request tries again
+	case status != fasthttp.StatusUnauthorized && status != fasthttp.StatusForbidden && isFinal(err):
 		return nil
 	}
 	return s.count(responsesPath, err)
 }
 
-var wishSeed = maphash.MakeSeed()
+var noteSeed = maphash.MakeSeed()
 
-// RememberHiding notes whether the client who asked for a stored response wished to see its reasoning.
-func (s *Session) RememberHiding(responseID string, wish stages.Hiding) {
+// RememberNote keeps a few words about a stored response.
+func (s *Session) RememberNote(responseID, note string) {
 	s.server.mu.Lock()
 	defer s.server.mu.Unlock()
-	s.server.wishes = insert(s.server.wishes, maxWishes, maphash.String(wishSeed, responseID), wish)
+	s.server.notes = insert(s.server.notes, maxNotes, maphash.String(noteSeed, responseID), note)
 }
 
-// RecallHiding returns that wish, if it is still remembered.
-func (s *Session) RecallHiding(responseID string) stages.Hiding {
+// RecallNote returns those, if they are still remembered.
+func (s *Session) RecallNote(responseID string) string {
 	s.server.mu.Lock()
 	defer s.server.mu.Unlock()
-	return s.server.wishes[maphash.String(wishSeed, responseID)]
+	return s.server.notes[maphash.String(noteSeed, responseID)]
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/sse"
@@ -45,10 +44,7 @@ func (s *Server) try(kind trialKind, model string) (finding, error) {
 }
 
 func (s *Server) generate(request string, kind trialKind, model string) (finding, error) {
-	if model != "" {
-		request, _ = sjson.Set(request, "model", model) // fails only on a bad path
-	}
-	stream, err := s.fetch(s.ctx, chatPath, request)
+	stream, err := s.fetch(s.ctx, chatPath, withModel(request, model))
 	if err != nil {
 		return finding{}, err
 	}

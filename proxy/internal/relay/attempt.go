@@ -45,7 +45,7 @@ func (c *Call) attempt(body api.Body) (_ Response, accepted bool) {
 		added, status := c.request.Codec.Additions(), c.status()
 		blamed := backend.Blamed(added, problem)
 		switch isPrompt := time.Since(began) <= refusalTime; {
-		case c.request.MayGoOverChat && lacksRoute(status):
+		case c.request.MayGoOverChat && (lacksRoute(status) || status == http.StatusInternalServerError && isPrompt):
 			c.options.OverChat, withdrawn = true, nil
 		case redact.QuotesMarker(problem, c.request.Format):
 			return c.relayError(problem), false
@@ -57,8 +57,10 @@ func (c *Call) attempt(body api.Body) (_ Response, accepted bool) {
 			c.session.Withdraw(blamed)
 			withdrawn, refused = append(withdrawn, blamed...), nil
 		case isPrompt:
+			suspects := likeliest(added)
 			c.session.WithdrawAll()
-			withdrawn, refused = append(withdrawn, likeliest(added)...), new(c.errorResponse(problem))
+			c.session.Withdraw(suspects)
+			withdrawn, refused = append(withdrawn, suspects...), new(c.errorResponse(problem))
 		default:
 			return c.relayError(problem), false
 		}
@@ -85,10 +87,14 @@ var limitTooHigh = regexp.MustCompile(`(?i)max_\w*tokens\W.{0,40}(too large|cann
 // likeliest returns the additions to do without from now on, when the backend has not
 // said which it minds. Nearly every server takes the ask for usage, so that gets another trial.
 func likeliest(added []backend.Addition) []backend.Addition {
-	if len(added) == 1 {
+	own := slices.DeleteFunc(slices.Clone(added), backend.Addition.IsChosen)
+	switch len(own) {
+	case 0:
 		return added
+	case 1:
+		return own
 	}
-	return slices.DeleteFunc(slices.Clone(added), func(a backend.Addition) bool { return a == backend.AddedUsage })
+	return slices.DeleteFunc(own, func(a backend.Addition) bool { return a == backend.AddedUsage })
 }
 
 func isInvalid(status int) bool {

@@ -39,10 +39,7 @@ func (c *Call) CountTokens(raw []byte) (_ Response, counted bool) {
 
 	var answer []byte
 	tokens, err := c.session.CountPrompt(request, func(path string, body []byte) (_ []byte, err error) {
-		if err = c.send(Outgoing{Path: path, Body: body}); err == nil {
-			answer, err = c.readWhole()
-		}
-		if err == nil && c.status() != http.StatusOK {
+		if answer, err = c.get(Outgoing{Path: path, Body: body}); err == nil && c.status() != http.StatusOK {
 			err = errRefused
 		}
 		return answer, err

@@ -11,11 +11,7 @@ import (
 func (c *Call) Fetch(streamed bool, skip int) Response {
 	c.session, c.options.SkipEvents = c.backend.Begin(), skip
 	// Only the whole response says which model's stages apply.
-	err := c.send(Outgoing{Query: func(query *fasthttp.Args) { query.Del("stream"); query.Del("starting_after") }})
-	var stored []byte
-	if err == nil {
-		stored, err = c.readWhole()
-	}
+	stored, err := c.get(Outgoing{Query: func(query *fasthttp.Args) { query.Del("stream"); query.Del("starting_after") }})
 	switch {
 	case err != nil:
 		return c.fail(err)

@@ -161,6 +161,14 @@ func (c *Call) send(out Outgoing) (err error) {
 	return err
 }
 
+// get is send, and reads the reply.
+func (c *Call) get(out Outgoing) ([]byte, error) {
+	if err := c.send(out); err != nil {
+		return nil, err
+	}
+	return c.readWhole()
+}
+
 func (c *Call) status() int { return c.reply.Header().StatusCode() }
 
 func (c *Call) readWhole() ([]byte, error) {

@@ -14,15 +14,15 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// Headers are read into usualRoom, and into headerRoom only if they need that.
+// Headers are read into usualHeaderSize, and into maxHeaderSize only if they need that.
 const (
-	usualRoom  = 4 << 10
-	headerRoom = 64 << 10
+	usualHeaderSize = 4 << 10
+	maxHeaderSize   = 64 << 10
 )
 
 var errNoAnswer = errors.New("the backend closed the connection without an answer")
 
-var headerReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, usualRoom) }}
+var headerReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, usualHeaderSize) }}
 
 // A Reply is the backend's answer. Reading it gives the body, without framing.
 type Reply struct {
@@ -54,12 +54,12 @@ func (r *Reply) readHeader(head bool) error {
 	r.response.SkipBody = true
 	err := r.response.Read(reader)
 	if isTooSmall(err) {
-		reader = bufio.NewReaderSize(pooled, headerRoom)
+		reader = bufio.NewReaderSize(pooled, maxHeaderSize)
 		r.response.SkipBody = true
 		err = r.response.Read(reader)
 	}
 	if isTooSmall(err) {
-		return fmt.Errorf("the backend's reply has more than %d bytes of headers", headerRoom)
+		return fmt.Errorf("the backend's reply has more than %d bytes of headers", maxHeaderSize)
 	} else if err != nil {
 		// fasthttp's error quotes what it read, which may be generated text.
 		return errors.New("the backend's headers broke off, or are not HTTP/1.1")
@@ -79,10 +79,7 @@ func drain(r *bufio.Reader) []byte {
 	return bytes.Clone(buffered)
 }
 
-func isTooSmall(err error) bool {
-	var small *fasthttp.ErrSmallBuffer
-	return errors.As(err, &small)
-}
+func isTooSmall(err error) bool { return errors.As(err, new(*fasthttp.ErrSmallBuffer)) }
 
 // Header is valid until Close.
 func (r *Reply) Header() *fasthttp.ResponseHeader { return &r.response.Header }

@@ -16,8 +16,8 @@ import (
 const (
 	// maxPending is what may wait for the disk: about 30,000 lines.
 	maxPending = 16 << 20
-	// closePatience bounds the wait for a disk that has stopped answering.
-	closePatience = 10 * time.Second
+	// closeTimeout bounds the wait for a disk that has stopped answering.
+	closeTimeout = 10 * time.Second
 )
 
 // A Log is safe for concurrent use.
@@ -86,7 +86,7 @@ func (l *Log) Close() {
 	close(l.closing)
 	select {
 	case <-l.done:
-	case <-time.After(closePatience):
+	case <-time.After(closeTimeout):
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.warned = time.Time{} // there is no later chance to say it

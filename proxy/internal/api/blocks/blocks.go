@@ -21,6 +21,7 @@ const (
 	Answer Kind = iota
 	Reasoning
 	Refusal
+	Attachment // a part of the backend's own message that is not text
 	Call
 	Opaque // an item of the backend's own that has no generated text, such as the use of a hosted tool
 )

@@ -88,12 +88,9 @@ func (w *Writer) addSpan(choice int, spans []stages.Span) error {
 	return nil
 }
 
-// Refuse adds what a provider says in place of an answer.
-func (w *Writer) Refuse(dst, text []byte) ([]byte, error) {
-	if len(text) == 0 {
-		return dst, nil
-	}
-	w.addText(Refusal, text)
+// Add adds what the stages do not see: a [Refusal] or an [Attachment].
+func (w *Writer) Add(dst []byte, kind Kind, text []byte) ([]byte, error) {
+	w.addText(kind, text)
 	return w.Send(dst)
 }
 
@@ -156,7 +153,7 @@ func (w *Writer) addCall(piece reply.CallPiece) error {
 	switch {
 	case b == nil && len(piece.Name)+len(piece.ID) == 0:
 		b = w.last(Call) // some servers number no piece
-	case b != nil && len(piece.Name) > 0 && len(piece.ID) > 0 && len(b.Text) > 0 && string(piece.ID) != b.CallID:
+	case b != nil && len(piece.Name) > 0 && b.isOtherThan(piece):
 		b = nil // and some give all calls one index
 	}
 	if b == nil {
@@ -180,6 +177,14 @@ func (w *Writer) addCall(piece reply.CallPiece) error {
 	}
 	b.Text, w.kept = append(b.Text, piece.Arguments...), w.kept+len(piece.Arguments)+len(piece.Name)
 	return nil
+}
+
+// isOtherThan reports whether a piece with a name begins another call than b.
+func (b *Block) isOtherThan(piece reply.CallPiece) bool {
+	if len(piece.ID) > 0 && b.CallID != "" {
+		return string(piece.ID) != b.CallID
+	}
+	return len(b.Text) > 0 && (string(piece.Name) != b.Name || bytes.HasPrefix(piece.Arguments, []byte("{")) && b.Text[len(b.Text)-1] == '}')
 }
 
 func (w *Writer) current() *Block {
@@ -263,8 +268,10 @@ func (b *Block) isComplete(followed bool) bool {
 // End implements [api.Writer].
 func (w *Writer) End(dst []byte, _ sse.Event) []byte {
 	e := &w.ending
-	if w.last(Call) == nil {
+	if call := w.last(Call); call == nil {
 		w.addBlank()
+	} else if e.Finish == stages.Cut && !json.Valid(call.Text) {
+		e.Finish = stages.Length // the backend gave no reason, but the model was not done
 	}
 	for i, b := range e.Blocks {
 		b.identify()

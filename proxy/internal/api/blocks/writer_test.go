@@ -17,7 +17,7 @@ type outline struct{ needs Needs }
 func (o outline) Needs() Needs                                  { return o.needs }
 func (outline) Begin(dst []byte, _ *reply.Run, _ string) []byte { return dst }
 func (outline) Open(dst []byte, b *Block) []byte {
-	return append(dst, "["+[...]string{"answer", "reasoning", "refusal", b.Name}[b.Kind]+" "...)
+	return append(dst, "["+[...]string{"answer", "reasoning", "refusal", "attachment", b.Name}[b.Kind]+" "...)
 }
 func (outline) Delta(dst []byte, _ *Block, text, _ []byte) []byte { return append(dst, text...) }
 func (outline) Close(dst []byte, _ *Block) []byte                 { return append(dst, ']') }

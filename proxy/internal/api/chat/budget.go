@@ -15,15 +15,6 @@ var budgetPaths = []string{"thinking_token_budget", "thinking_budget_tokens", "r
 // noBudget lifts the limit, as on vLLM, which refuses any other negative number.
 const noBudget = -1
 
-// budgetKeys returns the top-level members of budgetPaths.
-func budgetKeys() (keys []string) {
-	for _, path := range budgetPaths {
-		key, _, _ := strings.Cut(path, ".")
-		keys = append(keys, key)
-	}
-	return keys
-}
-
 // readBudget returns the smallest of the request's budgets.
 func readBudget(body api.Object) (budget stages.Budget) {
 	for _, path := range budgetPaths {

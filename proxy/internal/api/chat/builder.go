@@ -16,12 +16,12 @@ import (
 
 // carriedKeys mean on the other APIs what they do in a chat request, as their own or as
 // extensions that servers take there.
-var carriedKeys = []string{
+var carriedKeys = slices.Concat(constraintKeys, []string{
 	"model", "stream", "temperature", "top_p", "top_k", "min_p", "seed", "frequency_penalty", "presence_penalty", "repetition_penalty",
 	"logit_bias", "min_tokens", "ignore_eos", "stop", "stop_token_ids", "include_stop_str_in_output", "skip_special_tokens",
-	"structured_outputs", "include_reasoning", "thinking_token_budget", "chat_template_kwargs", "mm_processor_kwargs",
+	"bad_words", "stop_regex", "enable_thinking", "chat_template_args", "include_reasoning", "thinking_token_budget", "chat_template_kwargs", "mm_processor_kwargs",
 	"cache_salt", "priority", "user",
-}
+})
 
 // BuilderKeys returns the members that a [Builder] reads itself, and those others.
 func BuilderKeys(others ...string) []string {
@@ -55,8 +55,11 @@ func NewBuilder(source api.Object, server api.Server, options api.Options) *Buil
 			b.Set(key, source.Get(key).Raw)
 		}
 	}
-	reasoning := source.Within("reasoning", source.Get("reasoning"), "effort", "exclude", "max_tokens")
+	reasoning := source.Within("reasoning", source.Get("reasoning"), "effort", "exclude", "max_tokens", "enabled")
 	b.SetEffort(cmp.Or(reasoning.String("effort"), source.String("reasoning_effort")))
+	if reasoning.Has("enabled") {
+		b.SetThinking(reasoning.Bool("enabled", true))
+	}
 	for _, key := range []string{"exclude", "max_tokens"} {
 		if reasoning.Has(key) {
 			b.Set("reasoning."+key, reasoning.Get(key).Raw)
@@ -64,13 +67,14 @@ func NewBuilder(source api.Object, server api.Server, options api.Options) *Buil
 	}
 	b.Conversation = Conversation{
 		field:           cmp.Or(server.Dialect().HistoryField, stages.FieldReasoningContent),
-		keepsLateSystem: sync.OnceValue(func() bool { return server.KeepsLateSystem() && b.choose(backend.AddedLateSystem) }),
+		keepsLateSystem: sync.OnceValue(func() bool { return server.KeepsLateSystem() && b.choose("system") }),
 	}
 	return b
 }
 
-// choose reports whether the backend may be tried with an addition, which is then noted.
-func (b *Builder) choose(a backend.Addition) bool {
+// choose reports whether the backend may be tried with a choice, which is then noted; see [backend.Chosen].
+func (b *Builder) choose(word string) bool {
+	a := backend.Chosen(word)
 	takes := b.server.Dialect().Takes(a)
 	if takes {
 		b.chosen = append(b.chosen, a)
@@ -86,8 +90,11 @@ func (b *Builder) SetLimit(key string) {
 	switch limit := b.source.Int(key, 1); {
 	case limit < 1:
 		b.source.Fail(key, "must be at least 1")
-	case b.source.Has(key) && !b.options.Unlimited:
+	case !b.source.Has(key), b.options.Unlimited:
+	case !b.server.Dialect().IsGateway() || b.choose("max_completion_tokens"): // which OpenAI's refusal asks for
 		b.Set("max_tokens", strconv.Itoa(limit))
+	default:
+		b.Set("max_completion_tokens", strconv.Itoa(limit))
 	}
 }
 
@@ -97,11 +104,11 @@ func (b *Builder) SetThinking(on bool) {
 	switch {
 	case arguments.Get("enable_thinking").Exists(), arguments.Get("thinking").Exists():
 	case b.server.Dialect().TakesTemplateArguments():
-		if b.choose(backend.AddedSwitch) { // a template reads one of the two
+		if b.choose("chat_template_kwargs") { // a template reads one of the two
 			b.Set("chat_template_kwargs.enable_thinking", strconv.FormatBool(on))
 			b.Set("chat_template_kwargs.thinking", strconv.FormatBool(on))
 		}
-	case !on && b.choose(backend.AddedRareEffort):
+	case !on && b.choose("none.reasoning_effort"):
 		b.Set("reasoning_effort", `"none"`)
 	}
 }
@@ -109,16 +116,16 @@ func (b *Builder) SetThinking(on bool) {
 // usualEfforts are the three that every server takes, for the efforts that some refuse.
 var usualEfforts = map[string]string{"minimal": "low", "low": "low", "medium": "medium", "high": "high", "xhigh": "high", "max": "high"}
 
-// SetEffort carries a reasoning effort, unless that is empty.
+// SetEffort carries a reasoning effort, if that is a known one.
 func (b *Builder) SetEffort(effort string) {
 	switch usual := usualEfforts[effort]; {
-	case effort == "":
 	case effort == "none":
 		b.SetThinking(false)
-	case effort != usual && b.choose(backend.AddedRareEffort):
+	case usual == "":
+	case b.choose(effort + ".reasoning_effort"):
 		b.Set("reasoning_effort", api.Quote(effort))
-	case usual != "" && b.choose(backend.AddedEffort):
-		b.Set("reasoning_effort", api.Quote(usual))
+	case usual != effort:
+		b.SetEffort(usual)
 	}
 }
 
@@ -223,9 +230,7 @@ func (b *Builder) Request(encoder blocks.Encoder) (*api.Request, error) {
 	if b.hasReasoning {
 		r.CallsFor = append(r.CallsFor, "history") // which knows in what form the template reads it
 	}
-	if r.Asked.Budget.Kind != stages.Unlimited {
-		r.CallsFor = append(r.CallsFor, "thinking_budget")
-	}
+	r.CallForStages()
 	return r, err
 }
 

@@ -84,7 +84,9 @@ func (c *Conversation) Result(callID string, parts ...Part) {
 }
 
 func (c *Conversation) add(role string, parts []Part) {
-	if role != c.role {
+	if c.role == "tool" && role == "user" {
+		c.role, c.content = role, c.media
+	} else if role != c.role {
 		c.endTurn()
 		c.role = role
 	}

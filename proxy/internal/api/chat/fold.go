@@ -3,6 +3,7 @@ package chat
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -32,7 +33,7 @@ func (f *folder) Read(dst []byte, e sse.Event) ([]byte, error) {
 	f.borrow()
 	defer f.giveBack()
 	root, err := f.load(e.Data, "delta")
-	if err != nil {
+	if err != nil && (!errors.Is(err, api.ErrForeign) || !root.IsObject()) {
 		return dst, err
 	}
 	running := false
@@ -144,7 +145,7 @@ func (f *folder) addOthers(at *choiceParts, c *stages.Chunk) {
 func (f *folder) addRoot(root sse.Value) {
 	f.stripRoot(root)
 	f.policy.ChatRoot(root)
-	if f.root.isNull() {
+	if f.run.Result.ID == "" {
 		f.run.Result.SetID(root.Get("id").Text())
 	}
 	for member := range root.Items() {

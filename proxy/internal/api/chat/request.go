@@ -24,9 +24,9 @@ var (
 	Batch = api.API{Route: "/v1/chat/completions/batch", Parse: parseBatch, Error: api.ChatError}
 )
 
-var keys = slices.Concat(api.CommonKeys, extraKeys, constraintKeys, budgetKeys(), switchKeys, []string{
+var keys = slices.Concat(api.CommonKeys, extraKeys, constraintKeys, switchKeys, []string{
 	"messages", "n", "tools", "functions", "tool_choice", "parallel_tool_calls", "stop", "include_stop_str_in_output",
-	"max_tokens", "max_completion_tokens", "stop_token_ids", "stop_regex",
+	"max_tokens", "max_completion_tokens", "stop_token_ids", "stop_regex", "thinking_token_budget", "thinking_budget_tokens",
 })
 
 // A codec is for one chat request.

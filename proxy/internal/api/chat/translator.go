@@ -75,8 +75,9 @@ func (t *translator) write(dst []byte, root sse.Value, at *choiceParts, d *reply
 	if string(at.choice.Get("finish_reason").Text()) == "content_filter" {
 		t.out.Filtered = true
 	}
-	if dst, err = t.out.Write(dst, c); err == nil {
-		dst, err = t.out.Refuse(dst, at.message.Get("refusal").Text())
+	dst, err = t.out.Write(dst, c)
+	if refusal := at.message.Get("refusal").Text(); err == nil && len(refusal) > 0 {
+		dst, err = t.out.Add(dst, blocks.Refusal, refusal)
 	}
 	if t.run.Result.Aborted {
 		err = errAborted

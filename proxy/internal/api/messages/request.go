@@ -100,12 +100,16 @@ func translateTools(b *chat.Builder, body api.Object) {
 	default:
 		choice.Unsupported("type")
 	}
-	for tool := range body.Items("tools", "type", "name", "description", "input_schema", "strict") {
+	for tool := range body.Items("tools", "type", "name", "description", "input_schema", "input_examples", "strict") {
 		kind := tool.String("type")
 		isHosted := slices.ContainsFunc(hostedTools, func(prefix string) bool { return strings.HasPrefix(kind, prefix) })
 		switch {
 		case kind == "", kind == "custom", tool.Has("input_schema"):
-			b.AddTool(chat.ToolOf(tool, tool.Need("name"), "input_schema"))
+			function := chat.ToolOf(tool, tool.Need("name"), "input_schema")
+			if tool.Has("input_examples") {
+				function.Description += "\n\nExamples of its input: " + tool.Get("input_examples").Raw
+			}
+			b.AddTool(function)
 		case !isHosted, wanted.Name != "" && wanted.Name == tool.String("name"):
 			tool.Unsupported("type") // only Anthropic's models know its schema, or only its servers run it
 		}

@@ -64,8 +64,8 @@ func TestTranslation(t *testing.T) {
 			`{"id":"a","type":"function","function":{"name":"f","arguments":"{\"n\": 1e400}"}},{"id":"b","type":"function","function":{"name":"g","arguments":"{}"}}]}`},
 		{"results come first, and their images after them", request(hi + "," + calls + `,{"role":"user","content":[{"type":"text","text":"Go"},` +
 			`{"type":"tool_result","tool_use_id":"a","content":[{"type":"text","text":"1"},` + image + `]},{"type":"tool_result","tool_use_id":"b","content":"no","is_error":true}]}`),
-			"messages.[2,3,4,5.content]", `[{"role":"tool","tool_call_id":"a","content":"1"},{"role":"tool","tool_call_id":"b","content":"Error:\nno"},` +
-				`{"role":"user","content":[` + chatImage + `]},"Go"]`},
+			"messages.[2,3,4,5]", `[{"role":"tool","tool_call_id":"a","content":"1"},{"role":"tool","tool_call_id":"b","content":"Error:\nno"},` +
+				`{"role":"user","content":[` + chatImage + `,{"type":"text","text":"Go"}]}]`},
 		{"a prefill", request(hi + `,{"role":"assistant","content":"{"}`), "[continue_final_message,add_generation_prompt]", "[true,false]"},
 		{"tools", request(hi, tool), "tools", `[{"type":"function","function":{"name":"f","description":"F","parameters":{"type":"object"},"strict":true}}]`},
 		{"any tool, once", request(hi, tool, `"tool_choice":{"type":"any","disable_parallel_tool_use":true}`), "[tool_choice,parallel_tool_calls]", `["required",false]`},

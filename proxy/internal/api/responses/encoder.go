@@ -105,7 +105,7 @@ func (e *encoder) appendResponse(dst []byte, edit func(response sse.Value)) []by
 	if response.Get("output_text").Exists() {
 		response.SetText("output_text", e.answer())
 	}
-	response.Get("metadata").Delete(wishKey)
+	response.Get("metadata").Delete(noteKey)
 	e.policy.Response(response)
 	edit(response)
 	return response.Append(dst)

@@ -76,7 +76,9 @@ func (e *encoder) appendText(dst []byte, kind *partKind, step, key string, text,
 func (e *encoder) Close(dst []byte, b *blocks.Block) []byte {
 	it := e.open
 	if kind := kindOf(b); kind != nil {
-		dst = e.appendText(dst, kind, ".done", kind.text, b.Text, b.Logprobs)
+		if kind != attachment {
+			dst = e.appendText(dst, kind, ".done", kind.text, b.Text, b.Logprobs)
+		}
 		if dst = e.appendEvent(dst, kind.part+".done", e.appendPart(append(e.appendPlace(nil, kind), `,"part":`...), b, true)); it.origin != nil {
 			return dst
 		}

@@ -33,6 +33,7 @@ type partKind struct {
 var (
 	outputText    = &partKind{blocks.Answer, "output_text", "text", "content", "content_index", "response.content_part", "response.output_text"}
 	refusal       = &partKind{blocks.Refusal, "refusal", "refusal", "content", "content_index", "response.content_part", "response.refusal"}
+	attachment    = &partKind{block: blocks.Attachment, list: "content", index: "content_index", part: "response.content_part"}
 	reasoningText = &partKind{blocks.Reasoning, "reasoning_text", "text", "content", "content_index", "response.content_part", "response.reasoning_text"}
 	summaryText   = &partKind{blocks.Reasoning, "summary_text", "text", "summary", "summary_index", "response.reasoning_summary_part", "response.reasoning_summary_text"}
 )
@@ -44,6 +45,8 @@ func kindOf(b *blocks.Block) *partKind {
 		return outputText
 	case b.Kind == blocks.Refusal:
 		return refusal
+	case b.Kind == blocks.Attachment:
+		return attachment
 	case b.Kind != blocks.Reasoning:
 		return nil
 	case b.Origin != nil && b.Origin.Summary:
@@ -178,6 +181,9 @@ func (e *encoder) appendPart(dst []byte, b *blocks.Block, filled bool) []byte {
 	kind, given := kindOf(b), []byte("{}")
 	if b.Origin != nil && b.Origin.Part != nil {
 		given = b.Origin.Part
+	}
+	if kind == attachment {
+		return append(dst, given...)
 	}
 	text, logprobs := b.Text, b.Logprobs
 	if !filled {

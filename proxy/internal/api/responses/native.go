@@ -14,12 +14,6 @@ import (
 	"thinkwire/stages"
 )
 
-// wishKey is the member of a stored response's metadata that says whether its client hid the
-// reasoning. It outlives the proxy's own memory of that, and other replicas can read it.
-const wishKey = "thinkwire_reasoning"
-
-var wishes = map[stages.Hiding]string{stages.Shown: "shown", stages.Hidden: "hidden"}
-
 var nativeKeys = slices.Concat(api.CommonKeys, []string{
 	"id", "input", "instructions", "tools", "tool_choice", "text", "stop", "include_stop_str_in_output", "max_output_tokens",
 	"background", "store", "metadata", "skip_special_tokens", "thinking_token_budget", "thinking", "enable_thinking", "chat_template_args",
@@ -33,6 +27,7 @@ type native struct {
 	options api.Options
 	prompt  backend.Prompt
 	need    string // the member that asks for state, if any does
+	note    string // for whoever fetches the response
 	added   []backend.Addition
 }
 
@@ -52,7 +47,7 @@ func parseNative(raw api.Body, server api.Server, options api.Options, need stri
 	p.KeepStop, p.MaxTokens = body.Bool("include_stop_str_in_output", false), max(body.Int("max_output_tokens", 0), 0)
 	p.AwaitUsage = true // a response that is stopped is neither counted nor stored
 	if tokens := body.Int("thinking_token_budget", -1); tokens >= 0 {
-		p.Budget, r.CallsFor = stages.Budget{Kind: stages.ClientBudget, Tokens: tokens}, []string{"thinking_budget"}
+		p.Budget = stages.Budget{Kind: stages.ClientBudget, Tokens: tokens}
 	}
 	switch format := body.Get("text").Get("format"); format.Get("type").Str {
 	case "json_schema":
@@ -66,6 +61,7 @@ func parseNative(raw api.Body, server api.Server, options api.Options, need stri
 	for _, tool := range body.Get("tools").Array() {
 		r.Tools = append(r.Tools, stages.Tool{Name: tool.Get("name").Str, Parameters: tool.Get("parameters").Raw})
 	}
+	r.CallForStages()
 	return r, body.Err()
 }
 
@@ -101,20 +97,6 @@ func roleOf(item gjson.Result) string {
 		return "tool"
 	}
 	return ""
-}
-
-func parseStored(response api.Body, server api.Server, options api.Options) (*api.Request, error) {
-	r, err := parseNative(response, server, options, "id")
-	n := r.Codec.(*native)
-	n.options.ChunkHeartbeat = false
-	r.Steerable, r.Prompt.Altered, n.prompt.Altered = false, true, true // its input is not repeated
-	r.Asked.Hiding = server.RecallHiding(n.members.Get("id").Str)
-	for wish, word := range wishes {
-		if n.members.Get("metadata").Get(wishKey).Str == word {
-			r.Asked.Hiding = wish
-		}
-	}
-	return r, err
 }
 
 // obstacle names what a stage has asked for that this route cannot do.
@@ -155,8 +137,8 @@ func (n *native) Encode(r *stages.Request) ([]byte, error) {
 	if r.Send.Extras.Has(stages.Special) {
 		add(backend.AddedSpecial, string(backend.AddedSpecial), "false") // some ignore it, so the stages are not told
 	}
-	if wish := wishes[r.Asked.Hiding]; wish != "" && n.members.Bool("store", true) && !n.members.Get("metadata").IsArray() {
-		add("metadata", "metadata."+wishKey, api.Quote(wish))
+	if n.note = noteFor(r); n.note != "" && n.members.Bool("store", true) && !n.members.Get("metadata").IsArray() {
+		add("metadata", "metadata."+noteKey, api.Quote(n.note))
 	}
 	r.Send.Extras = r.Asked.Extras
 	return api.WriteStops(body, r), nil
@@ -173,7 +155,8 @@ func (n *native) Open(r *stages.Request, run *reply.Run, whole bool) (api.Reader
 	afterTool.AfterTool, afterTool.Tools = true, true
 	rd := &reader{
 		run: run, encoder: e, out: blocks.NewWriter(e, run, whole, n.options), server: n.server, afterTool: afterTool,
-		nesting: n.options.Nesting, limit: r.Send.MaxTokens, wish: r.Asked.Hiding, byID: map[string]*source{}, byIndex: map[int]*source{},
+		nesting: n.options.Nesting, limit: r.Send.MaxTokens, note: n.note, checksCalls: r.Send.Hiding.Hides() && r.Send.ToolChoice.Required,
+		byID: map[string]*source{}, byIndex: map[int]*source{},
 	}
 	return rd, rd.out
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
 	"thinkwire/internal/bytebuf"
@@ -18,15 +19,16 @@ import (
 // A reader reads a response from the backend's own route. Events are matched to text
 // by their order, as the indexes in them cannot be trusted, and some servers have none.
 type reader struct {
-	run       *reply.Run
-	out       *blocks.Writer
-	encoder   *encoder
-	server    api.Server
-	afterTool backend.Prompt
-	nesting   int
-	limit     int // of tokens
-	wish      stages.Hiding
-	doc       sse.Doc
+	run         *reply.Run
+	out         *blocks.Writer
+	encoder     *encoder
+	server      api.Server
+	afterTool   backend.Prompt
+	nesting     int
+	limit       int // of tokens
+	note        string
+	checksCalls bool // the backend takes all of the output for a call's arguments
+	doc         sse.Doc
 
 	sources []*source
 	byID    map[string]*source
@@ -43,12 +45,12 @@ type reader struct {
 // A source is one of the backend's items.
 type source struct {
 	blocks.Item
-	kind     string
-	index    int // among the sources
-	part     *blocks.Origin
-	partKind *partKind
-	partSize int    // bytes of text in the part, or of a call's arguments
-	start    []byte // the first of its text
+	kind, name string
+	index      int // among the sources
+	part       *blocks.Origin
+	partKind   *partKind
+	partSize   int    // bytes of text in the part
+	start      []byte // the first of its text, or all of a call's arguments
 }
 
 const (
@@ -111,8 +113,8 @@ func (r *reader) ReadWhole(dst, body []byte) ([]byte, error) {
 
 func (r *reader) keepResponse(response sse.Value) {
 	if r.encoder.id == "" && response.Get("id").IsString() {
-		if r.encoder.id = string(response.Get("id").Text()); r.wish != stages.Undecided {
-			r.server.RememberHiding(r.encoder.id, r.wish)
+		if r.encoder.id = string(response.Get("id").Text()); r.note != "" {
+			r.server.RememberNote(r.encoder.id, r.note)
 		}
 		r.run.Result.SetID([]byte(r.encoder.id))
 	}
@@ -229,11 +231,15 @@ func (r *reader) readUnstreamed(dst []byte, output sse.Value) (_ []byte, err err
 		}
 	}
 	for object := range output.Items() {
+		twin := slices.Index(others, r.byID[idOf(object)])
+		if twin < 0 {
+			twin = slices.IndexFunc(others, func(s *source) bool { return s.kind == typeOf(object) && s.name == string(object.Get("name").Text()) })
+		}
 		switch kind := typeOf(object); {
 		case r.halted, err != nil:
-		case !isText(kind) && len(others) > 0:
-			dst, err = r.finishItem(dst, others[0], object, false)
-			others = others[1:]
+		case !isText(kind) && twin >= 0:
+			dst, err = r.finishItem(dst, others[twin], object, false)
+			others = slices.Delete(others, twin, twin+1)
 		case kind == reasoning && streamed: // a copy, even if the stream had it as a message
 			hasReasoning = true
 		case kind == message && messages > 0:

@@ -84,12 +84,12 @@ func (r *reader) newSource(kind, id string, json []byte) *source {
 
 func (r *reader) beginItem(dst []byte, object sse.Value) (_ *source, _ []byte, err error) {
 	s := r.newSource(typeOf(object), idOf(object), object.Raw())
-	switch {
+	switch s.name = string(object.Get("name").Text()); {
 	case isText(s.kind):
 	case isCall(s.kind):
 		id := cmp.Or(string(object.Get("call_id").Text()), reply.NewCallID())
 		r.encoder.calls[id] = &s.Item
-		dst, err = r.readCall(dst, s, fmt.Sprintf(`"id":%s,"function":{"name":%s}`, api.Quote(id), api.Quote(string(object.Get("name").Text()))))
+		dst, err = r.readCall(dst, s, fmt.Sprintf(`"id":%s,"function":{"name":%s}`, api.Quote(id), api.Quote(s.name)))
 	case redact.IsAboutTools(s.kind):
 		dst, err = r.endGeneration(dst)
 		fallthrough
@@ -110,7 +110,10 @@ func (r *reader) readCall(dst []byte, s *source, members string) ([]byte, error)
 }
 
 func (r *reader) readArguments(dst []byte, s *source, text []byte) ([]byte, error) {
-	s.partSize += len(text)
+	s.start = append(s.start, text...)
+	if begun := bytes.TrimSpace(s.start); r.checksCalls && s.kind == functionCall && len(begun) > 0 && begun[0] != '{' {
+		return dst, api.ErrUnreadable // the backend did not apply its grammar, so they are the reasoning
+	}
 	return r.readCall(dst, s, `"function":{"arguments":`+api.Quote(string(text))+"}")
 }
 
@@ -126,8 +129,10 @@ func (r *reader) finishItem(dst []byte, s *source, object sse.Value, keepsIDs bo
 		r.keep(&s.JSON, object.Append(nil))
 	}
 	switch {
-	case isCall(s.kind) && s.partSize == 0:
-		return r.readArguments(dst, s, append(object.Get("arguments").Text(), object.Get("input").Text()...))
+	case isCall(s.kind):
+		if rest, continues := bytes.CutPrefix(append(object.Get("arguments").Text(), object.Get("input").Text()...), s.start); continues {
+			return r.readArguments(dst, s, rest)
+		}
 	case isText(s.kind) && s.start == nil:
 		dst, err = r.readParts(dst, s, object)
 	case isText(s.kind) && s.part.Part == nil: // no event has announced it
@@ -156,17 +161,20 @@ func (r *reader) readParts(dst []byte, s *source, object sse.Value) (_ []byte, e
 	return dst, err
 }
 
+var partKinds = map[string]*partKind{
+	"": outputText, "text": outputText, outputText.name: outputText, refusal.name: refusal,
+	"thinking": reasoningText, reasoning: reasoningText, reasoningText.name: reasoningText, summaryText.name: reasoningText,
+}
+
 // kindOfPart ignores the type of a part of reasoning, which vLLM 0.10 calls output_text.
 func kindOfPart(item string, part sse.Value, summary bool) *partKind {
 	switch {
 	case summary:
 		return summaryText
-	case item == reasoning, typeOf(part) == reasoningText.name:
+	case item == reasoning:
 		return reasoningText
-	case typeOf(part) == refusal.name:
-		return refusal
 	}
-	return outputText
+	return cmp.Or(partKinds[typeOf(part)], attachment)
 }
 
 func (r *reader) beginPart(s *source, kind *partKind, part sse.Value) {
@@ -238,11 +246,14 @@ func (r *reader) readText(dst []byte, s *source, text []byte, logprobs sse.Value
 	const enough = 64 // bytes to know a text again by
 	s.partSize, r.out.Origin = s.partSize+len(text), s.part
 	s.start = append(s.start, text[:min(len(text), enough-len(s.start))]...)
-	if s.partKind == refusal { // which is not the model's own text
-		return r.out.Refuse(dst, text)
+	switch {
+	case s.partKind == attachment && !r.encoder.policy.PassesUnread():
+		return dst, nil
+	case s.partKind == attachment, s.partKind == refusal && len(text) > 0: // neither is the model's own text
+		return r.out.Add(dst, s.partKind.block, text)
 	}
 	d := r.run.Next(r.generation)
-	if s.partKind != outputText {
+	if s.partKind.block == blocks.Reasoning {
 		d.Reasoning = text
 	} else if d.Answer = text; logprobs.IsArray() {
 		for entry := range logprobs.Items() {

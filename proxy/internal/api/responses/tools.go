@@ -3,6 +3,7 @@ package responses
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -20,7 +21,8 @@ const (
 )
 
 const (
-	searchTool = "tool_search"
+	searchTool   = "tool_search"
+	maxNamespace = 256 // each of its tools repeats it
 	// customSchema makes a function of a tool whose input is free text.
 	customSchema = `{"type":"object","properties":{"input":{"type":"string"}},"required":["input"]}`
 )
@@ -98,6 +100,8 @@ func (t *toolbox) add(holder api.Object, namespace string) (names []string) {
 			}
 		case kind == searchTool && given.String("execution") == "client":
 			stands.call, stands.name = searchCall, searchTool
+		case kind == "namespace" && len(given.String("name")) > maxNamespace:
+			given.Fail("name", "must have at most "+strconv.Itoa(maxNamespace)+" bytes")
 		case kind == "namespace" && namespace == "":
 			names = append(names, t.add(given, given.Need("name"))...)
 			continue
