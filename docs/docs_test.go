@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -172,4 +173,27 @@ func formatTable() string {
 
 func code(texts ...string) string {
 	return "`" + strings.NewReplacer("|", `\|`, "\n", `\n`).Replace(strings.Join(texts, "`, `")) + "`"
+}
+
+func TestTheWalkthroughIsTrue(t *testing.T) {
+	page := read(t, "walkthrough.md")
+	requests, events := blocks(page, "json"), blocks(page, "sse")
+	engine := &proxytest.Engine{Opened: true, Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
+		first := fmt.Sprintf(`{"choices":[{"index":0,"delta":{"role":"assistant"}}],"prompt_token_ids":[%d]}`, proxytest.OpenerID)
+		proxytest.Events(first, strings.TrimPrefix(strings.TrimSpace(events[0]), "data: "))(w, r)
+	})}
+	proxy := proxytest.Start(t, engine.Start(t).URL, "")
+	for i, route := range []string{"/v1/chat/completions", proxytest.Messages, proxytest.Responses} {
+		request := requests[0]
+		if route == proxytest.Responses {
+			request = proxytest.AskOn(route, "2+2?", `"stream":true`)
+		}
+		got := regexp.MustCompile(`rs_\w+`).ReplaceAllString(proxy.Do(http.MethodPost, route, request).Body, "rs_1")
+		if !strings.Contains(got, strings.TrimSpace(events[i+1])) {
+			t.Errorf("%s gives\n%s", route, got)
+		}
+	}
+	if sent := engine.Requests("/v1/chat/completions")[0].Body.Raw; sent != strings.TrimSpace(requests[1]) {
+		t.Errorf("the backend got %s", sent)
+	}
 }
