@@ -78,11 +78,11 @@ func TestErrorsNameThePlaceAndTheRemedy(t *testing.T) {
 		upstream + "stages: {reasoning_split: {format: hf}}":                   "set `format: auto`",
 		upstream + "stages: {reasoning_split: {format: response-template}}":    "`markers: {open:",
 
-		upstream + "models:\n- stages: {}":                                                      "proxy.yaml:3: an entry of models needs a match",
-		upstream + "models:\n- match: a\n  stages: {include_reasoning: {enforce: true}}":        "proxy.yaml:4: stages.include_reasoning.enforce holds for all models",
-		upstream + "models:\n- match: a\n  stages: {token_count: false}":                        `proxy.yaml:4: usage_injection needs the stage token_count, which is not enabled (for models that match "a")`,
-		upstream + enforced + "models: [{match: a, stages: {include_reasoning: false}}]":        "cannot be turned off",
-		upstream + enforced + "models: [{match: a, stages: {reasoning_split: {format: none}}}]": "needs reasoning_split",
+		upstream + "models:\n- stages: {}":                                                                           "proxy.yaml:3: an entry of models needs a match",
+		upstream + "models:\n- match: a\n  stages: {include_reasoning: {enforce: true}}":                             "proxy.yaml:4: stages.include_reasoning.enforce holds for all models",
+		upstream + "stages: {token_count: , usage_injection: }\nmodels:\n- match: a\n  stages: {token_count: false}": `proxy.yaml:5: usage_injection needs the stage token_count, which is not enabled (for models that match "a")`,
+		upstream + enforced + "models: [{match: a, stages: {include_reasoning: false}}]":                             "cannot be turned off",
+		upstream + enforced + "models: [{match: a, stages: {reasoning_split: {format: none}}}]":                      "needs reasoning_split",
 	} {
 		if _, err := parse(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q:\ngot  %v\nwant %s", text, err, want)

@@ -17,9 +17,10 @@ type modelEntry struct {
 
 // A setting is what one stages block says about one stage.
 type setting struct {
-	on      bool
-	options *yaml.Node
-	line    int
+	on        bool
+	byDefault bool // the config names no stages
+	options   *yaml.Node
+	line      int
 }
 
 func (d *decoder) buildPipelines(c *Config, specs []stages.Spec, block *yaml.Node, models []modelEntry) error {
@@ -30,7 +31,7 @@ func (d *decoder) buildPipelines(c *Config, specs []stages.Spec, block *yaml.Nod
 	if block == nil {
 		for _, spec := range specs {
 			if spec.Core {
-				common[spec.Name] = setting{on: true}
+				common[spec.Name] = setting{on: true, byDefault: true}
 			}
 		}
 	}
@@ -100,14 +101,14 @@ func (d *decoder) build(specs []stages.Spec, common, overlay map[string]setting,
 		under, named := common[spec.Name]
 		over, overlaid := overlay[spec.Name]
 		if !overlaid {
-			over = setting{on: under.on, line: under.line}
+			over = setting{on: under.on, byDefault: under.byDefault, line: under.line}
 		}
 		stage, standby := find(base, spec.Name), spec.Standby && !named && !overlaid
 		missing := slices.IndexFunc(spec.Needs, func(need string) bool { return find(enabled, need) == nil })
 		switch {
 		case !over.on && guards(stage):
 			return nil, d.errorAt(over.line, "%s is enforced for all models, so it cannot be turned off", path)
-		case !over.on && (!standby || missing >= 0):
+		case !over.on && !standby, missing >= 0 && (standby || over.byDefault):
 			continue
 		case missing >= 0:
 			need := spec.Needs[missing]
@@ -123,7 +124,7 @@ func (d *decoder) build(specs []stages.Spec, common, overlay map[string]setting,
 		case guards(stage) && !enabled.Splits():
 			return nil, d.errorAt(over.line, "%s.enforce: needs reasoning_split with a format that splits, for every model", path)
 		}
-		steps = append(steps, stages.Step{Name: spec.Name, Stage: stage, Standby: standby})
+		steps = append(steps, stages.Step{Name: spec.Name, Stage: stage, Standby: standby, Optional: standby || over.byDefault && spec.Optional})
 	}
 	return steps, nil
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
-	"slices"
 	"strings"
 	"time"
 
@@ -55,9 +54,7 @@ func (x *exchange) newRecord(call *relay.Call, result *reply.Result) *usagelog.R
 	if call.Trace.Withheld {
 		r.Actions = append(r.Actions, "withheld")
 	}
-	for _, stage := range slices.Compact(slices.Sorted(slices.Values(call.Trace.StoodAside))) {
-		r.Actions = append(r.Actions, "skipped_"+stage)
-	}
+	r.Actions = append(r.Actions, call.Trace.Actions...)
 	if u.Counted {
 		r.Source = orNull(call.Trace.Source)
 	}

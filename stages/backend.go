@@ -43,6 +43,9 @@ type Backend interface {
 	// CanKeepBudget reports whether the engine is known to take a [Budget].
 	CanKeepBudget() bool
 
+	// Calls says how the model writes tool calls, and whether the server parses them.
+	Calls() CallSupport
+
 	// Vocabulary tokenizes a marker or another short text. Answers are cached.
 	Vocabulary(text string) (ids []int32, ok bool)
 	// Tokenize and Detokenize ask the backend each time.
@@ -52,6 +55,16 @@ type Backend interface {
 	// Notice tells the operator something, once for each model. The message
 	// names the remedy and holds no client's text.
 	Notice(message string)
+}
+
+// A CallSupport is what is known of a model's tool calls on a server.
+type CallSupport struct {
+	// Rendering is a conversation with one made-up call, as the model's template writes
+	// it; see toolformat.Detect. It is empty if the server does not show its prompts.
+	Rendering string
+	// Unparsed is set if the server is known to run no tool parser. If Refused is set
+	// too, it takes tools only with a tool choice of none.
+	Unparsed, Refused bool
 }
 
 // A Feature is a fact about a kind of server, whatever flags it was started with.

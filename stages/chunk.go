@@ -51,6 +51,9 @@ type Chunk struct {
 	// Doubt is why the labels of this choice's tokens may be wrong.
 	Doubt Doubt
 
+	// Err ends the reply with an error, whose message the client reads.
+	Err error
+
 	// Note and Prefill belong to a [Pause].
 	Note    []byte
 	Prefill *Prefill
@@ -74,11 +77,12 @@ const (
 // is the arguments. A Call with neither stands for calls that the backend has
 // parsed itself. If it has Parsed, they are sent where the span is, unless it is hidden.
 type Span struct {
-	Kind   Kind
-	Hidden bool // generated, but not sent
-	Text   []byte
-	Tool   string
-	Parsed []byte // opaque
+	Kind    Kind
+	Hidden  bool // generated, but not sent
+	Derived bool // sent, but generated in another form, which hidden spans have
+	Text    []byte
+	Tool    string
+	Parsed  []byte // a JSON list, as tool_calls is in a chat reply or a chunk of one
 }
 
 // A Token is one generated token, of which as little as its existence may be known.

@@ -29,6 +29,8 @@ type Refusal struct {
 	Message string
 	// Unavailable is set if the request is fine but cannot be served for now.
 	Unavailable bool
+	// Final is set if the request is refused even by a stage that is [Step.Optional].
+	Final bool
 }
 
 func (r *Refusal) Error() string { return r.Message }

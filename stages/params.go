@@ -41,6 +41,7 @@ const (
 	Special             // special tokens in the text
 	Unsplit             // the raw text, in place of the backend's own split
 	Thoughts            // the reasoning, from a server that sends it only on request
+	RawText             // all that the model wrote, in place of what the backend's parsers made of it
 )
 
 // Has reports whether all of other is in e.

@@ -1,6 +1,10 @@
 package stages
 
-import "thinkwire/stages/format"
+import (
+	"slices"
+
+	"thinkwire/stages/format"
+)
 
 // A Request is one client request, in terms that no API owns. It borrows from
 // the request's body, so a filter copies what it needs instead of keeping it.
@@ -23,6 +27,21 @@ type Request struct {
 	// Steerable is set if stages may change how the reply is generated: its stops,
 	// constraint, budget and history. That is too late for a stored one that is fetched.
 	Steerable bool
+	// Inflexible is set if the request is for a route that takes no such change but to its
+	// stops. If a stage makes one, the request goes to another route or is refused.
+	Inflexible bool
+	// Optional is [Step.Optional] for the stage whose Prepare is running.
+	Optional bool
+
+	// Caller stands for the credentials that came with the request, and is the same for all that had none.
+	Caller Digest
+	// Conversation returns the digest of all that the prompt is made of. It equals the
+	// [Turn.Before] of the reply's own turn in the next request. It is nil if the route has no turns to edit.
+	Conversation func() Digest
+	// ShowsPrompt is set if the reply can let the client read the prompt back.
+	ShowsPrompt bool
+	// Nesting is limits.nesting, for what a stage parses.
+	Nesting int
 
 	Backend Backend
 
@@ -73,10 +92,14 @@ func (r *Request) Expects(finish Finish) bool { return r.expected&(1<<finish) !=
 // forwarded, because the pipeline has no [Guard] to take it over.
 func (r *Request) LeavesHidingToBackend() bool { return r.Asked.Hiding == Hidden && !r.guarded }
 
+// A Digest is a SHA-256 hash.
+type Digest [32]byte
+
 // A Tool is a function that the model may call.
 type Tool struct {
 	Name       string
 	Parameters string // a JSON schema, or empty
+	Strict     bool   // the arguments must follow it
 }
 
 // A Trace records how a reply was handled, for the usage log and the metrics.
@@ -85,8 +108,21 @@ type Trace struct {
 	Format     string // its name
 	FormatFrom string // such as [format.FromTemplate]
 	Start      Start
-	SplitBy    string   // "proxy" or "backend"; empty if no reasoning was found
-	Source     string   // of the reasoning count
-	Withheld   bool     // text was kept from the client because nothing showed whether it was reasoning
-	StoodAside []string // the stages on standby that could not act
+	SplitBy    string // "proxy" or "backend"; empty if no reasoning was found
+	Source     string // of the reasoning count
+	Withheld   bool   // text was kept from the client because nothing showed whether it was reasoning
+
+	CallFormat string // the name of the format of tool calls, if one is known
+	// How much markup looked like a call and was none, and for how many earlier turns
+	// reasoning was restored, or was looked for in vain.
+	NotCalls, Restored, Missed int
+
+	Actions []string // see [Trace.Did]
+}
+
+// Did notes what a stage did to a request or a reply, in one word for the usage log's actions.
+func (t *Trace) Did(action string) {
+	if !slices.Contains(t.Actions, action) {
+		t.Actions = append(t.Actions, action)
+	}
 }

@@ -12,6 +12,7 @@
 package stages
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -24,6 +25,9 @@ type Spec struct {
 	// Standby is set if an API can promise what the stage does, as Messages promises to
 	// keep a budget. Unless the config turns it off, it then runs for that request.
 	Standby bool
+	// Optional is set if the stage stands aside, where it is on only by default and
+	// would refuse a request. One on standby always does.
+	Optional bool
 
 	// New returns the stage with its options at their defaults: a pointer to a
 	// struct whose fields with a yaml tag are the options. The further tag
@@ -65,9 +69,11 @@ type Guard interface{ Guards() bool }
 type Step struct {
 	Name  string
 	Stage Stage
-	// Standby is set if the config does not name the stage. Where it would refuse a
-	// request, it stands aside, unless it is a [Guard].
+	// Standby is set if the stage runs only for a request that calls for it.
 	Standby bool
+	// Optional is set if the config does not name the stage. Where it would refuse a
+	// request, it stands aside, unless it is a [Guard] or the refusal is final.
+	Optional bool
 }
 
 func (s Step) isGuard() bool {
@@ -117,10 +123,12 @@ func (p Pipeline) Prepare(r *Request) error {
 	r.guarded = slices.ContainsFunc(p, Step.isGuard)
 	for _, step := range p {
 		send, expected := r.Send, r.expected
-		switch err := step.Stage.Prepare(r); {
+		r.Optional = step.Optional
+		err := step.Stage.Prepare(r)
+		switch refusal, _ := errors.AsType[*Refusal](err); {
 		case err == nil:
-		case step.Standby && !step.isGuard():
-			r.Trace.StoodAside = append(r.Trace.StoodAside, step.Name)
+		case step.Optional && !step.isGuard() && (refusal == nil || !refusal.Final):
+			r.Trace.Did("skipped_" + step.Name)
 			r.Send, r.expected = send, expected
 			r.Backend.Notice(step.Name + ": some requests ask for what this stage does, and are left to the backend as it cannot act on them; " +
 				"name it under stages to have them refused with the reason")

@@ -87,7 +87,7 @@ func TestAStageOnStandbyIsUndoneIfItRefuses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := pipelineOf(fakeStage{name: "a", expects: stages.Halt}, fakeStage{name: "b", expects: stages.Pause, err: tc.err}, fakeStage{name: "c"})
-			p[1].Standby = true
+			p[1].Optional = true
 			backend := new(fakeBackend)
 			r := &stages.Request{Backend: backend, Trace: new(stages.Trace)}
 			if err := p.Prepare(r); err != nil {
@@ -99,7 +99,7 @@ func TestAStageOnStandbyIsUndoneIfItRefuses(t *testing.T) {
 			if !r.Expects(stages.Halt) || r.Expects(stages.Pause) != tc.pauses {
 				t.Errorf("expects a halt: %v, a pause: %v", r.Expects(stages.Halt), r.Expects(stages.Pause))
 			}
-			if len(backend.notices) != tc.notices || len(r.Trace.StoodAside) != tc.notices || tc.notices > 0 && !strings.HasPrefix(backend.notices[0], "b: ") {
+			if len(backend.notices) != tc.notices || len(r.Trace.Actions) != tc.notices || tc.notices > 0 && !strings.HasPrefix(backend.notices[0], "b: ") {
 				t.Errorf("got the notices %q, want %d from b", backend.notices, tc.notices)
 			}
 		})

@@ -91,6 +91,9 @@ func (t *tally) add(c *stages.Chunk) {
 }
 
 func (t *tally) addSpan(s *stages.Span) {
+	if s.Derived {
+		return
+	}
 	switch s.Kind {
 	case stages.Marker:
 		t.markers++
@@ -109,6 +112,9 @@ func (t *tally) addSpan(s *stages.Span) {
 func (t *tally) keepText(c *stages.Chunk, mayClose bool) {
 	w := &t.current
 	for _, s := range c.Spans {
+		if s.Derived {
+			continue
+		}
 		w.text, t.kept = append(w.text, s.Text...), t.kept+len(s.Text)
 		if last := len(w.parts) - 1; last >= 0 && w.parts[last].kind == s.Kind {
 			w.parts[last].end = len(w.text)

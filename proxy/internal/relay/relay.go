@@ -116,7 +116,7 @@ func (c *Call) parse(body api.Body) (err error) {
 	}
 	c.pipeline = c.config.PipelineFor(c.session.Bind(r.Model, r.Prompt), r.CallsFor...)
 	c.session.RecallRefusals(r.Shape)
-	r.Backend, r.Trace = c.session, &c.Trace
+	r.Backend, r.Trace, r.Nesting = c.session, &c.Trace, c.options.Nesting
 	return nil
 }
 

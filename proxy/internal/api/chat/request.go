@@ -101,7 +101,7 @@ func readTools(body api.Object, r *api.Request) {
 				tool = tool.Get("function")
 			}
 			if tool.IsObject() {
-				r.Tools = append(r.Tools, stages.Tool{Name: tool.Get("name").Str, Parameters: tool.Get("parameters").Raw})
+				r.Tools = append(r.Tools, stages.Tool{Name: tool.Get("name").Str, Parameters: tool.Get("parameters").Raw, Strict: tool.Get("strict").Type == gjson.True})
 			}
 		}
 	}
