@@ -49,7 +49,15 @@ TOOLS_AND_LIMITS = Plan(
 STEERED = Plan(both=[checks.stop, checks.schema, checks.budget, checks.tool_loop], steered=True)
 FREE_FORM_TOOLS = Plan(responses=[responses_checks.custom_and_namespace_tools])
 IMAGES = Plan(both=[checks.image, checks.image_from_a_tool])
-STORED = Plan(responses=[stored_checks.fetch, stored_checks.background, stored_checks.previous_response])
+STORED = Plan(
+    responses=[
+        stored_checks.fetch,
+        stored_checks.background,
+        stored_checks.background_stream,
+        stored_checks.previous_response,
+        stored_checks.previous_calls,
+    ]
+)
 
 USUAL = [TEXT, TOOLS_AND_LIMITS, STEERED]
 SCRIPTED = [*USUAL, FREE_FORM_TOOLS]

@@ -49,8 +49,8 @@ def setups(program: str, journal: Path) -> Iterator[Setup]:
         yield scripted("opened-parser-tools", SCRIPTED)
         yield scripted("vision", [IMAGES])
     if program == "vllm":
-        yield scripted("opened", [STORED], VLLM_ENABLE_RESPONSES_API_STORE="1")
-        yield scripted("opened-parser", [STORED], VLLM_ENABLE_RESPONSES_API_STORE="1")
+        yield scripted("opened-tools", [STORED], VLLM_ENABLE_RESPONSES_API_STORE="1")
+        yield scripted("opened-parser-tools", [STORED], VLLM_ENABLE_RESPONSES_API_STORE="1")
 
 
 def run(setup: Setup) -> bool:

@@ -1,10 +1,13 @@
 """What must hold for responses that the server stores."""
 
+from dataclasses import replace
+
+import events
 from conversation import Block, Json, Reply
-from expectations import HIDE, REPORT, SUM, expect, expect_count, expect_no_thought, expect_reply
+from expectations import CALLS, HIDE, REPORT, SUM, expect, expect_count, expect_no_thought, expect_reply
 from processes import wait_for
 from responses_api import Responses, reply_of, validated
-from session import Session
+from session import RESULTS, Session
 
 STORE: Json = {"store": True}
 
@@ -27,8 +30,31 @@ def background(session: Session[Responses]) -> None:
         expect_sum(session, request, fetch_when_done(session, response["id"]))
 
 
+def background_stream(session: Session[Responses]) -> None:
+    retrieve = session.api.client.responses.with_streaming_response.retrieve
+    for members in {}, HIDE:
+        request = session.request(session.cue(SUM)) | STORE | {"background": True} | members
+        first = session.api.events(request)
+        expect_sum(session, request, reply_of(first[-1]["response"], first))
+        with retrieve(first[0]["response"]["id"], stream=True, starting_after=3) as response:
+            resumed = events.parse(response.iter_lines())
+        assert resumed == first[4:], f"the stream resumed with {resumed}, not {first[4:]}"
+
+
+def previous_calls(session: Session[Responses]) -> None:
+    api = session.api
+    for members, blocks in ({}, REPORT.blocks()), (HIDE, replace(REPORT, thought="").blocks()):
+        request = session.request(session.cue(CALLS, REPORT)) | api.tools | STORE | members
+        for first in validated(api.client.responses.create(extra_body=request)), api.events(request)[-1]["response"]:
+            reply = reply_of(first)
+            calls = [block for block in reply.blocks if block.kind != "reasoning"]
+            assert calls == [call.block() for call in CALLS.calls], f"got {reply}"
+            results = {"input": api.results(reply.call_ids, RESULTS), "previous_response_id": first["id"]}
+            expect(session, request | results, blocks, "end")
+
+
 def previous_response(session: Session[Responses]) -> None:
-    for members, blocks in ({}, REPORT.blocks()), (HIDE, [Block("answer", REPORT.answer)]):
+    for members, blocks in ({}, REPORT.blocks()), (HIDE, replace(REPORT, thought="").blocks()):
         request = session.request(session.cue(SUM, REPORT)) | STORE | members
         first = session.api.client.responses.create(extra_body=request)
         # The script is in the stored turn alone, so the second reply shows that the model saw it.
