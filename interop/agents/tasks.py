@@ -30,6 +30,7 @@ class Task:
     def script(self) -> str:
         """Writes the task in the syntax of ../servers/README.md."""
         answers = ["\n".join(markup(*call) for call in step.calls) for step in self.steps] + [ANSWER, SECOND_ANSWER]
+        answers[0] = "Let me look.\n" + answers[0]
         turns = [f"<|turn|>think:This is step {number}.<|answer|>{answer}" for number, answer in enumerate(answers)]
         return "".join(turns) + "<|done|>"
 

@@ -36,6 +36,11 @@ def hidden_tool_loop(session: Session) -> None:
     run_tool_loop(session, HIDE, replace(CALLS, thought=""), replace(REPORT, thought=""))
 
 
+def text_before_calls(session: Session) -> None:
+    turn = replace(CALLS, answer="Let me look.")
+    expect(session, session.request(session.cue(turn)) | session.api.tools, turn.blocks(), "calls")
+
+
 def run_tool_loop(session: Session, members: Json, first: Turn, second: Turn) -> None:
     api, history = session.api, session.cue(CALLS, REPORT)
     reply = expect(session, session.request(history) | api.tools | members, first.blocks(), "calls")

@@ -47,7 +47,7 @@ TOOLS_AND_LIMITS = Plan(
     messages=[checks.budget, messages_checks.count_tokens, messages_checks.too_long],
 )
 STEERED = Plan(both=[checks.stop, checks.schema, checks.budget, checks.tool_loop], steered=True)
-FREE_FORM_TOOLS = Plan(responses=[responses_checks.custom_and_namespace_tools])
+SCRIPTED_CALLS = Plan(both=[checks.text_before_calls], responses=[responses_checks.custom_and_namespace_tools])
 IMAGES = Plan(both=[checks.image, checks.image_from_a_tool])
 STORED = Plan(
     responses=[
@@ -60,7 +60,7 @@ STORED = Plan(
 )
 
 USUAL = [TEXT, TOOLS_AND_LIMITS, STEERED]
-SCRIPTED = [*USUAL, FREE_FORM_TOOLS]
+SCRIPTED = [*USUAL, SCRIPTED_CALLS]
 
 
 def passes(server: Server, upstream: str, plans: list[Plan]) -> bool:

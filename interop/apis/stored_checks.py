@@ -42,12 +42,13 @@ def background_stream(session: Session[Responses]) -> None:
 
 
 def previous_calls(session: Session[Responses]) -> None:
-    api = session.api
+    # vLLM carries only the text of a stored turn forward, so without any the script would not see the turn.
+    api, turn = session.api, replace(CALLS, answer="Let me look.")
     for members, blocks in ({}, REPORT.blocks()), (HIDE, replace(REPORT, thought="").blocks()):
-        request = session.request(session.cue(CALLS, REPORT)) | api.tools | STORE | members
+        request = session.request(session.cue(turn, REPORT)) | api.tools | STORE | members
         for first in validated(api.client.responses.create(extra_body=request)), api.events(request)[-1]["response"]:
             reply = reply_of(first)
-            calls = [block for block in reply.blocks if block.kind != "reasoning"]
+            calls = [block for block in reply.blocks if block.kind == "call"]
             assert calls == [call.block() for call in CALLS.calls], f"got {reply}"
             results = {"input": api.results(reply.call_ids, RESULTS), "previous_response_id": first["id"]}
             expect(session, request | results, blocks, "end")
