@@ -8,11 +8,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from case import PATHS
 from journal import Journal
 from outcome import Outcome
 from random_cases import draw_case
 from referee import Referee
+from request import PATHS
 from scores import Scores
 from survey import survey
 from vocabulary import read_vocabulary
@@ -20,18 +20,11 @@ from vocabulary import read_vocabulary
 FAULTS_SHOWN = 3  # for each backend; the log has them all
 
 
-def api_list(text: str) -> list[str]:
-    if unknown := set(text.split(",")) - PATHS.keys():
-        raise argparse.ArgumentTypeError(f"no such API: {', '.join(unknown)}")
-    return text.split(",")
-
-
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--count", type=int, default=1000, help="the least number of requests for each target (%(default)s)")
+    add("--count", type=int, default=300, help="the least number of cases for each target (%(default)s)")
     add("--seed", type=int, default=random.randrange(10**9), help="a fresh one by default")
     add("--only", type=int, nargs="+", metavar="CASE", help="play only these cases of --seed, and show them in full")
-    add("--apis", type=api_list, default="chat", help=f"any of {','.join(PATHS)} (%(default)s)")
     add("--steering", action="store_true", help="a proxy with answer_stop, thinking_budget and structured_output")
     add("--log", type=Path, metavar="FILE", help="write each faulty or estimated request here, as JSON lines")
     add("--jobs", type=int, default=6, help="cases at a time (%(default)s)")
@@ -45,21 +38,19 @@ class Campaign:
         print(f"Seed {options.seed}", flush=True)
 
     def play(self, name: str, backend_url: str, journal_path: Path, proxy_url: str, profiles: int = 1) -> None:
-        """Plays one profile's share of a target's requests."""
+        """Plays one profile's share of a target's cases."""
         options, journal = self.options, Journal(journal_path)
-        backend = survey(backend_url, journal, proxy_url, options.apis)
+        backend = survey(backend_url, journal, proxy_url)
         target = f"{name}:{backend.model}"
-        print(f"== {target}, on {', '.join(backend.apis) or 'none of those APIs'}", flush=True)
-        if not backend.apis:
-            return
+        print(f"== {target}", flush=True)
         referee = Referee(backend, proxy_url, journal, read_vocabulary(self.tokenizer), options.steering)
-        numbers = options.only or range(math.ceil(options.count / profiles / 2))  # each is streamed and whole
+        numbers = options.only or range(math.ceil(options.count / profiles))
         cases = [draw_case(options.seed, number, backend, options.steering) for number in numbers]
         shown = 0
         with ThreadPoolExecutor(options.jobs) as pool:
-            for number, outcomes in zip(numbers, pool.map(referee.judge, cases), strict=True):
+            for number, outcomes in zip(numbers, pool.map(referee.judge, numbers, cases), strict=True):
+                self.scores.rows[name][backend.parses].add(outcomes)
                 for outcome in outcomes:
-                    self.scores.rows[name][backend.parses].add(outcome)
                     self.log(target, number, outcome)
                     if options.only:
                         show_in_full(number, outcome)
@@ -101,7 +92,8 @@ class Campaign:
 
 
 def show(number: int, outcome: Outcome) -> None:
-    print(f"  case {number}, {'streamed' if outcome.request.body['stream'] else 'whole'}, {outcome.case.shape}")
+    mode = "streamed" if outcome.request.body["stream"] else "whole"
+    print(f"  case {number}, {outcome.request.api}, {mode}, {outcome.case.shape}")
     for prefix, faults in ("", outcome.faults), ("inherited ", outcome.inherited):
         for fault, description in faults.items():
             print(f"    {prefix}{fault}: {description}", flush=True)

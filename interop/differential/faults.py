@@ -20,6 +20,10 @@ class Fault(StrEnum):
     LEAK = "leak"
     COUNT = "exact count"
     NO_COUNT = "no count"
+    LIMIT = "limit"
+    STOP_REASON = "stop reason"
+    USAGE = "usage"
+    REQUEST = "request"
     ERROR = "error"
 
 

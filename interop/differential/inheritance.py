@@ -10,6 +10,18 @@ from passages import CLOSE, OPEN
 ERROR_PREFIX = 80  # characters; the rest of a message can have a request's id
 
 
+def move_inherited(proxied: list[Outcome], direct: list[Outcome], backend_parses: bool) -> None:
+    """Each list has a stream and a whole reply. The direct ones are from the backend's chat route."""
+    for ours, theirs in zip(proxied, direct, strict=True):
+        if ours.faults:
+            ours.direct_reply = theirs.reply
+            for fault in ours.faults.keys() & inherited_faults(ours, theirs, backend_parses):
+                ours.inherited[fault] = ours.faults.pop(fault)
+    streamed = proxied[0]
+    if Fault.MODES_DIFFER in streamed.faults and any(Fault.SPLIT in outcome.inherited for outcome in proxied):
+        streamed.inherited[Fault.MODES_DIFFER] = streamed.faults.pop(Fault.MODES_DIFFER)
+
+
 def inherited_faults(proxied: Outcome, direct: Outcome, backend_parses: bool) -> set[Fault]:
     if proxied.reply.error or direct.reply.error:
         same = proxied.reply.error[:ERROR_PREFIX] == direct.reply.error[:ERROR_PREFIX]
@@ -18,16 +30,18 @@ def inherited_faults(proxied: Outcome, direct: Outcome, backend_parses: bool) ->
     if not backend_parses:
         if proxied.case.tools and splits_what_it_got(proxied, direct):  # its tool parser lost or changed text
             kinds.add(Fault.SPLIT)
-    elif Fault.SPLIT in direct.faults and answers(proxied) == answers(direct):
+    elif Fault.SPLIT in direct.faults and answers(proxied, None) == answers(direct, proxied.case.stop):
         kinds |= {Fault.SPLIT, Fault.COUNT}
     elif proxied.case.hide and Fault.LEAK not in proxied.faults and any(map(has_secret, direct.reply.choices.values())):
         kinds.add(Fault.SPLIT)  # its parser ran the thought into the answer, and hiding kept both back
     return kinds
 
 
-def answers(outcome: Outcome) -> list[Answer]:
+def answers(outcome: Outcome, stop: str | None) -> list[Answer]:
     choices = [outcome.reply.choices[index] for index in range(outcome.case.n)]
     texts = [choice.answer.lstrip().removeprefix(CLOSE) for choice in choices]  # the proxy drops a repeated closer
+    if stop and not outcome.case.stop:  # the proxy matched it
+        texts = [text.lstrip("\r\n").partition(stop)[0] for text in texts]
     return [answer_of(text, choice.calls.values(), loose=True) for text, choice in zip(texts, choices, strict=True)]
 
 

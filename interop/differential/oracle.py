@@ -3,12 +3,19 @@
 import itertools
 import re
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import NamedTuple
 
 from case import Case
 from chat import Json
 from passages import CALL_OPEN, CLOSE, OPEN
 from vocabulary import Vocabulary
+
+
+class End(Enum):
+    NATURAL = auto()
+    STOP_STRING = auto()
+    LIMIT = auto()
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,9 @@ class Truth:
     least_count: int  # a stop inside a step of several tokens leaves it open how many of those were generated
     answer_ids: list[int]
     answer_tokens: list[bytes]
+    end: End
+    stopped_in_thought: bool  # a stop string began before the answer
+    totals: range  # how many tokens the usage may have; an engine runs on until it hears of a stop
     could_be_a_cut_thought: bool  # the token limit ended it, and no closer shows what it was
 
 
@@ -64,11 +74,13 @@ def truth_of(generation: Json, case: Case, vocabulary: Vocabulary, total: int | 
 
     shown, least, most = text, len(ids), len(ids)
     stop = (case.stop or "").encode()
+    ending, totals = End.LIMIT if generation["end"] == "length" else End.NATURAL, range(len(ids), len(ids) + 1)
     stopped_at = find_stop(text, stop, rest if answer_stop and case.stop != CLOSE else 0) if stop else -1
     if stopped_at >= 0:
         shown = text[:stopped_at]
         least = next(n for n, offset in enumerate(offsets) if offset >= stopped_at + len(stop))
         most = next(n for n in itertools.accumulate(itertools.cycle(case.steps)) if n >= least)
+        ending, totals = End.STOP_STRING, range(least, len(ids) + 1)
         if total and total >= least:
             least = most = total
 
@@ -85,7 +97,10 @@ def truth_of(generation: Json, case: Case, vocabulary: Vocabulary, total: int | 
         least_count=len(tokens_between(start, end, least)),
         answer_ids=[ids[n] for n in answering],
         answer_tokens=[tokens[n] for n in answering],
-        could_be_a_cut_thought=generation["end"] == "length" and stopped_at < 0 and CLOSE.encode() not in text,
+        end=ending,
+        stopped_in_thought=0 <= stopped_at < rest,
+        totals=totals,
+        could_be_a_cut_thought=ending == End.LIMIT and CLOSE.encode() not in text,
     )
 
 
@@ -100,14 +115,22 @@ def continued(first: Truth, second: Truth, second_prompt: str, budget: int) -> T
 
     Returns None unless the reasoning in the second prompt is what the first generated, up to the budget at least.
     """
-    kept = second_prompt.rpartition("<|im_start|>assistant\n" + OPEN)[2].rpartition(CLOSE)[0].strip("\r\n")
+    kept = second_prompt.rpartition("<|im_start|>assistant\n" + OPEN)[2].rpartition(CLOSE)[0].strip()
+    # There an empty thought is "...", and a marker that the thought quotes has a space in it.
+    kept = "" if kept == "..." else kept.replace("< think>", OPEN).replace("< /think>", CLOSE)
     # A detokenizer may still have held back text that ends in half a character.
     kept_and_held = re.compile(re.escape(kept) + r"(\s*[^\x00-\x7f][\s\x80-\U0010ffff]*)?")
     counts = [
         n
         for n in range(budget, first.least_count + 1)
-        if kept_and_held.fullmatch(b"".join(first.reasoning_tokens[:n]).decode(errors="replace").strip("\r\n"))
+        if kept_and_held.fullmatch(b"".join(first.reasoning_tokens[:n]).decode(errors="replace").strip())
     ]
     if not counts:
         return None
-    return replace(second, reasoning=kept, least_count=counts[0], reasoning_tokens=first.reasoning_tokens[: counts[-1]])
+    return replace(
+        second,
+        reasoning=kept,
+        least_count=counts[0],
+        reasoning_tokens=first.reasoning_tokens[: counts[-1]],
+        totals=range(counts[0] + second.totals[0], first.totals[-1] + second.totals[-1] + 1),
+    )

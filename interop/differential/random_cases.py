@@ -8,7 +8,6 @@ from passages import CLOSE, CUT, OPEN
 from survey import Backend
 
 STOPS = ["\n\n", "\n", ".", "。", "Observation:", "```", "END", "🦩", "step by", "never-matches", CLOSE]
-API_WEIGHTS = {"chat": 3, "responses": 1, "messages": 1}
 # The ways in which a reply is not laid out as the template would have it.
 ODD_SHAPES = ["padding", "padding", "unclosed", "spelled closer", "odd start", "repeated closer", "tool opener"]
 NEXT_CHOICE = "<|next|>"
@@ -24,7 +23,7 @@ def draw_case(seed: int, number: int, backend: Backend, steering: bool) -> Case:
     if case.schema and not (backend.parses or steering):
         # Nothing lets the model think before the constraint takes hold.
         case.shape, case.script = "forced", "say:" + NEXT_CHOICE.join(passages.json_answer(rng) for _ in choices)
-    elif case.thinking_off or case.schema or case.budget is not None or rng.random() >= odd_chance:
+    elif case.thinking is False or case.schema or case.budget is not None or rng.random() >= odd_chance:
         case.script = "think:" + NEXT_CHOICE.join(usual_reply(rng, case) for _ in choices)
     else:
         case.shape = rng.choice(ODD_SHAPES + ["tool opener", "tool opener", "unclosed"] * case.tools)
@@ -38,24 +37,24 @@ def draw_options(rng: Random, backend: Backend, steering: bool) -> Case:
     def chance(share: float) -> bool:
         return rng.random() < share
 
-    api = rng.choices(backend.apis, [API_WEIGHTS[api] for api in backend.apis])[0]
-    case = Case(api, hide=chance(0.3), thinking_off=chance(0.1))
+    case = Case(own_members=chance(0.6), hide=chance(0.3), thinking=rng.choices([None, True, False], [8, 1, 1])[0])
     case.tools = chance(0.2) and backend.takes_tools
-    case.logprobs = chance(0.2) and api != "messages"
-    if chance(0.25) and api == "chat" and steering:
+    case.logprobs = chance(0.15)
+    if chance(0.25) and steering and backend.takes_budgets:
         case.budget = rng.choice([0, 1, rng.randint(2, 40), rng.randint(2, 40)])
     # Servers differ on a call that is cut short, and the proxy refuses a budget with n or a marker to stop at.
     may_cut = not case.tools and case.budget is None
     if chance(0.2) and may_cut:
         case.max_tokens = rng.choice([rng.randint(1, 3), rng.randint(4, 60)])
-    if chance(0.25) and may_cut and api != "responses":
+    if chance(0.25) and may_cut:
         case.stop = rng.choice(STOPS)
-    if api == "chat":
-        case.running_usage = chance(0.2)
-        case.schema = chance(0.08) and not case.tools
-        if chance(0.15) and case.budget is None:
+    # The proxy refuses a budget with a schema where SGLang's parser would hold the schema back.
+    case.schema = chance(0.08) and not case.tools and (case.budget is None or not backend.parses)
+    if chance(0.25):  # what only chat can ask for
+        case.running_usage = chance(0.5)
+        if chance(0.5) and case.budget is None:
             case.n = rng.choice([2, 3])
-        if chance(0.1) and (case.n == 1 or backend.ids_of_several_choices):
+        if chance(0.4) and (case.n == 1 or backend.ids_of_several_choices):
             case.id_fields = backend.id_fields
     return case
 

@@ -1,14 +1,18 @@
-"""Plays a case through the proxy, streamed and whole, and after a fault on the backend alone."""
+"""Plays a case through the proxy on each API, streamed and whole, and after a fault on the backend alone."""
 
 from dataclasses import dataclass, replace
 
-from case import Case, request_for
-from faults import Fault, answer_of, comparable, count_faults, leaks, split_faults
-from inheritance import inherited_faults
+from case import CHAT, Case
+from endings import limit_faults, stop_reason_faults, usage_faults
+from faults import Fault, count_faults, leaks, split_faults
+from inheritance import move_inherited
 from journal import Journal
 from oracle import continued, truth_of
 from outcome import Outcome
+from parity import api_faults, mode_faults
+from passages import CLOSE
 from replies import ask
+from request import request_for
 from survey import Backend
 from vocabulary import Vocabulary
 
@@ -21,38 +25,41 @@ class Referee:
     vocabulary: Vocabulary
     steering: bool
 
-    def judge(self, case: Case) -> list[Outcome]:
-        proxied = self.play_both_modes(case, through_proxy=True)
-        if any(outcome.faults for outcome in proxied):
-            own_case = replace(case, hide=case.hide and case.api in self.backend.hides_on)
-            for outcome, direct in zip(proxied, self.play_both_modes(own_case, through_proxy=False), strict=True):
-                outcome.direct_reply = direct.reply
-                for fault in outcome.faults.keys() & inherited_faults(outcome, direct, self.backend.parses):
-                    outcome.inherited[fault] = outcome.faults.pop(fault)
-            streamed = proxied[0]
-            if Fault.MODES_DIFFER in streamed.faults and any(Fault.SPLIT in outcome.inherited for outcome in proxied):
-                streamed.inherited[Fault.MODES_DIFFER] = streamed.faults.pop(Fault.MODES_DIFFER)
-        return proxied
+    def judge(self, number: int, case: Case) -> list[Outcome]:
+        apis = case.apis()
+        first = number % len(apis)  # each API in turn meets a proxy that has yet to learn about the backend
+        played = {api: self.play_both_modes(case, api, through_proxy=True) for api in apis[first:] + apis[:first]}
+        for api in apis[1:]:
+            for outcome, chat in zip(played[api], played[CHAT], strict=True):
+                outcome.faults.update(api_faults(outcome, chat))
+        outcomes = [outcome for api in apis for outcome in played[api]]
+        if any(outcome.faults for outcome in outcomes):
+            direct = self.play_both_modes(self.for_backend(case), CHAT, through_proxy=False)
+            for proxied in played.values():
+                move_inherited(proxied, direct, self.backend.parses)
+        return outcomes
 
-    def play_both_modes(self, case: Case, through_proxy: bool) -> list[Outcome]:
+    def for_backend(self, case: Case) -> Case:
+        """Leaves out what the proxy does and the backend cannot: hiding, and a stop in the answer only."""
+        stop = None if self.steering and case.stop != CLOSE else case.stop
+        return replace(case, hide=case.hide and self.backend.hides, stop=stop)
+
+    def play_both_modes(self, case: Case, api: str, through_proxy: bool) -> list[Outcome]:
         loose = self.backend.parses or not through_proxy
-        streamed, whole = (self.play(case, stream, through_proxy, loose) for stream in (True, False))
-        if not streamed.reply.error and not whole.reply.error:
-            indexes = [index for index in range(case.n) if index not in streamed.withheld + whole.withheld]
-            one, other = (texts(outcome, indexes, loose) for outcome in (streamed, whole))
-            if one != other:
-                streamed.faults[Fault.MODES_DIFFER] = f"streamed {one}, whole {other}"
+        streamed, whole = (self.play(case, api, stream, through_proxy, loose) for stream in (True, False))
+        streamed.faults.update(mode_faults(streamed, whole, loose))
         return [streamed, whole]
 
-    def play(self, case: Case, stream: bool, through_proxy: bool, loose: bool) -> Outcome:
-        request = request_for(case, self.backend.model, stream)
+    def play(self, case: Case, api: str, stream: bool, through_proxy: bool, loose: bool) -> Outcome:
+        request = request_for(case, api, self.backend.model, stream)
         outcome = Outcome(case, request, ask(self.proxy_url if through_proxy else self.backend.url, request))
         if outcome.reply.error:
             outcome.faults[Fault.ERROR] = outcome.reply.error
             return outcome
-        self.find_truths(outcome, answer_stop=through_proxy and self.steering and case.api == "chat")
+        self.find_truths(outcome, answer_stop=through_proxy and self.steering)
         if outcome.faults:
             return outcome
+        loose |= len(outcome.generations) > case.n  # a continuation's prompt has the thought trimmed
         may_withhold = through_proxy and case.hide and not self.backend.shows_prompt[stream]
         for index, truth in enumerate(outcome.truths):
             choice = outcome.reply.choices[index]
@@ -62,6 +69,9 @@ class Referee:
                 outcome.faults.update(split_faults(choice, truth.reasoning, truth.answer, case.hide, loose))
             if case.hide:
                 outcome.faults.update(leaks(choice, outcome.reply.raw, truth))
+            outcome.faults.update(limit_faults(outcome, truth))
+            outcome.faults.update(stop_reason_faults(outcome, choice, truth, self.backend.parses))
+        outcome.faults.update(usage_faults(outcome))
         if through_proxy:
             outcome.faults.update(count_faults(outcome.reply, outcome.truths))
         return outcome
@@ -84,12 +94,3 @@ class Referee:
             outcome.truths = [joined]
         else:
             outcome.faults[Fault.SPLIT] = "the reasoning that was kept is not what was generated up to the budget"
-
-
-def texts(outcome: Outcome, indexes: list[int], loose: bool) -> list[object]:
-    """Returns what a stream and a whole reply must agree on."""
-    timed = outcome.case.budget is not None  # where the proxy cuts depends on how the backend's events came
-    return [
-        ("" if timed else comparable(choice.reasoning, loose), answer_of(choice.answer, choice.calls.values(), loose))
-        for choice in (outcome.reply.choices[index] for index in indexes)
-    ]

@@ -4,11 +4,12 @@ import json
 import urllib.request
 from dataclasses import dataclass
 
-from case import Case, request_for
+from case import CHAT, Case
 from chat import Json
 from journal import Journal
 from passages import OPEN
 from replies import Reply, ask
+from request import request_for
 
 VLLM_IDS: Json = {"return_token_ids": True}
 DYNAMO_IDS: Json = {"nvext": {"extra_fields": ["completion_token_ids"]}}
@@ -21,26 +22,26 @@ class Backend:
     model: str
     opens: bool  # its prompt ends with the opener
     parses: bool  # it runs a reasoning parser
-    apis: list[str]  # those that it serves, or the proxy serves for it
-    takes_tools: bool  # likewise
-    hides_on: list[str]  # the APIs on which it honours include_reasoning itself
+    takes_tools: bool  # or the proxy does for it
+    takes_budgets: bool  # it keeps one, or can continue a reply that the proxy has cut
+    hides: bool  # it honours include_reasoning itself
     id_fields: Json  # how to ask for the token ids of a stream; empty if there is no way
     ids_of_several_choices: bool
     shows_prompt: dict[bool, bool]  # whether a reply can have the prompt's ids, by whether it is streamed
 
 
-def survey(url: str, journal: Journal, proxy_url: str, apis: list[str]) -> Backend:
+def survey(url: str, journal: Journal, proxy_url: str) -> Backend:
     with urllib.request.urlopen(url + "/v1/models") as listing:
         model = json.load(listing)["data"][0]["id"]
 
     def trial(case: Case, stream: bool = False, at: str = url) -> Reply:
-        return ask(at, request_for(case, model, stream))
+        return ask(at, request_for(case, CHAT, model, stream))
 
     def is_served(case: Case) -> bool:
         return not trial(case).error or not trial(case, at=proxy_url).error
 
-    def hides(api: str) -> bool:
-        reply = trial(Case(api, hide=True))
+    def hides() -> bool:
+        reply = trial(Case(hide=True))
         return not reply.error and "plus" not in reply.raw  # a word of the default thought
 
     def streams_ids(fields: Json, n: int) -> bool:
@@ -49,7 +50,7 @@ def survey(url: str, journal: Journal, proxy_url: str, apis: list[str]) -> Backe
     def shows_prompt(stream: bool) -> bool:
         return any(trial(Case(id_fields=fields), stream).has_prompt_ids for fields in PROMPT_IDS)
 
-    request = request_for(Case(), model, stream=False)
+    request = request_for(Case(), CHAT, model, stream=False)
     plain = ask(url, request)
     if plain.error:
         raise RuntimeError(f"{url} fails a plain request: {plain.error}")
@@ -60,9 +61,9 @@ def survey(url: str, journal: Journal, proxy_url: str, apis: list[str]) -> Backe
         model=model,
         opens=journal.generations(request.mark, 1)[0]["prompt"].endswith(OPEN + "\n"),
         parses=parses,
-        apis=[api for api in apis if is_served(Case(api))],
         takes_tools=is_served(Case(tools=True)),
-        hides_on=[api for api in apis if parses and hides(api)],
+        takes_budgets=id_fields != DYNAMO_IDS,
+        hides=parses and hides(),
         id_fields=id_fields,
         ids_of_several_choices=streams_ids(id_fields, 2),
         shows_prompt={stream: shows_prompt(stream) for stream in (True, False)},
