@@ -45,7 +45,7 @@ func (c *fastPath) labelFast(chunk *stages.Chunk) bool {
 		return false
 	}
 	for _, b := range span.Text {
-		if s.first[b] {
+		if s.markers.Begins(b) {
 			return false
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"thinkwire/stages"
 	"thinkwire/stages/format"
+	"thinkwire/stages/internal/scan"
 )
 
 type stateID uint8
@@ -39,9 +40,10 @@ type grammar struct {
 }
 
 type state struct {
-	kind  stages.Kind // of the text that is read here
-	rules []rule
-	first [256]bool // the bytes that rules begin with
+	kind      stages.Kind // of the text that is read here
+	rules     []rule
+	markers   scan.Set  // the texts of the rules, in their order
+	toolRules scan.Mask // the rules that need tools
 
 	// In an anchored state the rules apply only at the first byte, after
 	// whitespace if spaces is set. Anything else is read in the state otherwise.
@@ -157,7 +159,9 @@ func (g *grammar) add(id stateID, r rule, texts ...string) {
 			continue
 		}
 		s.rules = append(s.rules, r)
-		s.first[r.text[0]] = true
+		if i := s.markers.Add(r.text); r.tool {
+			s.toolRules |= 1 << i
+		}
 		if !slices.Contains(g.texts, r.text) {
 			g.texts = append(g.texts, r.text)
 		}

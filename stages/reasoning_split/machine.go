@@ -6,6 +6,7 @@ import (
 	"thinkwire/stages"
 	"thinkwire/stages/format"
 	"thinkwire/stages/internal/holdback"
+	"thinkwire/stages/internal/scan"
 )
 
 // A piece is a span as the machine found it.
@@ -120,7 +121,7 @@ func (m *machine) readAnchored(s *state, input []byte, end bool) (rest []byte, m
 		case r != nil:
 			m.emit(stages.Marker, input[:m.scanned])
 			return m.apply(r, input[m.scanned:], 0, stages.Marker), true
-		case !s.spaces || !isSpace(input[m.scanned]):
+		case !s.spaces || !scan.IsSpace(input[m.scanned]):
 			return m.fallThrough(s, input), true
 		}
 	}
@@ -145,7 +146,7 @@ func (m *machine) fallThrough(s *state, input []byte) []byte {
 func (m *machine) readBody(s *state, input []byte, end bool) (rest []byte, more bool) {
 	strip := m.isSpecial != nil && (m.state == thinking || m.state == answering || m.state == answerBody)
 	for i := m.scanned; i < len(input); i++ {
-		if !s.first[input[i]] && (!strip || input[i] != '<' && input[i] != '[') {
+		if !s.markers.Begins(input[i]) && (!strip || input[i] != '<' && input[i] != '[') {
 			continue
 		}
 		r, partial := m.match(s, input[i:], end)
@@ -186,19 +187,15 @@ func (m *machine) readBody(s *state, input []byte, end bool) (rest []byte, more 
 // match returns the rule that input starts with, or reports that more input
 // could complete one.
 func (m *machine) match(s *state, input []byte, end bool) (found *rule, partial bool) {
-	for i := range s.rules {
-		r := &s.rules[i]
-		switch {
-		case r.tool && !m.tools:
-		case len(input) < len(r.text):
-			if !end && string(input) == r.text[:len(input)] {
-				return nil, true
-			}
-		case string(input[:len(r.text)]) == r.text && (found == nil || len(r.text) > len(found.text)):
-			found = r
-		}
+	ignored := s.toolRules
+	if m.tools {
+		ignored = 0
 	}
-	return found, false
+	i, partial := s.markers.Match(input, end, ignored)
+	if i == scan.None {
+		return nil, partial
+	}
+	return &s.rules[i], false
 }
 
 // apply applies r, whose text is at input[at:], and returns what is left to read.
@@ -265,5 +262,3 @@ func (m *machine) emit(kind stages.Kind, text []byte) {
 		m.pieces = append(m.pieces, piece{Span: stages.Span{Kind: kind, Text: text}})
 	}
 }
-
-func isSpace(c byte) bool { return c == ' ' || '\t' <= c && c <= '\r' }
