@@ -69,11 +69,12 @@ type Heartbeat struct {
 
 // Limits bound what a client or the backend can make the proxy hold.
 type Limits struct {
-	RequestBody Size `yaml:"request_body"`
-	ReplyBody   Size `yaml:"reply_body"`
-	Event       Size `yaml:"event"`
-	Nesting     int  `yaml:"nesting"`
-	Requests    int  `yaml:"requests"`
+	RequestBody Size   `yaml:"request_body"`
+	ReplyBody   Size   `yaml:"reply_body"`
+	Event       Size   `yaml:"event"`
+	Nesting     int    `yaml:"nesting"`
+	Requests    int    `yaml:"requests"`
+	Memory      Memory `yaml:"memory"`
 }
 
 // A Model is the pipeline for the models whose name matches a pattern.

@@ -53,6 +53,8 @@ func TestErrorsNameThePlaceAndTheRemedy(t *testing.T) {
 		upstream + "listen: :1\nlisten: :2":             "proxy.yaml:3: listen is already set on line 2",
 		upstream + "drain_timeout: 30":                  `proxy.yaml:2: drain_timeout: "30" is not a duration with a unit`,
 		upstream + "limits: {event: 16 megs}":           `limits.event: "16 megs" is not a size`,
+		upstream + "limits: {memory: half}":             `limits.memory: "half" is neither auto nor a size`,
+		upstream + "limits: {memory: 512}":              "limits.memory: 512 is less than 1MiB",
 		upstream + "limits: {nesting: 0}":               "proxy.yaml:2: limits.nesting: must be between",
 		upstream + "tls: {cert_file: a}":                "proxy.yaml:2: tls: needs both",
 		upstream + "usage_log_headers: [Authorization]": "must not name a header that holds a key",

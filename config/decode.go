@@ -180,6 +180,8 @@ func setScalar(v reflect.Value, text string) (err error) {
 		*target, err = parseBool(word)
 	case *Size:
 		*target, err = parseSize(word)
+	case *Memory:
+		*target, err = parseMemory(word)
 	case *time.Duration:
 		*target, err = time.ParseDuration(strings.ReplaceAll(word, " ", ""))
 		if err != nil || *target < 0 {

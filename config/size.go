@@ -9,33 +9,59 @@ import (
 // A Size is a number of bytes, written like 64MiB.
 type Size int
 
-// maxSize keeps offsets within what package sse can address.
-const maxSize = 1 << 30
+// A Memory is like a [Size], but of many buffers together. It is 0 for auto.
+type Memory int64
+
+const (
+	maxSize   = 1 << 30 // keeps offsets within what package sse can address
+	minMemory = 1 << 20
+	maxMemory = 1 << 50
+)
 
 var units = map[string]float64{
 	"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
 }
 
 func parseSize(text string) (Size, error) {
-	unit := strings.TrimLeft(text, "0123456789.")
-	number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
-	scale, known := units[strings.ToLower(strings.TrimSpace(unit))]
-	if err != nil || !known {
+	size, ok := parseBytes(text)
+	switch {
+	case !ok:
 		return 0, fmt.Errorf("%q is not a size, such as 512KiB or 64MiB", text)
-	}
-	size := number * scale
-	if size < 1 || size > maxSize {
+	case size < 1 || size > maxSize:
 		return 0, fmt.Errorf("%s is not between 1 byte and %v", text, Size(maxSize))
 	}
 	return Size(size), nil
 }
 
+func parseMemory(text string) (Memory, error) {
+	size, ok := parseBytes(text)
+	switch {
+	case strings.EqualFold(text, "auto"):
+		return 0, nil
+	case !ok:
+		return 0, fmt.Errorf("%q is neither auto nor a size, such as 512MiB or 4GiB", text)
+	case size < minMemory:
+		return 0, fmt.Errorf("%s is less than %v", text, Memory(minMemory))
+	}
+	return Memory(min(size, maxMemory)), nil
+}
+
+func parseBytes(text string) (size float64, ok bool) {
+	unit := strings.TrimLeft(text, "0123456789.")
+	number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
+	scale, known := units[strings.ToLower(strings.TrimSpace(unit))]
+	return number * scale, err == nil && known
+}
+
 // String gives s in the largest binary unit that divides it.
-func (s Size) String() string {
+func (s Size) String() string { return Memory(s).String() }
+
+// String gives m in the largest binary unit that divides it.
+func (m Memory) String() string {
 	for _, unit := range []string{"GiB", "MiB", "KiB"} {
-		if scale := Size(units[strings.ToLower(unit)]); s%scale == 0 {
-			return fmt.Sprintf("%d%s", s/scale, unit)
+		if scale := Memory(units[strings.ToLower(unit)]); m%scale == 0 {
+			return fmt.Sprintf("%d%s", m/scale, unit)
 		}
 	}
-	return fmt.Sprintf("%d bytes", int(s))
+	return fmt.Sprintf("%d bytes", int64(m))
 }
