@@ -41,6 +41,9 @@ func Parse(name string, content []byte, flags Flags, specs []stages.Spec) (*Conf
 	d.override(&c.Upstream.URL, "upstream.url", flags.Upstream)
 	d.override(&c.Listen, "listen", flags.Listen)
 	c.Upstream.APIKey = cmp.Or(c.Upstream.APIKey, os.Getenv("THINKWIRE_UPSTREAM_API_KEY"))
+	if _, err := d.prices(file.Models); err != nil { // only a bill uses them
+		return nil, err
+	}
 	if err := d.buildPipelines(c, specs, file.Stages, file.Models); err != nil {
 		return nil, err
 	}

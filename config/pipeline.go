@@ -13,6 +13,7 @@ import (
 type modelEntry struct {
 	Match  string     `yaml:"match"`
 	Stages *yaml.Node `yaml:"stages"`
+	Price  *yaml.Node `yaml:"price"`
 }
 
 // A setting is what one stages block says about one stage.
@@ -40,9 +41,9 @@ func (d *decoder) buildPipelines(c *Config, specs []stages.Spec, block *yaml.Nod
 	}
 	c.Pipeline = pick(c.Steps, nil)
 	c.Warnings = d.hidingWarnings(common, c.Pipeline)
-	for i, model := range models {
-		if model.Match == "" {
-			return d.errorAt(d.lines[fmt.Sprintf("models[%d]", i)], "an entry of models needs a match, such as \"deepseek-*\"")
+	for _, model := range models {
+		if model.Stages == nil && model.Price != nil {
+			continue // it must not keep a later entry's stages from the model
 		}
 		overlay, err := d.settings(specs, model.Stages)
 		if err != nil {
