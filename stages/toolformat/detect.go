@@ -29,6 +29,7 @@ var callTag = regexp.MustCompile(`(?i)[<\[][^<>\[\]\s]*(tool|call|function|actio
 type reading struct {
 	markup int // its bytes, without whitespace
 	fit    fit
+	rank   int // of the syntax among the format's, the usual one first
 }
 
 // A fit says how the text compares with what the format would write.
@@ -41,7 +42,7 @@ const (
 )
 
 func (r reading) beats(other reading) bool {
-	return slices.Compare([]int{r.markup, int(r.fit)}, []int{other.markup, int(other.fit)}) > 0
+	return slices.Compare([]int{r.markup, int(r.fit), -r.rank}, []int{other.markup, int(other.fit), -other.rank}) > 0
 }
 
 // Detect returns the format in which a rendered conversation has the sample
@@ -77,7 +78,7 @@ func Detect(rendering string) *Format {
 // it is spelled there, and the zero reading if the call is not there.
 func (f *Format) readSample(before, text string) (*Format, reading) {
 	var head captures
-	s, o := f.grammar.matchStart(&cursor{text: []byte(text), ending: naturalEnd}, true, &head)
+	s, o := f.grammar.matchStart(&cursor{text: []byte(text), ending: naturalEnd}, beforeAnswer, &head)
 	if o != matched || s == nil {
 		return f, reading{}
 	}
@@ -87,10 +88,11 @@ func (f *Format) readSample(before, text string) (*Format, reading) {
 		f = &suffixed
 	}
 
-	r := reading{markup: len(withoutSpace(f.sampleMarkup(text)))}
+	r := reading{markup: len(withoutSpace(f.sampleMarkup(text))), rank: slices.Index(f.grammar.syntaxes, s)}
 	switch usual := f.Render(sampleCall); {
 	case strings.HasPrefix(text, strings.TrimSpace(usual)):
 		r.fit = exactFit
+	case s.values == paddedValues && !strings.Contains(text, "\n"+SampleValue): // that space would be taken from values
 	case strings.HasPrefix(withoutSpace(text), withoutSpace(usual)):
 		r.fit = fitButForSpace
 	}

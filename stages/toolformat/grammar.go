@@ -28,8 +28,9 @@ type traits struct {
 	perCall bool   // each call is written in a section of its own
 
 	// unsure is set if ordinary text may look like this, so that only a
-	// declared name makes a call; leading, if it must also begin a line.
-	unsure, leading bool
+	// declared name makes a call.
+	unsure bool
+	place  place // where it may begin
 
 	nameMember, argumentsMember string // that an envelope is written with, if unusual
 	nameIsKey                   bool   // the envelope is {"NAME": ARGUMENTS}
@@ -41,6 +42,18 @@ type traits struct {
 
 	quote string // is on both sides of a string in Gemma's notation
 }
+
+// A place is a kind of position in the answer. Each is also all that come before it.
+type place uint8
+
+const (
+	anywhere    place = iota
+	afterIndent       // or within code, where a call is only ever on trial
+	atLineStart
+	beforeAnswer // or right after other markup
+
+	placeCount
+)
 
 type bodyKind uint8
 
@@ -73,11 +86,12 @@ type syntax struct {
 
 // A grammar is all that a format reads.
 type grammar struct {
-	syntaxes []*syntax // in order of preference
-	framing  []pattern // markup of messages, which needs no call around it
-	openers  []pattern
-	sure     []pattern // those openers that ordinary text does not have
-	markers  scan.Set  // begins each syntax and each piece of framing
+	syntaxes  []*syntax // in order of preference
+	framing   []pattern // markup of messages, which needs no call around it
+	openers   []pattern
+	sure      []pattern             // those openers that ordinary text does not have
+	markers   scan.Set              // begins each syntax and each piece of framing
+	misplaced [placeCount]scan.Mask // the markers that mean nothing at each place
 }
 
 func compileGrammar(spellings []spelling, framing []string) *grammar {
@@ -91,7 +105,7 @@ func compileGrammar(spellings []spelling, framing []string) *grammar {
 	}
 	// Models leave out the section's opener.
 	if s := *g.syntaxes[0]; !s.open.isEmpty() && s.head.lead() != "" {
-		s.open, s.unsure, s.leading = pattern{}, true, false
+		s.open, s.unsure, s.place = pattern{}, true, anywhere
 		g.add(s)
 	}
 	for _, s := range slices.Clone(g.syntaxes) {
@@ -113,12 +127,15 @@ func (g *grammar) add(s syntax) {
 		}
 	}
 	g.syntaxes = append(g.syntaxes, &s)
-	g.markers.Add(cmp.Or(s.first.lead(), "{"))
+	marker := g.markers.Add(cmp.Or(s.first.lead(), "{"))
+	for at := range s.place {
+		g.misplaced[at] |= 1 << marker
+	}
 }
 
 // addEnvelopes lists the opener of s, and lets JSON envelopes follow it.
 func (g *grammar) addEnvelopes(s *syntax) {
-	if s.leading {
+	if s.place != anywhere {
 		return
 	}
 	envelope := syntax{close: s.close, traits: traits{unsure: s.unsure}}
@@ -153,10 +170,10 @@ func (g *grammar) addEnvelopes(s *syntax) {
 
 // matchStart reads what stands before the first body of a run of calls. With
 // no syntax, what it matched was framing.
-func (g *grammar) matchStart(c *cursor, leading bool, got *captures) (*syntax, outcome) {
+func (g *grammar) matchStart(c *cursor, at place, got *captures) (*syntax, outcome) {
 	result := mismatched
 	for _, s := range g.syntaxes {
-		if s.leading && !leading {
+		if s.place > at {
 			continue
 		}
 		switch o := s.matchHead(c, s.first, got); {

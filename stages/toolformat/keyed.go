@@ -59,7 +59,7 @@ func (c *callReader) endKeyed(key outcome) outcome {
 
 func (c *callReader) beginValue(got *captures) {
 	k, key := &c.keyed, got.key
-	from := cap(c.text) - cap(key)
+	from := cap(c.text) - cap(key) // as key is a slice of the text
 	*k = keyedReader{inValue: true, given: k.given, key: span{from, from + len(key)}, start: c.pos}
 	if c.syntax.escapedKeys {
 		key = decodeEntities(key)
@@ -129,13 +129,22 @@ func (c *callReader) unpadded(end int) span {
 	return value
 }
 
+// isPlainString reports whether a value that begins with so many bytes is a
+// string that needs no decoding, whatever follows.
+func (c *callReader) isPlainString(size int) bool {
+	k := &c.keyed
+	if size == 0 || c.syntax.values == xmlValues || c.syntax.values == elementValues && k.schema == nil {
+		return false
+	}
+	return k.types == stringType || k.types == stringType|nullType && size > len("null")
+}
+
 // streamValue writes the value up to end, if it is sure to be a string.
 func (c *callReader) streamValue(end int) {
 	k := &c.keyed
 	value := c.unpadded(end)
 	if k.written == 0 {
-		isString := k.types == stringType || k.types == stringType|nullType && value.to-value.from > len("null")
-		if !isString || value.from == value.to || c.syntax.values == xmlValues {
+		if !c.isPlainString(value.to - value.from) {
 			return
 		}
 		c.arguments, k.written = append(c.arguments, '"'), value.from

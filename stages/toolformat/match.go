@@ -1,6 +1,10 @@
 package toolformat
 
-import "thinkwire/stages/internal/scan"
+import (
+	"slices"
+
+	"thinkwire/stages/internal/scan"
+)
 
 // An outcome is the result of trying to read something.
 type outcome uint8
@@ -102,6 +106,7 @@ func (c *cursor) matchPart(p *part, got *captures) outcome {
 		}
 		return matched
 	case slashField:
+		c.skipPadding()
 		got.selfClosing = c.expect("/") == matched
 		return matched
 	case suffixField:
@@ -118,6 +123,8 @@ func (c *cursor) matchPart(p *part, got *captures) outcome {
 	value, o := c.field(p)
 	switch {
 	case o != matched:
+	case p.choices != nil && !slices.Contains(p.choices, string(value)):
+		return mismatched
 	case p.kind == nameField:
 		got.name = value
 	case p.kind == keyField:

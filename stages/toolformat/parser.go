@@ -152,8 +152,8 @@ func (p *Parser) applyCodeEnd(end codeEnd) bool {
 
 // readOpener reads the markup that begins here, if any does.
 func (p *Parser) readOpener() outcome {
-	g := p.reader.grammar
-	switch index, partial := g.markers.Match(p.rest(), p.ending != notEnded, 0); {
+	g, at := p.reader.grammar, p.place()
+	switch index, partial := g.markers.Match(p.rest(), p.ending != notEnded, g.misplaced[at]); {
 	case partial:
 		return incomplete
 	case index == scan.None:
@@ -162,7 +162,7 @@ func (p *Parser) readOpener() outcome {
 
 	var head captures
 	ahead, quoted := p.cursor, p.code.isOpen()
-	s, o := g.matchStart(&ahead, !quoted && (!p.textSinceMarkup || !p.code.midLine), &head)
+	s, o := g.matchStart(&ahead, at, &head)
 	switch {
 	case p.waits(o):
 		return incomplete
@@ -185,6 +185,20 @@ func (p *Parser) readOpener() outcome {
 		p.beginCall(s, ahead.pos, &head)
 	}
 	return matched
+}
+
+func (p *Parser) place() place {
+	switch {
+	case p.code.isOpen():
+		return afterIndent
+	case !p.textSinceMarkup:
+		return beforeAnswer
+	case !p.code.midLine:
+		return atLineStart
+	case !p.code.lineText:
+		return afterIndent
+	}
+	return anywhere
 }
 
 // rejectOpener deals with an opener that no call follows, because of o.

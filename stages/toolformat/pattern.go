@@ -14,6 +14,7 @@ import (
 //	{index}        any word; the call's position is written, from 0
 //	{ordinal}      the same, from 1
 //	{=word}        any word; this one is written
+//	{=one|other}   one of these words; the first is written
 //	{suffix}       nothing, or a colon and a word
 //	{/}            nothing, or the slash of a tag that closes itself
 //	(text)         optional, and written
@@ -27,12 +28,13 @@ type pattern struct {
 }
 
 type part struct {
-	kind   partKind
-	space  string  // whitespace that is written before it
-	text   string  // of a literal, or what is written for a word
-	quoted bool    // a field is written in quotes
-	stop   byte    // ends a field, as it begins what comes next
-	group  pattern // of an optional part
+	kind    partKind
+	space   string   // whitespace that is written before it
+	text    string   // of a literal, or what is written for a word
+	choices []string // that a word is limited to, if any
+	quoted  bool     // a field is written in quotes
+	stop    byte     // ends a field, as it begins what comes next
+	group   pattern  // of an optional part
 }
 
 type partKind uint8
@@ -97,12 +99,18 @@ func cutPart(template string) (first part, rest string) {
 	case template[0] == '{':
 		inner, rest, _ := strings.Cut(template[1:], "}")
 		if word, ok := strings.CutPrefix(inner, "="); ok {
+			if words := strings.Split(word, "|"); len(words) > 1 {
+				return part{kind: wordField, text: words[0], choices: words}, rest
+			}
 			return part{kind: wordField, text: word}, rest
 		}
-		return part{kind: fieldKinds[inner], text: inner}, rest
+		return part{kind: fieldKinds[inner]}, rest
 	}
 	end := 1
 	for end < len(template) && template[end-1] != '>' && !strings.Contains(whitespace+`({"<`, template[end:end+1]) {
+		if template[end:] == "[" { // opens an array, and is no part of the marker
+			break
+		}
 		end++
 	}
 	return part{text: template[:end]}, template[end:]

@@ -34,9 +34,9 @@ func harmony(header string) spelling {
 
 func beam(header string) spelling {
 	return spelling{
-		head: header, tail: "<|{=call}|>", separator: "<|start|>assistant",
+		head: header, tail: "<|{=call|end}|>", separator: "<|start|>assistant",
 		key: `<rfl:parameter name="{key}">`, closer: "</rfl:parameter>", gap: "\n",
-		traits: traits{body: keyedBody, values: paddedValues},
+		traits: traits{body: keyedBody, values: paddedValues, closerOmitted: true},
 	}
 }
 
@@ -80,7 +80,7 @@ func dsml(namespace, section, style string) []spelling {
 }
 
 func muse() spelling {
-	s := invoke("atem:function_calls", "atem:").atLineStart()
+	s := invoke("atem:function_calls", "atem:").only(afterIndent)
 	s.open, s.separator, s.perCall = " to={name}<|message|>"+s.open, "<|eom|><|start|>assistant", true
 	return s
 }
@@ -110,13 +110,13 @@ func (s spelling) needingDeclaredName() spelling {
 	return s
 }
 
-func (s spelling) atLineStart() spelling {
-	s.leading = true
+func (s spelling) only(at place) spelling {
+	s.place = at
 	return s
 }
 
 // bare is for calls that no marker announces.
-func (s spelling) bare() spelling { return s.needingDeclaredName().atLineStart() }
+func (s spelling) bare() spelling { return s.needingDeclaredName().only(atLineStart) }
 
 // renamed replaces old in every template.
 func (s spelling) renamed(old, replacement string) spelling {

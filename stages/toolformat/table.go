@@ -19,7 +19,7 @@ var table = sync.OnceValue(func() []*Format {
 		row("hunyuan_a13b jamba", array("<tool_calls>", "</tool_calls>")),
 		row("nemotron_deci", array("<TOOLCALL>", "</TOOLCALL>")),
 		row("default", array("<TOOLCALL>", "</TOOLCALL>"), llama.in("<|python_tag|>", "")),
-		row("xlam", array("", "").bare(), array("```(json)\n", "\n```").bare(),
+		row("xlam", array("", "").bare(), array("```(json)\n", "\n```").bare().only(beforeAnswer),
 			array("[TOOL_CALLS]", ""), array("<tool_call>", "</tool_call>")),
 		row("internlm interns1", spelling{
 			head: "<|action_start|><|plugin|>\n", tail: "<|action_end|>", traits: traits{argumentsMember: "parameters"}}),
@@ -44,7 +44,7 @@ var table = sync.OnceValue(func() []*Format {
 			array("[TOOL_CALLS]", "")).withIDs(NineAlphanumerics),
 		framedRow("openai gpt_oss harmony harmony_text", harmonyFraming,
 			harmony("<|channel|>{=commentary} to=(functions.){name} (<|constrain|>)({=json})<|message|>"),
-			harmony(" to=(functions.){name}(<|channel|>{=commentary}) (<|constrain|>)({=json})<|message|>").atLineStart()),
+			harmony(" to=(functions.){name}(<|channel|>{=commentary}) (<|constrain|>)({=json})<|message|>").only(afterIndent)),
 		row("plamo3", spelling{
 			open: "<|plamo:begin_tool_requests:plamo|>", close: "<|plamo:end_tool_requests:plamo|>",
 			head: "<|plamo:begin_tool_request:plamo|><|plamo:begin_tool_name:plamo|>{name}<|plamo:end_tool_name:plamo|>" +
@@ -56,8 +56,8 @@ var table = sync.OnceValue(func() []*Format {
 		row("qwen3_coder qwen3_xml qwen3 qwen4 step3p5 step5 nanbeige granite_toolcall_parser nemotron_nano nemotron_v3 nemotron3",
 			qwen("tool_call")),
 		row("mimo", spelling{
-			open: "<tool_call>\n", close: "\n</tool_call>", separator: "\n", head: "<function={name}>\n", tail: "</function>",
-			key: "<parameter={key}>", closer: "</parameter>", gap: "\n",
+			open: "<tool_call>", close: "</tool_call>", head: "<function={name}>", tail: "</function>",
+			key: "<parameter={key}>", closer: "</parameter>",
 			traits: traits{body: keyedBody, style: "qwen_xml", perCall: true}}),
 		row("seed_oss", qwen("seed:tool_call")),
 		row("zaya zaya_xml zyphra_xml", qwen("zyphra_tool_call")),
@@ -94,8 +94,8 @@ var table = sync.OnceValue(func() []*Format {
 		framedRow("muse musespark muse_glimmer muse_spark muse_spark_open", []string{"<|start|>assistant", "<|eom|>", "<|eot|>"},
 			muse(), invoke("atem:function_calls", "atem:")),
 		framedRow("beam", harmonyFraming,
-			beam(" to=(?functions.){name}<|channel|>{=analysis}(<|constrain|>xml)<|message|>").atLineStart(),
-			beam("<|channel|>{=analysis} to=(?functions.){name}(<|constrain|>xml)<|message|>")),
+			beam(" to=(?functions.){name}<|channel|>{=analysis} (<|constrain|>xml)<|message|>").only(afterIndent),
+			beam("<|channel|>{=analysis} to=(?functions.){name} (<|constrain|>xml)<|message|>")),
 
 		// Gemma notation.
 		row("gemma4 gemma_4", gemma("<|tool_call>", "<tool_call|>", `<|"|>`).styled("gemma")),

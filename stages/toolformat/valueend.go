@@ -15,6 +15,7 @@ import (
 // search goes on, and takes the best of them if the reply ends without a sure end.
 type valueSearch struct {
 	keys, calls int // that the value has opened and not closed
+	keysOutside int // that were open before the first of those calls
 
 	best  valueEnd
 	first int // the earliest fallback, or zero
@@ -46,6 +47,19 @@ func (v *valueSearch) certainUntil(pos int) int {
 		return v.first
 	}
 	return pos
+}
+
+func (v *valueSearch) openCall() {
+	if v.calls++; v.calls == 1 {
+		v.keysOutside = v.keys
+	}
+}
+
+// closeCall also closes the keys that a quoted call left open.
+func (v *valueSearch) closeCall() {
+	if v.calls--; v.calls == 0 {
+		v.keys = min(v.keys, v.keysOutside)
+	}
 }
 
 func (v *valueSearch) propose(e valueEnd) {
@@ -96,7 +110,7 @@ func (c *callReader) readMarkerInValue() outcome {
 		if c.waits(o) {
 			return o
 		}
-		if o != matched {
+		if o != matched || c.isOtherElement(got.key) {
 			continue
 		}
 		o = mismatched
@@ -105,10 +119,10 @@ func (c *callReader) readMarkerInValue() outcome {
 			o = c.weighTail()
 		case &s.head:
 			if !got.selfClosing {
-				v.calls++
+				v.openCall()
 			}
 		case &s.closer:
-			o = c.weighCloser(ahead, got.key)
+			o = c.weighCloser(ahead)
 		case &s.key:
 			if c.mayLackCloser() && v.calls == 0 && c.awaits(got.key) {
 				v.propose(valueEnd{end: c.pos, resume: c.pos})
@@ -124,6 +138,12 @@ func (c *callReader) readMarkerInValue() outcome {
 	return mismatched
 }
 
+// isOtherElement reports whether a tag with this key has no bearing on where the value's own element ends.
+func (c *callReader) isOtherElement(key []byte) bool {
+	own := c.keyed.key
+	return c.syntax.values == elementValues && key != nil && !bytes.Equal(key, c.text[own.from:own.to])
+}
+
 // mayLackCloser reports whether the value might end here without its closer.
 func (c *callReader) mayLackCloser() bool {
 	return c.syntax.closerOmitted && c.keyed.search.keys == 0 && c.text[c.pos-1] == '\n'
@@ -133,7 +153,7 @@ func (c *callReader) weighTail() outcome {
 	v := &c.keyed.search
 	switch {
 	case v.calls > 0:
-		v.calls--
+		v.closeCall()
 	case c.mayLackCloser():
 		switch next := c.sequelAt(c.cursor); {
 		case next == unknownSequel:
@@ -145,8 +165,8 @@ func (c *callReader) weighTail() outcome {
 	return mismatched
 }
 
-// weighCloser decides about a closer that ends at after, and names key if closers do.
-func (c *callReader) weighCloser(after cursor, key []byte) outcome {
+// weighCloser decides about a closer that ends at after.
+func (c *callReader) weighCloser(after cursor) outcome {
 	k, v := &c.keyed, &c.keyed.search
 	next := c.sequelAt(after)
 	switch {
@@ -157,8 +177,7 @@ func (c *callReader) weighCloser(after cursor, key []byte) outcome {
 	}
 	balanced := v.keys == 0
 	v.keys = max(v.keys-1, 0)
-	if next == textSequel || key != nil && !bytes.Equal(key, c.text[k.key.from:k.key.to]) ||
-		c.syntax.values == xmlValues && isInCDATA(c.text[k.start:c.pos]) {
+	if next == textSequel || c.syntax.values == xmlValues && isInCDATA(c.text[k.start:c.pos]) {
 		return mismatched
 	}
 
@@ -194,7 +213,7 @@ func (c *callReader) sequelAt(at cursor) sequel {
 
 	closed := at.skip(s.close)
 	next := at.peek(s.next)
-	_, start := c.reader.grammar.matchStart(&at, true, new(captures))
+	_, start := c.reader.grammar.matchStart(&at, beforeAnswer, new(captures))
 	switch {
 	case at.waits(closed), at.waits(next), at.waits(start):
 		return unknownSequel

@@ -1,0 +1,42 @@
+package toolformat
+
+import (
+	"strings"
+	"testing"
+)
+
+// fuzzGrammar relies on the checks in read: no byte is lost, arguments are JSON,
+// and neither cuts nor streaming change the result. The bytes from 1 to 7 stand
+// for the format's markers, which a fuzzer would be slow to spell.
+func fuzzGrammar(f *testing.F, family string) {
+	var formats []*Format
+	for _, format := range All() {
+		if format.Family() != family {
+			continue
+		}
+		row := uint8(len(formats))
+		formats = append(formats, format)
+		f.Add(row, "a `b`\n"+format.Render(writeCall(format.Example()), Call{"write", []byte(`{"data": [{"a": 1.5}, null]}`)}), true)
+		f.Add(row, "```\n\x01\x03\x05a\x06\x05\x07b\x07\x06\x04\x02", false)
+		for _, tc := range spellingCases {
+			if Lookup(tc.format) == format {
+				f.Add(row, tc.text, true)
+			}
+		}
+	}
+	f.Fuzz(func(t *testing.T, row uint8, text string, natural bool) {
+		format := formats[int(row)%len(formats)]
+		var pairs []string
+		for i, marker := range markersOf(format) {
+			pairs = append(pairs, string(rune(i+1)), marker)
+		}
+		read(t, format, testTools, strings.NewReplacer(pairs...).Replace(text), natural)
+	})
+}
+
+func FuzzEnvelope(f *testing.F) { fuzzGrammar(f, "JSON envelope") }
+func FuzzHeader(f *testing.F)   { fuzzGrammar(f, "header and JSON") }
+func FuzzKeyed(f *testing.F)    { fuzzGrammar(f, "keyed raw values") }
+func FuzzGemma(f *testing.F)    { fuzzGrammar(f, "Gemma notation") }
+func FuzzPython(f *testing.F)   { fuzzGrammar(f, "Python calls") }
+func FuzzElements(f *testing.F) { fuzzGrammar(f, "element tree") }
