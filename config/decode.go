@@ -40,6 +40,12 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, path string) error {
 	case v.Type() == reflect.TypeFor[*yaml.Node]():
 		v.Set(reflect.ValueOf(n))
 		return nil
+	case v.Kind() == reflect.Pointer && isEmpty(n): // an option whose default depends on others
+		v.SetZero()
+		return nil
+	case v.Kind() == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		return d.decode(n, v.Elem(), path)
 	case v.Kind() == reflect.Struct:
 		return d.decodeStruct(n, v, path)
 	case v.Kind() == reflect.Slice:

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"thinkwire/stages"
 )
 
 // A Size is a number of bytes, written like 64MiB.
-type Size int
+type Size = stages.Size
 
 // A Memory is like a [Size], but of many buffers together. It is 0 for auto.
 type Memory int64
@@ -53,15 +55,5 @@ func parseBytes(text string) (size float64, ok bool) {
 	return number * scale, err == nil && known
 }
 
-// String gives s in the largest binary unit that divides it.
-func (s Size) String() string { return Memory(s).String() }
-
 // String gives m in the largest binary unit that divides it.
-func (m Memory) String() string {
-	for _, unit := range []string{"GiB", "MiB", "KiB"} {
-		if scale := Memory(units[strings.ToLower(unit)]); m%scale == 0 {
-			return fmt.Sprintf("%d%s", m/scale, unit)
-		}
-	}
-	return fmt.Sprintf("%d bytes", int64(m))
-}
+func (m Memory) String() string { return Size(m).String() }
