@@ -50,7 +50,7 @@ func TestCommands(t *testing.T) {
 		{"version", 0, "thinkwire dev\n"},
 		{"--help", 0, "--upstream"},
 		{"formats", 0, `<|channel>thought\n`},
-		{"check --config ../proxy.yaml", 0, "3. usage_injection    {always: false}\n"},
+		{"check --config ../proxy.yaml", 0, "4. usage_injection    {always: false}\n"},
 		{"check --config " + bad, 1, `bad.yaml:2: unknown key "lisen"; did you mean "listen"?`},
 		{"check --upstream http://127.0.0.1:8080", 1, "the proxy's own address"},
 		{"--config /nonexistent.yaml", 1, "/nonexistent.yaml"},

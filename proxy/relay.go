@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/upstream"
+	"thinkwire/stages"
 )
 
 // The ways to serve a route that the stages act on.
@@ -116,6 +118,18 @@ func (x *exchange) Send(out relay.Outgoing) (*upstream.Reply, error) {
 			h.Set(headerRequestID, x.id+"-"+strconv.Itoa(out.Number+1))
 		}
 	})
+}
+
+// Caller implements [relay.Client].
+func (x *exchange) Caller() stages.Digest {
+	credentials := make([]byte, 0, 256)
+	for _, name := range []string{fasthttp.HeaderAuthorization, headerAPIKey} {
+		for _, value := range x.ctx.Request.Header.PeekAll(name) {
+			credentials = append(append(credentials, value...), '\r') // no value holds a line break
+		}
+		credentials = append(credentials, '\n')
+	}
+	return sha256.Sum256(credentials)
 }
 
 // CopyHeader implements [relay.Client].

@@ -82,6 +82,7 @@ const (
 	StructuralTags                      // a constraint can be a structural tag in xgrammar's format
 	IdleTools                           // tools stay in the prompt when the tool choice is none
 	Streams                             // a whole reply can be asked for as a stream
+	TakesReasoning                      // it has not refused earlier reasoning in a form that the proxy chose
 	NamesStop                           // a reply that a stop string ended says so
 	OptionalParser                      // a request can turn its reasoning parser off
 	StripsSpecial                       // it removes special tokens from the text unless asked to keep them

@@ -138,4 +138,18 @@ type Turn struct {
 	Content   string
 	Reasoning string // from either field
 	Field     Field  // the names to send Reasoning under
+	// Calls is nil if the turn made none. A stage edits them in place, so one that
+	// replaces the whole Turn leaves them as they are.
+	Calls *TurnCalls
 }
+
+// TurnCalls are the calls of a [Turn].
+type TurnCalls struct {
+	List []TurnCall
+	// Before returns what [Request.Conversation] did when the turn was generated. It
+	// is nil if that is.
+	Before func() Digest
+}
+
+// A TurnCall is an earlier call. A new ID is given to its result too. No stage changes Name.
+type TurnCall struct{ ID, Name, Arguments string }

@@ -30,16 +30,20 @@ type Request struct {
 	// Inflexible is set if the request is for a route that takes no such change but to its
 	// stops. If a stage makes one, the request goes to another route or is refused.
 	Inflexible bool
-	// Optional is [Step.Optional] for the stage whose Prepare is running.
-	Optional bool
+	// Optional and Standby are those of the [Step] whose Prepare or Filter is running.
+	Optional, Standby bool
 
 	// Caller stands for the credentials that came with the request, and is the same for all that had none.
 	Caller Digest
 	// Conversation returns the digest of all that the prompt is made of. It equals the
-	// [Turn.Before] of the reply's own turn in the next request. It is nil if the route has no turns to edit.
+	// [TurnCalls.Before] of the reply's own turn in the next request. It is nil if the
+	// request has no tools, or the route has no turns to edit.
 	Conversation func() Digest
-	// ShowsPrompt is set if the reply can let the client read the prompt back.
+	// ShowsPrompt is set, beside Conversation, if the reply can let the client read the prompt back.
 	ShowsPrompt bool
+	// PlainTurns reports whether no earlier [Turn] has reasoning, calls or any of those markers.
+	// It is quick, and says no when in doubt. It is nil if the route has no turns to edit.
+	PlainTurns func(markers []string) bool
 	// Nesting is limits.nesting, for what a stage parses.
 	Nesting int
 

@@ -123,7 +123,7 @@ func (p Pipeline) Prepare(r *Request) error {
 	r.guarded = slices.ContainsFunc(p, Step.isGuard)
 	for _, step := range p {
 		send, expected := r.Send, r.expected
-		r.Optional = step.Optional
+		r.Optional, r.Standby = step.Optional, step.Standby
 		err := step.Stage.Prepare(r)
 		switch refusal, _ := errors.AsType[*Refusal](err); {
 		case err == nil:
@@ -144,6 +144,7 @@ func (p Pipeline) Prepare(r *Request) error {
 func (p Pipeline) Filter(r *Request) Filter {
 	filters := make([]Filter, 0, len(p))
 	for _, step := range p {
+		r.Optional, r.Standby = step.Optional, step.Standby
 		if filter := step.Stage.Filter(r); filter != nil {
 			filters = append(filters, filter)
 		}

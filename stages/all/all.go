@@ -15,14 +15,15 @@ import (
 )
 
 // Specs returns the stages in the order in which they run, whatever the order
-// in the config file.
+// in the config file. All configs that are made from one list share what its
+// stages remember, so a process calls it once.
 func Specs() []stages.Spec {
 	return []stages.Spec{
 		reasoningsplit.Spec,   // the rest read its format and labels
-		history.Spec,          // edits only the request
 		structuredoutput.Spec, // makes a forced answer a call before stop strings can match in it
 		answerstop.Spec,       // the last to change what the reply holds
 		thinkingbudget.Spec,   // must see the constraint and the stop strings that the backend gets
+		history.Spec(),        // remembers the reasoning and the calls that the stages above have settled
 		tokencount.Spec,       // counts what the stages above have left
 		usageinjection.Spec,   // publishes that count
 		reasoningpreview.Spec, // only hides, so it follows all that change the text

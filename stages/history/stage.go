@@ -1,120 +1,78 @@
-// Package history is the stage history, which gets the reasoning of earlier turns
-// to the chat template in the one form that it reads.
+// Package history is the stage history, which gets the earlier turns to the chat template
+// as the model wrote them: with their reasoning, once, and with calls that it can read.
 package history
 
 import (
-	"strings"
-	"unicode"
+	"slices"
+	"time"
 
 	"thinkwire/stages"
-	"thinkwire/stages/format"
 )
 
-// Spec describes the stage.
-var Spec = stages.Spec{
-	Name:    "history",
-	Needs:   []string{"reasoning_split"},
-	Standby: true,
-	New:     func() stages.Stage { return new(stage) },
+// Spec describes the stage. All stages that are made from one Spec share one memory,
+// so that neither an entry of models nor a reload adds to it or empties it.
+func Spec() stages.Spec {
+	shared := new(memory)
+	return stages.Spec{
+		Name:     "history",
+		Needs:    []string{"reasoning_split"},
+		Core:     true,
+		Standby:  true,
+		Optional: true,
+		New:      func() stages.Stage { return &stage{RestoreMemory: 64 << 20, RestoreFor: time.Hour, memory: shared} },
+	}
 }
 
-type stage struct{}
+type stage struct {
+	Restore       *bool         `yaml:"restore"` // nil to restore unless hiding is enforced
+	RestoreMemory stages.Size   `yaml:"restore_memory" scope:"global"`
+	RestoreFor    time.Duration `yaml:"restore_for" scope:"global"`
 
-func (*stage) Init(stages.Pipeline) error { return nil }
+	memory *memory
+}
 
-func (*stage) Filter(*stages.Request) stages.Filter { return nil }
-
-func (*stage) Prepare(r *stages.Request) error {
-	if r.Steerable {
-		r.Send.History = (&conversation{request: r}).edit
+func (s *stage) Init(stages.Pipeline) error {
+	if s.RestoreFor == 0 {
+		return &stages.OptionError{Key: "restore_for", Problem: "must be more than 0; to remember nothing, set restore: false"}
 	}
 	return nil
 }
 
-// A conversation asks the backend only once a turn proves to have reasoning, and
-// gives every turn the same answer.
-type conversation struct {
-	request *stages.Request
-
-	field      stages.Field
-	knowsField bool
-
-	opened, knowsStart bool
-}
-
-func (c *conversation) edit(turn *stages.Turn) {
-	f := c.request.Format
-	inline, answer := cutBlock(f, turn.Content, c.promptOpens)
-	// If the block has no opener and differs from the field, the turn was split,
-	// and its answer quotes the closer.
-	if turn.Reasoning != "" && strings.TrimSpace(inline) != strings.TrimSpace(turn.Reasoning) {
-		inline, answer = cutBlock(f, turn.Content, func() bool { return false })
-	}
-	reasoning := joinThoughts(turn.Reasoning, inline)
+func (s *stage) Prepare(r *stages.Request) error {
+	r.Trace.Restored, r.Trace.Missed = 0, 0 // each request to the backend counts anew
 	switch {
-	case reasoning == "":
-	case c.templateField() != 0:
-		*turn = stages.Turn{Content: answer, Reasoning: reasoning, Field: c.field}
-	default:
-		before, after := f.Frame()
-		*turn = stages.Turn{Content: before + strings.Trim(reasoning, lineBreaks) + after + answer}
-	}
-}
-
-// joinThoughts returns the one of two thoughts that holds the other, or else both.
-func joinThoughts(first, second string) string {
-	switch {
-	case strings.Contains(first, strings.TrimSpace(second)) && first != "":
-		return first
-	case strings.Contains(second, strings.TrimSpace(first)):
-		return second
-	}
-	return first + "\n" + second
-}
-
-func (c *conversation) templateField() stages.Field {
-	if !c.knowsField {
-		c.field, c.knowsField = c.request.Backend.HistoryField(c.request.Format), true
-	}
-	return c.field
-}
-
-func (c *conversation) promptOpens() bool {
-	if !c.knowsStart {
-		c.opened, c.knowsStart = c.request.Start(nil).Inside, true
-	}
-	return c.opened
-}
-
-const lineBreaks = "\r\n"
-
-// cutBlock takes a leading block off content. Where prompts open the block, a
-// reply that was never split has only its closer. Elsewhere, and after an opener
-// in mid-text, a closer is being quoted.
-func cutBlock(f *format.Format, content string, promptOpens func() bool) (reasoning, answer string) {
-	if !f.Paired() {
-		return "", content
-	}
-	text := strings.TrimLeftFunc(content, unicode.IsSpace)
-	before, after, opens := cutFirst(text, f.Open)
-	leads := opens && before == ""
-	if leads {
-		text = strings.TrimPrefix(after, f.Label)
-	}
-	reasoning, answer, closes := cutFirst(text, f.Close)
-	if !leads && (!closes || len(before) < len(reasoning) || !promptOpens()) {
-		return "", content
-	}
-	return strings.Trim(reasoning, lineBreaks), strings.TrimLeft(answer, lineBreaks)
-}
-
-// cutFirst is [strings.Cut] at whichever of markers comes first.
-func cutFirst(text string, markers []string) (before, after string, found bool) {
-	before = text
-	for _, marker := range markers {
-		if head, tail, ok := strings.Cut(text, marker); ok && len(head) < len(before) {
-			before, after, found = head, tail, true
+	case !r.Steerable:
+	case r.Inflexible && r.Optional:
+		if len(r.Tools) > 0 {
+			r.Trace.Did(skipped)
 		}
+	case r.PlainTurns == nil || !r.PlainTurns(slices.Concat(r.Format.Open, r.Format.Close)):
+		r.Send.History = newEditor(s, r).edit
 	}
-	return before, after, found
+	return nil
 }
+
+const skipped = "skipped_history"
+
+func (s *stage) Filter(r *stages.Request) stages.Filter {
+	if r.Trace.Restored > 0 {
+		r.Trace.Did("restored") // only now is it known that the backend took it
+	}
+	if r.Standby || !s.restores(r) {
+		return nil
+	}
+	return (&recorder{stage: s, caller: r.Caller, before: r.Conversation()}).filter
+}
+
+// restores needs Send.Hiding, which is not final during Prepare.
+func (s *stage) restores(r *stages.Request) bool {
+	switch {
+	case r.Conversation == nil:
+		return false
+	case s.Restore != nil:
+		return *s.Restore
+	}
+	return r.Send.Hiding != stages.Enforced // a model can be asked to repeat its prompt
+}
+
+func (s *stage) bounds() bounds { return bounds{int(s.RestoreMemory), s.RestoreFor} }

@@ -13,11 +13,12 @@ type Addition string
 
 // The additions that are not a dialect's own. Its budget field is one too.
 const (
-	AddedUsage    Addition = "stream_options.include_usage"
-	AddedStream   Addition = "stream"
-	AddedSpecial  Addition = "skip_special_tokens"
-	AddedUnspaced Addition = "spaces_between_special_tokens"
-	AddedTag      Addition = "structural_tag"
+	AddedUsage     Addition = "stream_options.include_usage"
+	AddedStream    Addition = "stream"
+	AddedSpecial   Addition = "skip_special_tokens"
+	AddedUnspaced  Addition = "spaces_between_special_tokens"
+	AddedReasoning Addition = "messages.reasoning_content" // of earlier turns, in any form
+	AddedTag       Addition = "structural_tag"
 )
 
 // Chosen names the way in which a translation says something of the client's, where it

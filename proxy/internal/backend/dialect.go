@@ -51,6 +51,9 @@ func (d *Dialect) has(feature stages.Feature) bool {
 	if d.Takes(AddedStream) {
 		features |= stages.Streams
 	}
+	if d.Takes(AddedReasoning) {
+		features |= stages.TakesReasoning
+	}
 	if !d.Takes(AddedTag) {
 		features &^= stages.StructuralTags
 	}

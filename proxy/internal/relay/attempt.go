@@ -51,6 +51,8 @@ func (c *Call) attempt(body api.Body) (_ Response, accepted bool) {
 			return c.relayError(problem), false
 		case isInvalid(status) && c.request.Translated && c.request.Asked.MaxTokens > 0 && (redact.IsTooLong(problem) || limitTooHigh.Match(problem)):
 			c.options.Unlimited = true // the backend then stops at its own limit, which is lower
+		case c.Trace.Restored > 0 && redact.IsTooLong(problem):
+			c.session.Withdraw([]backend.Addition{backend.AddedReasoning}) // for this request alone
 		case len(added) == 0, redact.IsTooLong(problem), !isInvalid(status) && (status != http.StatusInternalServerError || len(blamed) == 0):
 			return c.relayError(problem), false
 		case len(blamed) > 0:

@@ -28,6 +28,7 @@ func (c *Call) CountTokens(raw []byte) (_ Response, counted bool) {
 	// Of all that the stages do, only the editing of earlier turns changes the prompt.
 	r := &c.request.Request
 	r.Asked.Budget, r.Asked.Constraint = stages.Budget{}, stages.Constraint{}
+	r.ShowsPrompt = true
 	_ = c.prepare(nil) // a refusal to generate is none to count
 	history := r.Send.History
 	r.Send = r.Asked

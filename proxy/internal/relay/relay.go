@@ -30,6 +30,8 @@ type Client interface {
 	Send(Outgoing) (*upstream.Reply, error)
 	// CopyHeader has the client's response start from the backend's status and headers.
 	CopyHeader(*upstream.Reply)
+	// Caller returns [stages.Request.Caller].
+	Caller() stages.Digest
 	// Guard runs f, and makes an error of a panic in it.
 	Guard(f func() error) error
 }
@@ -117,6 +119,7 @@ func (c *Call) parse(body api.Body) (err error) {
 	c.pipeline = c.config.PipelineFor(c.session.Bind(r.Model, r.Prompt), r.CallsFor...)
 	c.session.RecallRefusals(r.Shape)
 	r.Backend, r.Trace, r.Nesting = c.session, &c.Trace, c.options.Nesting
+	r.Caller = c.client.Caller()
 	return nil
 }
 

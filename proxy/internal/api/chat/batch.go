@@ -17,7 +17,7 @@ func parseBatch(raw api.Body, server api.Server, options api.Options) (*api.Requ
 	readSwitches(c.members, &r.Prompt)
 	for conversation := range c.members.Get("messages").Values() {
 		r.Choices++
-		readMessages(c.members, conversation, r, c.dialect)
+		c.readMessages(conversation, r)
 	}
 	if r.Choices > reply.MaxChoices {
 		c.members.Fail("messages", "must have at most "+strconv.Itoa(reply.MaxChoices)+" conversations")

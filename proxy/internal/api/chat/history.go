@@ -2,12 +2,15 @@ package chat
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/backend"
 	"thinkwire/sse"
 	"thinkwire/stages"
 )
@@ -15,53 +18,80 @@ import (
 // writeHistory runs each earlier assistant message through Send.History. The list
 // is written once, however many of them change, and not at all if none does.
 func (e *codec) writeHistory(body api.Body, r *stages.Request) (api.Body, error) {
-	if r.Send.History == nil {
+	if r.Send.History == nil || len(e.turns) == 0 {
 		return body, nil
 	}
-	root := body.Read("messages")
-	if !root.Get("messages").IsArray() {
-		return body, nil
-	}
-	messages := root.Get("messages").Array()
-	earlier, changed := messages, false
+	messages := e.members.Get("messages").Array()
+	earlier, changed, ids := messages, false, callIDs{}
 	if e.continues {
 		earlier = messages[:len(messages)-1]
 	}
 	for i := range earlier {
-		message := root.Within("messages", earlier[i], "role", "content", "reasoning", "reasoning_content")
-		if message.Get("role").Str != "assistant" {
-			continue
+		var edited api.Body
+		switch earlier[i].Get("role").Str {
+		case "assistant":
+			edited = e.editTurn(i, earlier[i], r.Send.History, ids)
+		case "tool":
+			edited = ids.editResult(earlier[i])
 		}
-		if edited := editTurn(message, earlier[i].Raw, r.Send.History); edited != nil {
-			earlier[i].Raw, changed = string(edited), true
+		if edited != nil {
+			earlier[i].Raw, changed = bytebuf.View(edited), true
 		}
 	}
-	if !changed || root.Err() != nil {
-		return body, root.Err()
+	if !changed || e.members.Err() != nil {
+		return body, e.members.Err()
 	}
-	list := append(make([]byte, 0, len(body)), '[')
-	for _, message := range messages {
-		list = append(api.Separate(list), message.Raw...)
-	}
-	return body.Set("messages", bytebuf.View(append(list, ']'))), nil
+	return body.Set("messages", joinList(messages)), nil
 }
 
-// editTurn returns the message as edit leaves it, or nil if that is how it came.
-func editTurn(message api.Object, raw string, edit func(*stages.Turn)) api.Body {
+func joinList(elements []gjson.Result) string {
+	raws := make([]string, len(elements))
+	for i := range elements {
+		raws[i] = elements[i].Raw
+	}
+	return "[" + strings.Join(raws, ",") + "]"
+}
+
+// editTurn returns the message at index as edit leaves it, or nil if that is how it came.
+func (e *codec) editTurn(index int, source gjson.Result, edit func(*stages.Turn), ids callIDs) (edited api.Body) {
+	message := e.members.Within("messages", source, "role", "content", "reasoning", "reasoning_content", "tool_calls")
 	contentPath, content := firstText(message.Get("content"))
-	turn := stages.Turn{Content: content}
+	given := stages.Turn{Content: content}
 	for _, name := range fieldNames {
 		if text := message.Get(name.key).Str; text != "" {
-			turn.Reasoning, turn.Field = cmp.Or(turn.Reasoning, text), turn.Field|name.field
+			given.Reasoning, given.Field = cmp.Or(given.Reasoning, text), given.Field|name.field
 		}
 	}
-	given := turn
-	edit(&turn)
-	if turn == given {
-		return nil
+	calls := readCalls(message.Get("tool_calls"))
+	if len(calls.given) > 0 {
+		given.Calls = &stages.TurnCalls{List: slices.Clone(calls.given)}
+		if e.digests != nil {
+			given.Calls.Before = func() stages.Digest { return e.digests()[index] }
+		}
 	}
+	turn := given
+	edit(&turn)
 
-	edited := api.Body(raw)
+	if turn.Calls = given.Calls; turn != given {
+		edited = writeText(api.Body(source.Raw), turn, given, contentPath)
+		if e.dialect.Takes(backend.AddedReasoning) && !slices.Contains(e.added, backend.AddedReasoning) {
+			e.added = append(e.added, backend.AddedReasoning)
+		}
+	}
+	if turn.Calls == nil || len(turn.Calls.List) != len(calls.given) {
+		return edited
+	}
+	if ids.note(calls.given, turn.Calls.List); slices.Equal(turn.Calls.List, calls.given) {
+		return edited
+	}
+	if edited == nil {
+		edited = api.Body(source.Raw)
+	}
+	return edited.Set("tool_calls", calls.write(turn.Calls.List))
+}
+
+// writeText writes a turn's reasoning and content into its message.
+func writeText(edited api.Body, turn, given stages.Turn, contentPath string) api.Body {
 	for _, name := range fieldNames {
 		if turn.Field&name.field != 0 && turn.Reasoning != "" {
 			edited = edited.Set(name.key, string(sse.AppendString(nil, turn.Reasoning)))

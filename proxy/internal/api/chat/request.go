@@ -36,8 +36,10 @@ type codec struct {
 	server    api.Server
 	options   api.Options
 	dialect   *backend.Dialect
-	continues bool // the last message is the assistant's, and is continued
+	turns     []string // the assistant's messages
+	continues bool     // the last message is the assistant's, and is continued
 	added     []backend.Addition
+	digests   func() []stages.Digest // see [digest.Conversation]; nil without tools
 
 	// Of a request that was translated from another API:
 	encoder blocks.Encoder
@@ -56,9 +58,10 @@ func (e *codec) parse() (*api.Request, error) {
 		body.Fail("n", "must be at most "+strconv.Itoa(reply.MaxChoices))
 	}
 	readSwitches(body, &r.Prompt)
-	readMessages(body, body.Get("messages"), r, dialect)
+	e.readMessages(body.Get("messages"), r)
 	e.continues = r.Prompt.Continues
 	readTools(body, r)
+	e.offerHistory(&r.Request)
 	readLimits(body, &r.Asked)
 	r.Asked.StopTokens = body.Get("stop_token_ids").Get("0").Exists() || body.Has("stop_regex")
 	readExtras(body, &r.Request, dialect)
@@ -69,16 +72,23 @@ func (e *codec) parse() (*api.Request, error) {
 	return r, body.Err()
 }
 
-func readMessages(body api.Object, messages gjson.Result, r *api.Request, dialect *backend.Dialect) {
+func (e *codec) readMessages(messages gjson.Result, r *api.Request) {
 	if !messages.IsArray() {
 		return // the backend says what is wrong with it
 	}
-	last := api.ReadTurns(&r.Prompt, messages, func(message gjson.Result) string { return message.Get("role").Str })
+	body := e.members
+	last := api.ReadTurns(&r.Prompt, messages, func(message gjson.Result) string {
+		role := message.Get("role").Str
+		if role == "assistant" {
+			e.turns = append(e.turns, message.Raw)
+		}
+		return role
+	})
 	switch message := body.Within("messages", last, "role", "content", "reasoning", "reasoning_content"); message.Get("role").Str {
 	case "user", "tool", "function", "system", "developer":
 	case "assistant":
 		r.MovesStart = "a trailing assistant message"
-		if body.Bool("continue_final_message", dialect.PrefillWithoutFlag) {
+		if body.Bool("continue_final_message", e.dialect.PrefillWithoutFlag) {
 			r.Prompt.Continues, r.Prompt.Continued = true, textOf(message.Get("content"))
 		}
 	default:
