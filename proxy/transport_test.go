@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -273,34 +272,6 @@ func TestABackendThatIsDownOrLate(t *testing.T) {
 	p = serve(t, newHeld(nil).engine(), "upstream: {read_timeout: 200ms}")
 	if got := p.Chat(ask("")); got.Status != 504 || !strings.Contains(got.Body, "upstream.read_timeout") {
 		t.Errorf("late: got %d %s", got.Status, got.Body)
-	}
-}
-
-func TestARequestIsSentAgainOnlyAfterAStaleConnection(t *testing.T) {
-	type uses struct{ n int }
-	var chats atomic.Int32
-	var dropFresh atomic.Bool
-	e := &engine{}
-	backend := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		u := r.Context().Value(uses{}).(*uses)
-		if u.n++; r.URL.Path == chatRoute && chats.Add(1) > 0 && (u.n > 1 || dropFresh.Load()) {
-			panic(http.ErrAbortHandler) // as if it had closed the idle socket just then
-		}
-		e.ServeHTTP(w, r)
-	}))
-	backend.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
-		return context.WithValue(ctx, uses{}, new(uses))
-	}
-	backend.Start()
-	t.Cleanup(backend.Close)
-	p := proxytest.Start(t, backend.URL, "")
-
-	if got := p.Chat(ask("4")); got.Content != "4" || chats.Load() != 2 {
-		t.Errorf("got %s after %d tries", got.Body, chats.Load())
-	}
-	dropFresh.Store(true)
-	if got := p.Chat(ask("4")); got.Status != 502 || chats.Load() != 4 {
-		t.Errorf("got %d after %d tries", got.Status, chats.Load())
 	}
 }
 

@@ -88,7 +88,7 @@ func (s *Server) fetch(ctx context.Context, path, body string) ([]byte, error) {
 	if s.settings.APIKey != "" {
 		header.Set(fasthttp.HeaderAuthorization, "Bearer "+s.settings.APIKey)
 	}
-	reply, err := s.client.Do(ctx, upstream.Request{Header: &header, Target: path, Body: []byte(body)})
+	reply, err := s.client.Do(ctx, upstream.Request{Header: &header, Target: path, Body: []byte(body), Idempotent: true})
 	if err != nil {
 		return nil, err
 	}

@@ -69,6 +69,7 @@ func (s *streamer) copyAll() error {
 	for {
 		s.events = sse.Framer{Limit: s.maxEvent}
 		s.reply.SetHeartbeat(s.heartbeat())
+		s.reply.AwaitToken(s.run.Generating)
 		_, err := io.Copy(s, s.source)
 		if err == nil {
 			err = s.rewriteRest()

@@ -28,6 +28,7 @@ type Run struct {
 	halted   bool // a stage ended a choice that the backend was still generating
 	paused   bool
 	resumed  bool
+	flowing  bool // the latest request to the backend has had its first token
 	settled  bool // Result.Usage covers every chunk so far
 
 	held           int // bytes, by the filters
@@ -131,8 +132,10 @@ func (r *Run) makeChunk(state *choice, d *Delta) bool {
 	}
 	state.texts += min(len(r.spans), 1)
 	state.unseenEOS = d.Finish == stages.Stop && len(r.tokens) == 0 && !state.hasIDs && d.Total == stages.Unknown
-	if r.Result.FirstToken.IsZero() && len(r.spans)+len(r.tokens) > 0 {
-		r.Result.FirstToken = time.Now()
+	if !r.flowing && len(r.spans)+len(r.tokens) > 0 {
+		if r.flowing = true; !r.Begun() {
+			r.Result.FirstToken = time.Now()
+		}
 	}
 	return true
 }
@@ -202,7 +205,7 @@ func (r *Run) Paused() bool { return r.paused }
 // that second reply from here on.
 func (r *Run) Resume() (prefill *stages.Prefill) {
 	prefill = r.prefill
-	r.paused, r.resumed, r.note, r.prefill, r.given = false, true, nil, nil, nil
+	r.paused, r.resumed, r.flowing, r.note, r.prefill, r.given = false, true, false, nil, nil, nil
 	for i := range r.choices {
 		r.choices[i].base = r.choices[i].tokens
 	}
@@ -221,6 +224,9 @@ func (r *Run) MayHaveLostCloser() bool { return r.doubt != "" && r.Result.FirstA
 
 // Begun reports whether any text or token has come.
 func (r *Run) Begun() bool { return !r.Result.FirstToken.IsZero() }
+
+// Generating reports whether the latest request has left the backend's queue.
+func (r *Run) Generating() bool { return r.flowing || r.Complete() }
 
 // Thought reports whether a choice has had reasoning, hidden or not.
 func (r *Run) Thought(choice int) bool { return choice < len(r.choices) && r.choices[choice].thought }

@@ -152,6 +152,15 @@ func (c *Conn) Quiet() (quiet bool) {
 	return quiet
 }
 
+// Unacknowledged reports whether the peer has yet to acknowledge some of what was written.
+func (c *Conn) Unacknowledged() bool {
+	var outstanding int32
+	return c.control(func(fd uintptr) syscall.Errno {
+		_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, fd, syscall.TIOCOUTQ, uintptr(unsafe.Pointer(&outstanding)))
+		return errno
+	}) && outstanding > 0
+}
+
 // DelayAcks has the kernel acknowledge every second event that is read, not each
 // one. It goes back by itself at the first pause of 40 ms, so a sender that waits
 // for acknowledgements is held up once at most. If it fails, the stream is only dearer.

@@ -34,6 +34,9 @@ func (c *Conn) Quiet() (quiet bool) {
 	return quiet
 }
 
+// Unacknowledged cannot tell, and reports false.
+func (*Conn) Unacknowledged() bool { return false }
+
 // DelayAcks does nothing.
 func (*Conn) DelayAcks() {}
 

@@ -74,12 +74,20 @@ type Request struct {
 	Upload     io.Reader
 	UploadSize int
 
+	// Idempotent marks a POST that generates nothing, and so may arrive twice.
+	Idempotent bool
+
 	// Heartbeat, if set, runs from the wait for the headers on.
 	Heartbeat Heartbeat
 }
 
+func (r *Request) isIdempotent() bool { return r.Idempotent || r.Header.IsGet() || r.Header.IsHead() }
+
 // Do sends a request and waits for the reply's headers. Cancelling ctx closes
 // the connection, at any time until the reply is closed, which stops the engine.
+//
+// If a pooled connection closes without an answer, a request that may generate is
+// sent again only if the backend cannot have read it.
 func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 	r.Header.SetHost(c.settings.Base.Host)
 	r.Header.SetRequestURI(c.settings.Base.EscapedPath() + r.Target)
@@ -97,7 +105,9 @@ func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 			if !errors.Is(err, errNoAnswer) {
 				return reply, err
 			}
-			c.losses.Add(1)
+			if c.losses.Add(1); !errors.Is(err, errUndelivered) && !r.isIdempotent() {
+				return nil, err
+			}
 		}
 	}
 	conn, err := c.dial(ctx)
@@ -144,11 +154,15 @@ func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, e
 	// A backend that refuses a body may stop reading it, and still answer. One
 	// that answers after ctx has ended may only be answering the closing.
 	if err := reply.readHeader(r.Header.IsHead()); err != nil || ctx.Err() != nil {
+		// The backend's FIN acknowledges all that it had received. A reset does not, and so proves nothing.
+		if errors.Is(err, errNoAnswer) && (sendErr != nil || errors.Is(err, io.EOF) && conn.Unacknowledged()) {
+			err = errUndelivered
+		}
 		reply.Close()
 		return nil, cmp.Or(context.Cause(ctx), conn.gaveUp, err)
 	}
 	reply.spoiled = sendErr != nil
-	conn.tolerate(c.settings.StallTimeout)
+	conn.awaitBody(c.settings.StallTimeout, IsEventStream(reply.Header().ContentType()))
 	reply.SetHeartbeat(r.Heartbeat)
 	return reply, nil
 }

@@ -18,14 +18,16 @@ type conn struct {
 	sink    socket.Sink
 	waiting time.Time // since when the reader has been
 	reads   int       // in this exchange
+	prelude prelude
 
 	*socket.Conn
 	stream io.ReadWriter // the conn itself, or TLS over it
 
-	deadline  time.Time     // for the headers
-	stall     time.Duration // the longest silence after them; 0 before
-	heartbeat Heartbeat
-	gaveUp    error // what ended a wait: a timeout, or the heartbeat
+	deadline   time.Time     // for the first token
+	stall      time.Duration // the longest silence after it; 0 before the headers
+	generating func() bool   // nil if the reader cannot tell
+	heartbeat  Heartbeat
+	gaveUp     error // what ended a wait: a timeout, or the heartbeat
 
 	tcp       *net.TCPConn
 	idleSince time.Time
@@ -47,22 +49,37 @@ func (c *conn) close() {
 	_ = c.Close()
 }
 
-// await starts an exchange, whose headers must come within timeout.
+// await starts an exchange, whose first token must come within timeout.
 func (c *conn) await(timeout time.Duration) {
 	c.reads, c.stall, c.heartbeat = 0, 0, nil
 	c.allow(timeout)
 }
 
-// allow counts the time for the headers from now.
+// allow counts the time for the first token from now.
 func (c *conn) allow(timeout time.Duration) {
 	c.deadline = time.Now().Add(timeout)
 	_ = c.SetDeadline(c.deadline) // fails only if closed, which the write will show
 }
 
-// tolerate moves on to the body, in which only silence counts.
-func (c *conn) tolerate(stall time.Duration) {
-	c.stall = stall
-	c.wakeAt(time.Now().Add(stall))
+// awaitBody moves on from the headers, which a server sends before a request has left its queue.
+func (c *conn) awaitBody(stall time.Duration, isEventStream bool) {
+	c.stall, c.prelude = stall, prelude{hasComments: isEventStream}
+	c.wakeAt(earlier(c.deadline, time.Now().Add(stall)))
+}
+
+// limit returns when the wait must end, and with what error.
+func (c *conn) limit() (time.Time, error) {
+	if c.stall > 0 && c.prelude.over && (c.generating == nil || c.generating()) {
+		return c.waiting.Add(c.stall), ErrStalled
+	}
+	return c.deadline, ErrLate
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func (c *conn) wakeAt(t time.Time) { _ = c.SetReadDeadline(t) } // fails only if closed, which the read will show
@@ -70,25 +87,24 @@ func (c *conn) wakeAt(t time.Time) { _ = c.SetReadDeadline(t) } // fails only if
 // wake runs when the socket's deadline has passed, and sets the next. So a flowing
 // stream does not touch a timer for each event.
 func (c *conn) wake() error {
-	giveUp, timeout := c.deadline, ErrLate
-	if c.stall > 0 {
-		giveUp, timeout = c.waiting.Add(c.stall), ErrStalled
-	}
-	if !time.Now().Before(giveUp) {
+	now := time.Now()
+	next, timeout := c.limit()
+	if !now.Before(next) {
 		c.gaveUp = timeout
 		return timeout
 	}
+	if c.stall > 0 {
+		next = earlier(next, now.Add(c.stall)) // the first token may come at any time, and a stall after it
+	}
 	if c.heartbeat != nil {
-		next, err := c.heartbeat()
+		beat, err := c.heartbeat()
 		if err != nil {
 			c.gaveUp = err
 			return err
 		}
-		if next.Before(giveUp) {
-			giveUp = next
-		}
+		next = earlier(next, beat)
 	}
-	c.wakeAt(giveUp)
+	c.wakeAt(next)
 	return nil
 }
 

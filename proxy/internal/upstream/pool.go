@@ -6,9 +6,15 @@ import (
 	"time"
 )
 
-// MaxIdle is below the 5 s after which vLLM's server closes an idle connection,
-// so that a request does not meet a closing socket.
-const MaxIdle = 4 * time.Second
+const (
+	// MaxIdle is below the 5 s after which vLLM's server closes an idle connection,
+	// so that a connection that is found closed is a sign of a restart.
+	MaxIdle = 4 * time.Second
+	// maxReuse is the age up to which one is used again. A server whose event loop is busy
+	// can run its keep-alive timer before it reads a request that came in time, and such a
+	// request cannot be shown to be unread.
+	maxReuse = 1500 * time.Millisecond
+)
 
 // A pool holds idle connections, the most recently used last.
 type pool struct {
@@ -22,10 +28,10 @@ func (p *pool) take() *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.dropDeadLocked()
-	if len(p.idle) == 0 {
+	last := len(p.idle) - 1
+	if last < 0 || time.Since(p.idle[last].idleSince) > maxReuse {
 		return nil
 	}
-	last := len(p.idle) - 1
 	c := p.idle[last]
 	p.idle = slices.Delete(p.idle, last, last+1)
 	return c
@@ -38,7 +44,7 @@ func (p *pool) put(c *conn) {
 		c.close()
 		return
 	}
-	c.idleSince, c.heartbeat = time.Now(), nil
+	c.idleSince, c.heartbeat, c.generating = time.Now(), nil, nil
 	p.idle = append(p.idle, c)
 	if p.sweeper == nil {
 		p.sweeper = time.AfterFunc(MaxIdle, p.sweep)

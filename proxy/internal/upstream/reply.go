@@ -20,7 +20,10 @@ const (
 	maxHeaderSize   = 64 << 10
 )
 
-var errNoAnswer = errors.New("the backend closed the connection without an answer")
+var (
+	errNoAnswer    = errors.New("the backend closed the connection without an answer")
+	errUndelivered = fmt.Errorf("%w, before it had the request", errNoAnswer)
+)
 
 var headerReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, usualHeaderSize) }}
 
@@ -47,7 +50,7 @@ func (r *Reply) readHeader(head bool) error {
 	}()
 
 	if _, err := pooled.Peek(1); err != nil {
-		return errNoAnswer
+		return fmt.Errorf("%w: %w", errNoAnswer, err)
 	}
 	reader := pooled
 	r.response = fasthttp.AcquireResponse()
@@ -94,10 +97,15 @@ func (r *Reply) SetHeartbeat(heartbeat Heartbeat) {
 	}
 }
 
+// AwaitToken has upstream.read_timeout cover the body until generating reports true,
+// and upstream.stall_timeout only from then on. The goroutine that reads calls it.
+// Without it, anything but white space and comments is taken for the first token.
+func (r *Reply) AwaitToken(generating func() bool) { r.conn.generating = generating }
+
 // WriteTo gives w each piece of the body as it arrives. Without TLS it holds no
 // buffer between them. w must not close the reply.
 func (r *Reply) WriteTo(w io.Writer) (int64, error) {
-	body, early := &unframer{framing: r.framing, w: w, reply: r}, r.early
+	body, early := &unframer{framing: r.framing, w: w, prelude: &r.conn.prelude, reply: r}, r.early
 	r.early = nil
 	err := body.Take(early)
 	if err == nil {
@@ -115,6 +123,7 @@ func (r *Reply) WriteTo(w io.Writer) (int64, error) {
 // An unframer takes what is on the wire, and writes the body in it.
 type unframer struct {
 	framing framing
+	prelude *prelude
 	w       io.Writer
 	written int64
 	refusal error // of w
@@ -128,6 +137,7 @@ func (u *unframer) Take(wire []byte) error {
 		u.reply.detach() // a client that has all of the body may leave at once
 	}
 	if n > 0 {
+		u.prelude.scan(wire[:n])
 		n, u.refusal = u.w.Write(wire[:n])
 		u.written += int64(n)
 	}
@@ -145,6 +155,7 @@ func (r *Reply) Read(p []byte) (n int, err error) {
 		var malformed error
 		n, err = r.readWire(p)
 		n, malformed = r.framing.strip(p[:n])
+		r.conn.prelude.scan(p[:n])
 		err = cmp.Or(malformed, err)
 	}
 	return n, r.explain(err)
