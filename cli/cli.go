@@ -6,6 +6,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -47,9 +48,14 @@ func Main(version string, extras ...all.Extra) {
 	os.Exit(run(context.Background(), os.Args[1:], prog))
 }
 
+// errReported is the error of a command that has said what went wrong.
+var errReported = errors.New("the command failed")
+
 // fail reports err, and returns the status to exit with.
 func (prog program) fail(err error) int {
-	_, _ = fmt.Fprintln(prog.err, "thinkwire:", err)
+	if !errors.Is(err, errReported) {
+		_, _ = fmt.Fprintln(prog.err, "thinkwire:", err)
+	}
 	return 1
 }
 

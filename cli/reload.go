@@ -52,6 +52,30 @@ func (w *watcher) watch(ctx context.Context, signals <-chan os.Signal, failed <-
 	}
 }
 
+// drain shuts the proxy down. Meanwhile SIGHUP only reopens the usage log, and any
+// other signal ends the running requests.
+func (w *watcher) drain(signals <-chan os.Signal) {
+	patience, cutOff := context.WithCancel(context.Background())
+	defer cutOff()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		w.proxy.Shutdown(patience)
+	}()
+	for {
+		select {
+		case <-done:
+			return
+		case received := <-signals:
+			if received == syscall.SIGHUP {
+				w.reopenLog()
+			} else {
+				cutOff()
+			}
+		}
+	}
+}
+
 func (w *watcher) poll() {
 	content, err := w.read()
 	if err != nil {
@@ -66,9 +90,12 @@ func (w *watcher) poll() {
 
 func (w *watcher) hangUp() {
 	// A rotated log must be reopened even if the config file is bad.
-	if w.reload(w.read()) {
-		return
+	if !w.reload(w.read()) {
+		w.reopenLog()
 	}
+}
+
+func (w *watcher) reopenLog() {
 	if err := w.proxy.ReopenLog(); err != nil {
 		w.log.Error("cannot reopen the usage log", "error", err)
 	}

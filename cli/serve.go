@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"thinkwire/config"
+	"thinkwire/internal/logqueue"
 	"thinkwire/proxy"
 )
 
@@ -23,12 +24,35 @@ type serveCommand struct {
 	LogFormat string     `default:"text" enum:"text,json" help:"text or json."`
 }
 
+// How much of the program's log may wait for standard error. At shutdown that has to
+// hold a full queue of usage lines too.
+const (
+	logQueueSize         = 1 << 20
+	shutdownLogQueueSize = 48 << 20
+)
+
 func (s *serveCommand) Run(ctx context.Context, prog program) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGTERM, os.Interrupt)
 	defer signal.Stop(signals)
 	signal.Ignore(syscall.SIGPIPE) // a closed standard output costs log lines, not the streams
 
+	var log *slog.Logger
+	queue := logqueue.New(prog.err, logQueueSize, func(dropped int) {
+		log.Error("lines of this log were dropped while standard error took none", "lines", dropped)
+	})
+	defer queue.Close()
+	log, prog.err = s.logger(queue), queue
+	slog.SetDefault(log) // or a library's own logging would wait for standard error
+
+	if err := s.serve(ctx, prog, signals, log, queue); err != nil {
+		prog.fail(err) // through the queue
+		return errReported
+	}
+	return nil
+}
+
+func (s *serveCommand) serve(ctx context.Context, prog program, signals <-chan os.Signal, log *slog.Logger, queue *logqueue.Queue) error {
 	content, err := s.read()
 	if err != nil {
 		return err
@@ -37,7 +61,6 @@ func (s *serveCommand) Run(ctx context.Context, prog program) error {
 	if err != nil {
 		return err
 	}
-	log := s.logger(prog.err)
 	logWarnings(cfg, log)
 	p, err := proxy.New(cfg, log)
 	if err != nil {
@@ -56,9 +79,11 @@ func (s *serveCommand) Run(ctx context.Context, prog program) error {
 	err = watcher.watch(ctx, signals, failed)
 
 	log.Info("draining; a second signal ends the running requests at once")
-	impatient, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	defer cancel()
-	p.Shutdown(impatient)
+	queue.SetLimit(shutdownLogQueueSize)
+	watcher.drain(signals)
+	if err == nil && p.UnwrittenUsage() > 0 {
+		return errReported
+	}
 	return err
 }
 

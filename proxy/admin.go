@@ -21,6 +21,8 @@ func (p *Proxy) handleAdmin(ctx *fasthttp.RequestCtx, s *snapshot, path string) 
 	case "/readyz":
 		if p.isDraining() {
 			say(ctx, fasthttp.StatusServiceUnavailable, "draining")
+		} else if err := p.usageLog.Dropping(); err != nil && s.config.UsageLog != "" {
+			say(ctx, fasthttp.StatusServiceUnavailable, err.Error())
 		} else if err := s.backend.Check(); err != nil {
 			p.log.Debug("not ready", "error", err)
 			say(ctx, fasthttp.StatusServiceUnavailable, "the backend does not answer")
@@ -32,6 +34,10 @@ func (p *Proxy) handleAdmin(ctx *fasthttp.RequestCtx, s *snapshot, path string) 
 	}
 	return true
 }
+
+// UnwrittenUsage returns how many lines the usage log had not taken by the end of
+// [Proxy.Shutdown]. They went to the program's log instead.
+func (p *Proxy) UnwrittenUsage() int { return p.usageLog.Abandoned() }
 
 func say(ctx *fasthttp.RequestCtx, status int, line string) {
 	ctx.SetStatusCode(status)

@@ -33,6 +33,7 @@ var families = map[string]string{
 	"thinkwire_replies_total":              "counter Counted replies, by how they were counted.",
 	"thinkwire_lookup_failures_total":      "counter Look-ups of the proxy's own that failed.",
 	"thinkwire_usage_log_dropped_total":    "counter Usage log lines that could not be written.",
+	"thinkwire_usage_log_queued_bytes":     "gauge Usage log lines that wait to be written.",
 	"thinkwire_active_requests":            "gauge Requests under way, on any route.",
 	"thinkwire_config_reload_ok":           "gauge 1 unless the last reload of the config failed.",
 	"thinkwire_first_token_seconds":        "histogram Time to the first generated token.",

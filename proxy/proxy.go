@@ -69,6 +69,7 @@ func New(cfg *config.Config, log *slog.Logger) (*Proxy, error) {
 	p := &Proxy{log: log, hangups: hangups, drained: make(chan struct{})}
 	p.metrics = newMetricSet(p.activeRequests)
 	p.usageLog = usagelog.New(log, p.metrics.usageLogDropped)
+	p.metrics.set.NewGauge("thinkwire_usage_log_queued_bytes", func() float64 { return float64(p.usageLog.Queued()) })
 	if err := p.usageLog.Open(cfg.UsageLog); err != nil {
 		p.usageLog.Close()
 		hangups.Close()

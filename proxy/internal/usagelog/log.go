@@ -1,12 +1,16 @@
-// Package usagelog writes one JSON line for each request. A slow or full disk
-// never holds a request up, and no line goes missing without being counted.
+// Package usagelog writes one JSON line for each request. Whatever becomes of the
+// disk or the reader, nobody waits for it, and no line goes missing in silence.
 package usagelog
 
 import (
 	"bytes"
-	"io"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
-	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,172 +18,233 @@ import (
 )
 
 const (
-	// maxPending is what may wait for the disk: about 30,000 lines.
-	maxPending = 16 << 20
-	// closeTimeout bounds the wait for a disk that has stopped answering.
-	closeTimeout = 10 * time.Second
+	// maxQueued is how many bytes may wait to be written: about 25,000 lines.
+	maxQueued = 16 << 20
+	// maxBatch is the most that a pipe on Linux takes whole or not at all, so that
+	// neither another writer nor the process's end can tear a line.
+	maxBatch      = 4 << 10
+	retryInterval = 100 * time.Millisecond
+	// These bound the waits for a disk or a reader that has stopped answering.
+	openTimeout  = time.Second
+	closeTimeout = 3 * time.Second
 )
+
+var errSlow = errors.New("its disk or reader is not keeping up")
 
 // A Log is safe for concurrent use.
 type Log struct {
 	log     *slog.Logger
 	dropped *metrics.Counter
 
-	mu       sync.Mutex
-	pending  []byte
-	inFlight int            // lines that the writer has taken
-	next     io.WriteCloser // to switch to
-	warned   time.Time
+	mu      sync.Mutex
+	changed sync.Cond
+	queue   [][]byte
+	// Each file has a goroutine of its own, so that one that hangs can be replaced.
+	current *file
+	taken   map[*file][][]byte // has an entry for as long as that goroutine runs
+	size    int                // of the lines in queue and taken
+	closed  bool
 
-	wake    chan struct{}
-	closing chan struct{}
-	done    chan struct{}
+	failure   error // of the last write
+	warned    time.Time
+	lost      int // in this spell of dropping
+	abandoned int // by Close
 }
 
-// New returns a Log, which must be opened before a line is written.
+// New returns a Log, whose lines wait until it is opened.
 func New(log *slog.Logger, dropped *metrics.Counter) *Log {
-	l := &Log{log: log, dropped: dropped, wake: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
-	go l.run()
+	l := &Log{log: log, dropped: dropped, taken: map[*file][][]byte{}}
+	l.changed.L = &l.mu
 	return l
 }
 
-// Open switches to the file at path, or to standard output for "-". If it fails, or
-// path is empty, the log goes on as it was, for the requests that are under way.
+// Open switches to the file at path, or to standard output for "-". If that cannot
+// be opened yet, lines wait for it. If it cannot be opened at all, or path is empty,
+// the log goes on as it was, for the requests that are under way.
 func (l *Log) Open(path string) error {
-	var next io.WriteCloser
-	switch path {
-	case "":
+	if path == "" {
 		return nil
-	case "-":
-		next = standardOutput{}
-	default:
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
-		if err != nil {
-			return err
-		}
-		next = file
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.next != nil {
-		_ = l.next.Close() // nothing was written to it
+	previous := l.current
+	l.mu.Unlock()
+
+	next, opened := &file{path: path}, make(chan error, 1)
+	open := sync.OnceValue(func() error { return next.openAfter(previous) })
+	go func() { opened <- open() }()
+	select {
+	case err := <-opened:
+		if errors.Is(err, errSameFile) {
+			return nil
+		} else if err != nil && !isPassing(err) {
+			return err
+		}
+	case <-time.After(openTimeout):
 	}
-	l.next = next
-	l.signal()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed {
+		l.current = next
+	}
+	l.taken[next] = nil
+	l.changed.Broadcast()
+	go func() {
+		_ = open() // if it has failed, each write tries again
+		l.feed(next)
+	}()
 	return nil
 }
 
-// Write queues a line.
+// Write queues a line, or drops it if the queue is full.
 func (l *Log) Write(r *Record) {
+	line := r.line()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.pending) >= maxPending {
-		l.drop(1, "the usage log is not keeping up")
+	if l.size+len(line) > maxQueued {
+		l.dropped.Inc()
+		if l.lost++; l.lost == 1 {
+			l.log.Error("the usage log is dropping lines; thinkwire_usage_log_dropped_total counts them", "cause", l.cause())
+		}
 		return
 	}
-	l.pending = append(l.pending, r.line()...)
-	l.signal()
+	l.queue, l.size = append(l.queue, line), l.size+len(line)
+	l.changed.Broadcast()
 }
 
-// Close writes what is queued.
+// Queued returns how many bytes wait to be written.
+func (l *Log) Queued() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.size
+}
+
+// Dropping returns an error from when a line is dropped until half of the queue has
+// been written. The error names no path.
+func (l *Log) Dropping() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lost == 0 {
+		return nil
+	}
+	cause := l.cause()
+	if withPath, ok := errors.AsType[*fs.PathError](cause); ok {
+		cause = withPath.Err
+	}
+	return fmt.Errorf("the usage log is dropping lines: %w", cause)
+}
+
+// Close waits a short time for the queue to be written, and puts what is left of it
+// into the program's log.
 func (l *Log) Close() {
-	close(l.closing)
-	select {
-	case <-l.done:
-	case <-time.After(closeTimeout):
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.await(closeTimeout, func() bool { return l.size == 0 })
+	l.current, l.closed = nil, true
+	l.changed.Broadcast()
+	l.await(5*retryInterval, func() bool { return len(l.taken) == 0 })
+
+	l.endDropping()
+	left := l.queue
+	for _, lines := range l.taken {
+		left = slices.Concat(lines, left)
+	}
+	if l.abandoned = len(left); l.abandoned == 0 {
+		return
+	}
+	l.dropped.Add(len(left))
+	l.log.Error("the usage log did not take its last lines, which follow", "lines", len(left), "cause", l.cause())
+	for _, line := range left {
+		l.log.Error("unwritten usage", "record", json.RawMessage(bytes.TrimSpace(line)))
+	}
+}
+
+// Abandoned returns how many lines Close could not write.
+func (l *Log) Abandoned() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.abandoned
+}
+
+// feed writes the queue to f for as long as that is the current file.
+func (l *Log) feed(f *file) {
+	for batch := l.take(f); batch != nil; batch = l.take(f) {
+		written, err := f.write(batch)
+		if l.settle(f, written, err); err != nil {
+			time.Sleep(retryInterval)
+		}
+	}
+	f.close()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.queue = slices.Insert(l.queue, 0, l.taken[f]...)
+	delete(l.taken, f)
+	l.changed.Broadcast()
+}
+
+// take waits for lines to write to f, and returns nil once that has been replaced.
+// Lines that f has failed to take come again.
+func (l *Log) take(f *file) [][]byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.current == f && len(l.taken[f])+len(l.queue) == 0 {
+		l.changed.Wait()
+	}
+	if l.current != f {
+		return nil
+	}
+	if len(l.taken[f]) == 0 {
+		n := 1
+		for size := len(l.queue[0]); n < len(l.queue) && size+len(l.queue[n]) <= maxBatch; n++ {
+			size += len(l.queue[n])
+		}
+		l.taken[f] = slices.Clone(l.queue[:n])
+		clear(l.queue[:n])
+		l.queue = l.queue[n:]
+	}
+	return l.taken[f]
+}
+
+// settle records the outcome of a write.
+func (l *Log) settle(f *file, written int, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, line := range l.taken[f][:written] {
+		l.size -= len(line)
+	}
+	l.taken[f], l.failure = l.taken[f][written:], err
+	if err != nil && time.Since(l.warned) > time.Minute {
+		l.warned = time.Now()
+		l.log.Warn("the usage log cannot be written; its lines wait", "cause", err)
+	}
+	if l.size <= maxQueued/2 {
+		l.endDropping()
+	}
+	l.changed.Broadcast()
+}
+
+// The callers of what follows hold mu.
+
+func (l *Log) endDropping() {
+	if l.lost > 0 {
+		l.log.Error("usage log lines were lost", "lines", l.lost)
+		l.lost = 0
+	}
+}
+
+func (l *Log) cause() error { return cmp.Or(l.failure, errSlow) }
+
+func (l *Log) await(timeout time.Duration, done func() bool) {
+	late := false
+	timer := time.AfterFunc(timeout, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.warned = time.Time{} // there is no later chance to say it
-		l.drop(l.inFlight+countLines(l.pending), "the usage log did not take its last lines")
+		late = true
+		l.changed.Broadcast()
+	})
+	defer timer.Stop()
+	for !done() && !late {
+		l.changed.Wait()
 	}
 }
-
-func (l *Log) signal() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
-}
-
-// drop counts lost lines, and says so at most once a minute. The caller holds mu.
-func (l *Log) drop(lines int, why any) {
-	l.dropped.Add(lines)
-	if time.Since(l.warned) > time.Minute {
-		l.warned = time.Now()
-		l.log.Error("usage log lines were lost; thinkwire_usage_log_dropped_total counts them", "lines", lines, "cause", why)
-	}
-}
-
-func (l *Log) run() {
-	defer close(l.done)
-	var out sink
-	defer out.use(nil)
-	for last := false; !last; {
-		select {
-		case <-l.wake:
-		case <-l.closing:
-			last = true
-		}
-		l.mu.Lock()
-		batch, next := l.pending, l.next
-		l.pending, l.next, l.inFlight = nil, nil, countLines(batch)
-		l.mu.Unlock()
-
-		if next != nil {
-			out.use(next)
-		}
-		lost, err := out.write(batch)
-		l.mu.Lock()
-		l.inFlight = 0
-		if lost > 0 {
-			l.drop(lost, err)
-		}
-		l.mu.Unlock()
-	}
-}
-
-func countLines(lines []byte) int { return bytes.Count(lines, []byte("\n")) }
-
-// A sink is the open file, which only the writer's goroutine touches.
-type sink struct {
-	w    io.WriteCloser
-	torn bool // the last write ended within a line
-}
-
-func (s *sink) use(w io.WriteCloser) {
-	if s.w != nil {
-		_ = s.w.Close() // each write has reported its own error
-	}
-	*s = sink{w: w}
-}
-
-// write returns the number of lines that were not written whole.
-func (s *sink) write(lines []byte) (lost int, err error) {
-	if len(lines) == 0 {
-		return 0, nil
-	}
-	if s.torn {
-		if _, err := s.w.Write([]byte("\n")); err != nil {
-			return countLines(lines), err
-		}
-	}
-	n, err := s.w.Write(lines)
-	whole := bytes.LastIndexByte(lines[:n], '\n') + 1
-	s.torn = whole < n && !takeBack(s.w, n-whole)
-	return countLines(lines[n:]), err
-}
-
-// takeBack cuts the part of a line that fitted on a full disk off the file's end.
-func takeBack(w io.Writer, n int) bool {
-	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	end, err := file.Seek(0, io.SeekCurrent)
-	return err == nil && file.Truncate(end-int64(n)) == nil
-}
-
-type standardOutput struct{}
-
-func (standardOutput) Write(p []byte) (int, error) { return os.Stdout.Write(p) }
-func (standardOutput) Close() error                { return nil }
