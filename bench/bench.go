@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
+	"thinkwire/bench/internal/compare"
 	"thinkwire/bench/internal/mock"
 )
 
@@ -23,6 +25,8 @@ const (
 type commandLine struct {
 	Run     runCommand       `cmd:"" help:"Put load on a server, and check and time its replies."`
 	Compare compareCommand   `cmd:"" help:"Put the same load on several targets, in interleaved rounds."`
+	Sweep   sweepCommand     `cmd:"" help:"Raise the concurrency or the rate until goodput no longer follows."`
+	Report  reportCommand    `cmd:"" help:"Show a stored JSON report again, as text or a page."`
 	Demo    demoCommand      `cmd:"" help:"Show thinkwire at work in front of the mock."`
 	Mock    mockCommand      `cmd:"" help:"Serve scripted reasoning replies, as a vLLM without a reasoning parser would."`
 	Version kong.VersionFlag `help:"Print the version."`
@@ -41,7 +45,7 @@ func Main(ctx context.Context, version string, args []string, stdout, stderr io.
 	parser := kong.Must(&commandLine{},
 		kong.Name("thinkwire-bench"),
 		kong.Description("A load benchmark for OpenAI-compatible servers that checks every reply."),
-		kong.Vars{"version": version, "mock_model": mock.DefaultModel},
+		kong.Vars{"version": version, "mock_model": mock.DefaultModel, "measures": strings.Join(compare.MeasureNames(), ", ")},
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { answered = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),

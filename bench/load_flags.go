@@ -24,13 +24,18 @@ type loadFlags struct {
 	Warmup      time.Duration  `group:"Load" placeholder:"TIME" help:"First run the load for this long, checked but not timed."`
 	Ramp        time.Duration  `group:"Load" placeholder:"TIME" help:"Spread the first requests of a closed loop over this time."`
 
+	MaxFirstToken time.Duration `group:"Goodput" placeholder:"TIME" help:"Count a reply as good only if its first token comes within this time."`
+	MaxTokenGap   time.Duration `group:"Goodput" placeholder:"TIME" help:"Count a reply as good only if no gap between its tokens is longer."`
+
+	API         reply.API     `group:"Requests" name:"api" default:"chat" help:"API to call: chat, responses or messages."`
+	Turns       int           `group:"Requests" placeholder:"N" help:"Act as agents, in sessions of this many turns: offer tools, answer each call, and send the growing history."`
 	Model       string        `group:"Requests" placeholder:"NAME" help:"Model to ask (the first in /v1/models)."`
 	Key         string        `group:"Requests" placeholder:"KEY" env:"THINKWIRE_BENCH_KEY" help:"API key."`
 	Stream      bool          `group:"Requests" default:"true" negatable:"" help:"Stream replies, or ask for whole ones."`
 	MaxTokens   int           `group:"Requests" placeholder:"N" help:"Token limit of a reply."`
 	Extra       string        `group:"Requests" placeholder:"JSON" help:"Object whose fields are added to each body."`
 	Prompts     string        `group:"Requests" placeholder:"FILE" xor:"prompts" help:"JSONL file with a \"prompt\" or \"messages\" on each line."`
-	PromptBytes int           `group:"Requests" placeholder:"N" xor:"prompts" help:"Pad the built-in prompts with this much text."`
+	PromptBytes int           `group:"Requests" placeholder:"N" xor:"prompts" help:"Pad the built-in prompts with this much text, or begin each session with this much history."`
 	Timeout     time.Duration `group:"Requests" default:"10m" help:"Longest time for one request and its reply."`
 	Timestamps  bool          `group:"Requests" default:"true" negatable:"" help:"Ask the mock, in a header, to stamp its events, for the delay per token."`
 	Expect      reply.Form    `group:"Requests" default:"auto" help:"Form that replies must have: auto, raw, split, hidden or complete."`
@@ -49,12 +54,15 @@ func (f *loadFlags) plan() (compare.Plan, error) {
 		Warmup:   f.Warmup,
 		Schedule: f.schedule(),
 		Request: load.RequestOptions{
+			API:         f.API,
+			Turns:       f.Turns,
 			Stream:      f.Stream,
 			MaxTokens:   f.MaxTokens,
 			Extra:       []byte(f.Extra),
 			Prompts:     prompts,
 			PromptBytes: f.PromptBytes,
 		},
+		Limits:   load.Limits{FirstToken: f.MaxFirstToken, TokenGap: f.MaxTokenGap},
 		Endpoint: load.Endpoint{Key: f.Key, Model: f.Model, Timeout: f.Timeout, Expect: f.Expect, Timestamps: f.Timestamps},
 	}, nil
 }

@@ -19,6 +19,8 @@ type mockCommand struct {
 	Pace            time.Duration `default:"20ms" help:"Time from one token to the next; 0s for no waiting."`
 	Prefill         time.Duration `default:"0s" help:"Time before the first token."`
 	PromptOpened    bool          `help:"End the prompt with <think>, so that replies begin inside the reasoning."`
+	Lockstep        bool          `help:"Give all streams their tokens at the same moments, as a batching engine does."`
+	ToolParser      bool          `default:"true" negatable:"" help:"Parse calls, or refuse to and leave their markup, as a vLLM without parser flags does."`
 }
 
 func (c *mockCommand) Run(ctx context.Context, env environment) error {
@@ -30,6 +32,8 @@ func (c *mockCommand) Run(ctx context.Context, env environment) error {
 		Pace:            c.Pace,
 		Prefill:         c.Prefill,
 		PromptOpened:    c.PromptOpened,
+		Lockstep:        c.Lockstep,
+		NoToolParser:    !c.ToolParser,
 	})
 	if err != nil {
 		return err

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Measures the mock backend directly, through nginx and through thinkwire.
+# Measures the mock backend directly, and through nginx, two routers and thinkwire.
 # docs/benchmark.md describes the scenarios and the variables.
 #
-# usage: bench/side-by-side.sh [cpu|latency|memory|many|scaling|retention|all]...
+# usage: bench/side-by-side.sh [SCENARIO]...
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -10,37 +10,83 @@ thinkwire=${THINKWIRE:-$root/bin/thinkwire}
 bench=${THINKWIRE_BENCH:-$root/bin/thinkwire-bench}
 results=${RESULTS:-$root/bin/results}
 nginx=$(PATH=$PATH:/usr/sbin:/usr/local/sbin command -v nginx || true)
+routers=${THINKWIRE_INTEROP_CACHE:-$HOME/.cache/thinkwire-interop}/routers/bin
 read -ra thinkwire_args <<<"${THINKWIRE_ARGS:-}"
 read -ra mock_args <<<"${MOCK_ARGS:-}"
 read -ra bench_args <<<"${BENCH_ARGS:-}"
 
-scenario_cpu() {
-	measure cpu '--pace 20ms --reasoning-tokens 200 --answer-tokens 50' \
-		'--concurrency 250 --ramp 1s --warmup 1s --duration 5s'
+table=(agent first-token lockstep cpu apis calls latency agent-memory cores)
+others=(memory many scaling retention)
+
+# An agent's reply is 100 tokens, of which 50 are reasoning and 46 are a call.
+agent_reply='--reasoning-tokens 50 --answer-tokens 26'
+agent_request='--turns 10 --prompt-bytes 400000'
+
+scenario_agent() {
+	measure agent cpu_per_request "--lockstep --pace 20ms $agent_reply" \
+		"$agent_request --concurrency 32 --ramp 2s --requests 64" nginx vllm-router smg thinkwire
+}
+
+scenario_first-token() {
+	measure first-token first_token_p50 "--pace 0s $agent_reply" \
+		"$agent_request --concurrency 1 --warmup 200ms --duration 1s" direct nginx vllm-router smg thinkwire
+}
+
+scenario_lockstep() { short_prompts lockstep --lockstep; }
+
+scenario_cpu() { short_prompts cpu ''; }
+
+# The ramp is no multiple of the streams' number, or their phases would fall on a few values.
+short_prompts() {
+	measure "$1" cpu_per_event "$2 --pace 20ms --reasoning-tokens 200 --answer-tokens 50" \
+		'--concurrency 250 --ramp 1020ms --requests 250' nginx vllm-router smg thinkwire
+}
+
+scenario_apis() {
+	measure apis cpu_per_request "--lockstep --pace 20ms $agent_reply" \
+		"$agent_request --concurrency 32 --ramp 2s --requests 32" chat responses messages
+}
+
+# Nearly all of a reply is plain answer, or else one call that the proxy has to parse.
+scenario_calls() {
+	measure calls cpu_per_event '--no-tool-parser --lockstep --pace 5ms --reasoning-tokens 4 --answer-tokens 500' \
+		'--concurrency 50 --requests 50' text call
 }
 
 # The prompt opens the block, so that the first token is a word and its time is
 # all overhead. Short replies give many first tokens.
 scenario_latency() {
-	measure latency '--pace 20ms --reasoning-tokens 20 --answer-tokens 10 --prompt-opened' \
-		'--concurrency 10 --ramp 600ms --warmup 1s --duration 5s'
+	measure latency token_delay_p50 '--pace 20ms --reasoning-tokens 20 --answer-tokens 10 --prompt-opened' \
+		'--concurrency 10 --ramp 600ms --duration 2s' direct nginx thinkwire
 }
 
-scenario_memory() { hold_streams memory 5000; }
+scenario_agent-memory() {
+	hold_streams agent-memory 3000 '--pace 400ms --reasoning-tokens 0 --answer-tokens 0' "$agent_request --ramp 9s" thinkwire
+}
 
-scenario_many() { hold_streams many 9000; }
+scenario_cores() {
+	(($(nproc) >= 4)) || notice 'with under four CPUs the load takes from the two-core proxy, so only CPU per event tells how it scales'
+	measure cores tokens_per_second,cpu_per_event '--pace 0s --reasoning-tokens 200 --answer-tokens 50' \
+		'--concurrency 64 --warmup 300ms --duration 1500ms --no-timestamps' one-core two-cores
+}
+
+slow_reply='--pace 1s --reasoning-tokens 6 --answer-tokens 2'
+
+scenario_memory() { hold_streams memory 5000 "$slow_reply" '--ramp 7s' direct nginx thinkwire; }
+
+scenario_many() { hold_streams many 9000 "$slow_reply" '--ramp 7s' direct nginx thinkwire; }
 
 # Compare CPU per request from one size to the next. Long replies are paced, or
 # their cost would depend on how many events each read happens to find.
 scenario_scaling() {
 	local size
 	for size in 100000 1000000 10000000; do
-		measure "prompt-$size" '--pace 0s' \
-			"--concurrency 1 --warmup 200ms --requests $((50000000 / size)) --prompt-bytes $size"
+		measure "prompt-$size" cpu_per_request '--pace 0s' \
+			"--concurrency 1 --warmup 200ms --requests $((50000000 / size)) --prompt-bytes $size" direct nginx thinkwire
 	done
 	for size in 3200 32000 320000; do
-		measure "reply-$size" "--pace 25us --reasoning-tokens $((size * 3 / 4)) --answer-tokens $((size / 4))" \
-			"--concurrency 1 --requests $((64000 / size + 1))"
+		measure "reply-$size" cpu_per_request "--pace 25us --reasoning-tokens $((size * 3 / 4)) --answer-tokens $((size / 4))" \
+			"--concurrency 1 --requests $((64000 / size + 1))" direct nginx thinkwire
 	done
 }
 
@@ -48,55 +94,75 @@ scenario_scaling() {
 scenario_retention() {
 	local size
 	for size in 1000 1000000; do
-		measure "held-prompt-$size" '--pace 1s --reasoning-tokens 12 --answer-tokens 2' \
-			"--concurrency 200 --requests 200 --ramp 12s --prompt-bytes $size"
+		measure "held-prompt-$size" memory_per_stream '--pace 1s --reasoning-tokens 12 --answer-tokens 2' \
+			"--concurrency 200 --requests 200 --ramp 12s --prompt-bytes $size" direct nginx thinkwire
 	done
 	for size in 3200 32000; do
-		measure "held-reply-$size" "--pace 300us --tokens-per-chunk 100 --reasoning-tokens $size" \
-			'--concurrency 100 --requests 100 --ramp 500ms'
+		measure "held-reply-$size" memory_per_stream "--pace 300us --tokens-per-chunk 100 --reasoning-tokens $size" \
+			'--concurrency 100 --requests 100 --ramp 500ms' direct nginx thinkwire
 	done
 }
 
-scenario_all() {
+scenario_table() { run_scenarios "${table[@]}"; }
+
+scenario_all() { run_scenarios "${table[@]}" "${others[@]}"; }
+
+run_scenarios() {
 	local name
-	for name in cpu latency memory many scaling retention; do
+	for name; do
 		"scenario_$name"
 	done
 }
 
-# hold_streams NAME COUNT: replies outlast the ramp, so that all are open at once.
+# hold_streams NAME COUNT MOCK_FLAGS LOAD_FLAGS TARGET...: replies must outlast the ramp, so that all are open at once.
 hold_streams() {
 	local needed=$((2 * $2 + 500)) limit
 	limit=$(ulimit -n)
 	if [[ $limit != unlimited ]] && ((limit < needed)); then
 		die "$1 needs $needed file descriptors, but the limit is $limit"
 	fi
-	measure "$1" '--pace 1s --reasoning-tokens 6 --answer-tokens 2' "--concurrency $2 --requests $2 --ramp 7s"
+	measure "$1" memory_per_stream "$3" "--concurrency $2 --requests $2 $4" "${@:5}"
 }
 
-# measure NAME MOCK_FLAGS LOAD_FLAGS: every measurement gets new processes, since
-# a process keeps the memory of an earlier load.
+# measure NAME HEADLINE MOCK_FLAGS LOAD_FLAGS TARGET...: the headline names the measures for the summary.
+# Every measurement gets new processes, since a process keeps the memory of an earlier load.
 measure() {
-	local name=$1 baseline=direct mock_flags load_flags
-	read -ra mock_flags <<<"$2"
-	read -ra load_flags <<<"$3"
+	local name=$1 headline=$2 mock_flags load_flags target targets=() baseline=''
+	read -ra mock_flags <<<"$3"
+	read -ra load_flags <<<"$4"
 	printf '\n== %s ==\n' "$name"
 
 	start_mock "${MOCK_PORT:-0}" "${mock_flags[@]}" ${mock_args[@]+"${mock_args[@]}"}
 	local upstream=$address
-	local targets=("direct=http://$upstream,expect=raw")
-	if [[ -n $nginx ]]; then
-		start_nginx "$upstream"
-		targets+=("nginx=http://$address,pid=$pid,expect=raw")
-		baseline=nginx
-	fi
-	start_thinkwire "$upstream"
-	targets+=("thinkwire=http://$address,pid=$pid,expect=${THINKWIRE_EXPECT:-split}")
+	for target in "${@:5}"; do
+		[[ " $left_out " != *" $target "* ]] || continue
+		start_target "$target" "$upstream"
+		targets+=("$target=http://$address,$options")
+		[[ $target != nginx ]] || baseline=nginx
+	done
 
+	rm -f "$results/$name.json"
 	"${on_load_cpu[@]}" "$bench" compare "${targets[@]}" ${EXTRA_TARGET:+"$EXTRA_TARGET"} \
 		--baseline "$baseline" --rounds "${ROUNDS:-5}" --json "$results/$name.json" --html "$results/$name.html" \
 		"${load_flags[@]}" ${bench_args[@]+"${bench_args[@]}"} || status=$?
 	stop_servers
+	{
+		printf '\n== %s ==\n' "$name"
+		"$bench" report "$results/$name.json" --measures "$headline" || status=$?
+	} >>"$work/summary"
+}
+
+# start_target NAME UPSTREAM also sets the options of that target.
+start_target() {
+	case $1 in
+	direct) address=$2 options=expect=raw ;;
+	nginx) start_nginx "$2" ;;
+	vllm-router | smg) start_router "$1" "$2" ;;
+	thinkwire | text | one-core) start_thinkwire "$2" ;;
+	chat | responses | messages) start_thinkwire "$2" ",api=$1" ;;
+	call) start_thinkwire "$2" ,turns=1 ;;
+	two-cores) start_thinkwire "$2" '' 2 ;;
+	esac
 }
 
 # Each start_ function returns once its server answers, and sets pid and address.
@@ -144,13 +210,25 @@ start_nginx() {
 	EOF
 	launch nginx "${on_proxy_cpu[@]}" "$nginx" -p "$work" -c "$work/nginx.conf" -e stderr
 	await nginx answers
+	options=pid=$pid,expect=raw
 }
 
-start_thinkwire() {
+start_router() {
 	pick_address
-	launch thinkwire "${on_proxy_cpu[@]}" env GOMAXPROCS=1 "$thinkwire" \
+	launch "$1" "${on_proxy_cpu[@]}" "$root/interop/servers/$1" "${address##*:}" "http://$2"
+	await "$1" answers
+	options=pid=$pid,expect=raw
+}
+
+# start_thinkwire UPSTREAM [OPTIONS] [CORES]
+start_thinkwire() {
+	local cores=${3:-1} on_cpus=("${on_proxy_cpu[@]}")
+	((cores == 1)) || on_cpus=("${on_two_cpus[@]}")
+	pick_address
+	launch thinkwire "${on_cpus[@]}" env GOMAXPROCS="$cores" "$thinkwire" \
 		--upstream "http://$1" --listen "$address" ${thinkwire_args[@]+"${thinkwire_args[@]}"}
 	await thinkwire answers
+	options=pid=$pid,expect=${THINKWIRE_EXPECT:-split}${2-}
 }
 
 # A shell cannot ask for a free port, but a short-lived mock can.
@@ -176,7 +254,7 @@ launch() {
 
 # await NAME CONDITION...
 await() {
-	local deadline=$((SECONDS + 20))
+	local deadline=$((SECONDS + 60))
 	until "${@:2}"; do
 		if ! kill -0 "$pid" 2>/dev/null || ((SECONDS > deadline)); then
 			cat "$work/$1.log" >&2
@@ -202,22 +280,34 @@ die() {
 	exit 1
 }
 
-(($#)) || set -- cpu latency
+(($#)) || set -- table
 for name; do
 	declare -F "scenario_$name" >/dev/null ||
-		die "unknown scenario '$name'; the scenarios are cpu, latency, memory, many, scaling, retention and all"
+		die "unknown scenario '$name'; the scenarios are ${table[*]} ${others[*]}, table and all"
 done
 for program in "$thinkwire" "$bench"; do
 	[[ -x $program ]] || die "$program is missing; make bench builds it"
 done
-[[ -n $nginx ]] || notice 'nginx is not installed, so it is left out'
+left_out=${WITHOUT:-}
+if [[ -z $nginx ]]; then
+	notice 'nginx is not installed, so it is left out'
+	left_out+=' nginx'
+fi
+for router in vllm-router smg; do
+	if [[ ! -x $routers/$router ]]; then
+		notice "$router is not installed, so it is left out; interop/servers/$router install gets it"
+		left_out+=" $router"
+	fi
+done
 
 on_proxy_cpu=(taskset -c "${PROXY_CPU:-0}")
 on_load_cpu=(taskset -c "${LOAD_CPU:-1}")
+on_two_cpus=(taskset -c "${PROXY_CPU:-0},${SECOND_CPU:-$(($(nproc) - 1))}")
 if ! { "${on_proxy_cpu[@]}" true && "${on_load_cpu[@]}" true; } 2>/dev/null; then
 	notice 'taskset cannot give the proxies a CPU of their own, so the figures will scatter more'
 	on_proxy_cpu=(env)
 	on_load_cpu=(env)
+	on_two_cpus=(env)
 fi
 ulimit -n "$(ulimit -Hn)" 2>/dev/null || true
 
@@ -227,8 +317,9 @@ work=$(mktemp -d)
 trap 'stop_servers; rm -rf "$work"' EXIT
 trap 'exit 130' INT # runs once the load has reported its results so far
 mkdir -p "$results"
-for name; do
-	"scenario_$name"
-done
+run_scenarios "$@"
+printf '\n==== Summary ====\n'
+cat "$work/summary"
+[[ -z $left_out ]] || printf '\nLeft out: %s\n' "${left_out# }"
 printf '\nThe reports are in %s\n' "$results"
 exit "$status"

@@ -25,6 +25,7 @@ type Plan struct {
 	Warmup   time.Duration       `json:"warmup_ns"`
 	Schedule load.Schedule       `json:"schedule"`
 	Request  load.RequestOptions `json:"request"`
+	Limits   load.Limits         `json:"limits,omitzero"`
 	// Endpoint holds what the targets share. Its URL is not used.
 	Endpoint load.Endpoint `json:"-"`
 }
@@ -70,13 +71,10 @@ func Run(ctx context.Context, plan Plan, progress Progress) (*Comparison, error)
 		return nil, err
 	}
 	plan.Baseline = cmp.Or(plan.Baseline, plan.Targets[0].Name)
-	workload, err := load.NewWorkload(plan.Request)
-	if err != nil {
-		return nil, err
-	}
 	contenders := make([]*contender, len(plan.Targets))
 	for i, target := range plan.Targets {
-		if contenders[i], err = newContender(ctx, target, plan.Endpoint); err != nil {
+		var err error
+		if contenders[i], err = newContender(ctx, target, plan); err != nil {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
 	}
@@ -88,7 +86,7 @@ func Run(ctx context.Context, plan Plan, progress Progress) (*Comparison, error)
 		// the same neighbour's clean-up.
 		round := turn / len(contenders)
 		next := contenders[(turn+round)%len(contenders)]
-		next.takeTurn(ctx, plan, workload, func(activity string, share float64) {
+		next.takeTurn(ctx, plan, func(activity string, share float64) {
 			progress(activity, (float64(turn)+share)/float64(turns))
 		})
 	}
@@ -115,6 +113,8 @@ func (p Plan) validate() error {
 		return errors.New("--rounds must be at least 1")
 	case p.Warmup < 0:
 		return errors.New("--warmup must not be negative")
+	case p.Limits.FirstToken < 0 || p.Limits.TokenGap < 0:
+		return errors.New("--max-first-token and --max-token-gap must not be negative")
 	case p.Endpoint.Timeout <= 0:
 		return errors.New("--timeout must be above 0")
 	}

@@ -115,11 +115,11 @@ func TestMeasure(t *testing.T) {
 }
 
 func TestParseTarget(t *testing.T) {
-	got, err := ParseTarget("a=http://h/v1?x=1,pid=7,expect=split,model=m/n")
-	if want := (Target{"a", "http://h/v1?x=1", 7, "m/n", reply.Split}); err != nil || got != want {
+	got, err := ParseTarget("a=http://h/v1?x=1,pid=7,expect=split,model=m/n,api=messages,turns=0")
+	if want := (Target{"a", "http://h/v1?x=1", 7, "m/n", reply.Split, reply.Messages, new(0)}); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
-	for _, spec := range []string{"", "http://h", "http://h?x=1", "=http://h", "a=", "a=u,pid=0", "a=u,pid=x", "a=u,expect=x", "a=u,pdi=1"} {
+	for _, spec := range []string{"", "http://h", "http://h?x=1", "=http://h", "a=", "a=u,pid=0", "a=u,pid=x", "a=u,expect=x", "a=u,pdi=1", "a=u,api=x", "a=u,turns=x"} {
 		if _, err := ParseTarget(spec); err == nil {
 			t.Errorf("%q was accepted", spec)
 		}

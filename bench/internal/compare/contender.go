@@ -13,14 +13,24 @@ import (
 type contender struct {
 	target   Target
 	client   *load.Client
+	workload *load.Workload
 	meter    *process.Meter // nil without a process id
 	overall  *load.Tally
 	rounds   []Round
 	warnings []string
 }
 
-func newContender(ctx context.Context, target Target, endpoint load.Endpoint) (*contender, error) {
-	endpoint.URL = target.URL
+func newContender(ctx context.Context, target Target, plan Plan) (*contender, error) {
+	request := plan.Request
+	if request.API = cmp.Or(target.API, request.API); target.Turns != nil {
+		request.Turns = *target.Turns
+	}
+	workload, err := load.NewWorkload(request)
+	if err != nil {
+		return nil, err
+	}
+	endpoint := plan.Endpoint
+	endpoint.URL, endpoint.Limits = target.URL, plan.Limits
 	endpoint.Model = cmp.Or(target.Model, endpoint.Model)
 	endpoint.Expect = cmp.Or(target.Expect, endpoint.Expect)
 	client, err := load.NewClient(ctx, endpoint)
@@ -28,7 +38,7 @@ func newContender(ctx context.Context, target Target, endpoint load.Endpoint) (*
 		return nil, err
 	}
 	target.Model, target.Expect = client.Model(), endpoint.Expect
-	c := &contender{target: target, client: client, overall: load.NewTally(), rounds: []Round{}}
+	c := &contender{target: target, client: client, workload: workload, overall: load.NewTally(), rounds: []Round{}}
 	if target.PID != 0 {
 		if c.meter, err = process.NewMeter(target.PID); err != nil {
 			return nil, err
@@ -37,18 +47,18 @@ func newContender(ctx context.Context, target Target, endpoint load.Endpoint) (*
 	return c, nil
 }
 
-func (c *contender) takeTurn(ctx context.Context, plan Plan, workload *load.Workload, progress Progress) {
+func (c *contender) takeTurn(ctx context.Context, plan Plan, progress Progress) {
 	// Thousands of idle connections would use up the next target's descriptors.
 	defer c.client.Disconnect()
 
 	warmup := load.NewTally()
 	if plan.Warmup > 0 {
-		warmup = load.Run(ctx, c.client, workload, plan.Schedule.Warmup(plan.Warmup), func(float64) {
+		warmup = load.Run(ctx, c.client, c.workload, plan.Schedule.Warmup(plan.Warmup), func(float64) {
 			progress(c.target.Name+" (warm-up)", 0)
 		})
 	}
 	stopMeter := c.startMeter()
-	tally := load.Run(ctx, c.client, workload, plan.Schedule, func(share float64) {
+	tally := load.Run(ctx, c.client, c.workload, plan.Schedule, func(share float64) {
 		progress(c.target.Name, share)
 	})
 	used := stopMeter()

@@ -24,8 +24,19 @@ type Measure struct {
 	Title   string   `json:"title"`
 	Unit    Unit     `json:"unit"`
 	Figures []Figure `json:"figures"`
-	// IsCost is true for what is read from a process, not from replies.
-	IsCost bool `json:"-"`
+}
+
+// IsCost is true for what is read from a process, not from replies.
+func (m Measure) IsCost() bool {
+	return slices.ContainsFunc(quantities(), func(q quantity) bool { return q.name == m.Name && q.kind == cost })
+}
+
+// MeasureNames returns the names of all measures.
+func MeasureNames() (names []string) {
+	for _, q := range quantities() {
+		names = append(names, q.name)
+	}
+	return names
 }
 
 // A Figure is a measure of one target. Differences and ratios are taken within
@@ -81,9 +92,12 @@ func quantities() []quantity {
 			func(r Round) float64 { return percentile(r.FirstToken, r.FirstToken.P99) }},
 		{"first_answer_p50", "Time to first answer token, p50", Nanoseconds, delay,
 			func(r Round) float64 { return percentile(r.FirstAnswer, r.FirstAnswer.P50) }},
+		{"between_tokens_p99", "Time between tokens, p99", Nanoseconds, delay,
+			func(r Round) float64 { return percentile(r.BetweenTokens, r.BetweenTokens.P99) }},
 		{"total_p50", "Time in all, p50", Nanoseconds, delay,
 			func(r Round) float64 { return percentile(r.Total, r.Total.P50) }},
 		{"tokens_per_second", "Tokens per second", PerSecond, rate, Round.tokenRate},
+		{"goodput", "Good replies per second", PerSecond, rate, Round.goodput},
 	}
 }
 
@@ -108,6 +122,13 @@ func (r Round) tokenRate() float64 {
 	return r.TokensPerSecond
 }
 
+func (r Round) goodput() float64 {
+	if r.Right+r.Failed == 0 {
+		return math.NaN()
+	}
+	return r.Goodput
+}
+
 func percentile(of load.Distribution, value time.Duration) float64 {
 	if of.Count == 0 {
 		return math.NaN()
@@ -118,7 +139,7 @@ func percentile(of load.Distribution, value time.Duration) float64 {
 func measure(outcomes []Outcome, baseline int) []Measure {
 	measures := []Measure{}
 	for _, q := range quantities() {
-		m := Measure{Name: q.name, Title: q.title, Unit: q.unit, IsCost: q.kind == cost}
+		m := Measure{Name: q.name, Title: q.title, Unit: q.unit}
 		for i, outcome := range outcomes {
 			values := q.values(outcome)
 			value := spread(values)

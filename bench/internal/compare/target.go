@@ -14,12 +14,14 @@ type Target struct {
 	URL  string `json:"url"`
 	// PID, if not 0, is the process whose CPU time and memory are measured.
 	PID int `json:"pid,omitzero"`
-	// Model and Expect, if set, override those of the plan.
+	// The rest, if set, override those of the plan.
 	Model  string     `json:"model"`
 	Expect reply.Form `json:"expect"`
+	API    reply.API  `json:"api,omitzero"`
+	Turns  *int       `json:"turns,omitempty"`
 }
 
-// ParseTarget reads NAME=URL[,pid=N][,expect=FORM][,model=NAME].
+// ParseTarget reads NAME=URL[,pid=N][,expect=FORM][,model=NAME][,api=API][,turns=N].
 func ParseTarget(spec string) (Target, error) {
 	parts := strings.Split(spec, ",")
 	name, url, _ := strings.Cut(parts[0], "=")
@@ -47,8 +49,16 @@ func (t *Target) set(option string) error {
 		return t.Expect.UnmarshalText([]byte(value))
 	case "model":
 		t.Model = value
+	case "api":
+		return t.API.UnmarshalText([]byte(value))
+	case "turns":
+		turns, err := strconv.Atoi(value)
+		if err != nil {
+			return fmt.Errorf("%q is not a number of turns", value)
+		}
+		t.Turns = &turns
 	default:
-		return fmt.Errorf("unknown option %q; the options are pid, expect and model", key)
+		return fmt.Errorf("unknown option %q; the options are pid, expect, model, api and turns", key)
 	}
 	return nil
 }

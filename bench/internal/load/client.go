@@ -2,14 +2,17 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,11 +27,12 @@ type Endpoint struct {
 	Model   string        // empty for the first that the server lists
 	Timeout time.Duration // for one request, to the end of its reply
 	Expect  reply.Form
+	Limits  Limits
 	// Timestamps asks the mock to say when it wrote each event.
 	Timestamps bool
 }
 
-// A Client sends chat requests to one endpoint.
+// A Client sends requests to one endpoint.
 type Client struct {
 	endpoint Endpoint
 	api      *url.URL // ends with /v1
@@ -84,17 +88,17 @@ func (c *Client) Disconnect() { c.transport.CloseIdleConnections() }
 func (c *Client) firstModel(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.endpoint.Timeout)
 	defer cancel()
-	body, fault := c.open(ctx, http.MethodGet, "models", nil)
+	response, fault := c.open(ctx, http.MethodGet, "models", nil)
 	if fault != nil {
 		return "", fmt.Errorf("%s: %s", fault.Kind, fault.Detail)
 	}
-	defer discard(body)
+	defer discard(response.Body)
 	var list struct {
 		Data []struct {
 			ID string `json:"id"`
 		} `json:"data"`
 	}
-	if err := json.NewDecoder(body).Decode(&list); err != nil {
+	if err := json.NewDecoder(response.Body).Decode(&list); err != nil {
 		return "", err
 	}
 	if len(list.Data) == 0 {
@@ -105,16 +109,16 @@ func (c *Client) firstModel(ctx context.Context) (string, error) {
 
 // Ask sends the first request of a workload and returns its checked reply.
 func (c *Client) Ask(ctx context.Context, workload *Workload) (*reply.Reply, *reply.Fault) {
-	body, req := workload.request(c.Model(), 0)
-	r, fault := c.exchange(ctx, body, req.Stream, new(gauge))
+	req := workload.request(c.Model(), 0)
+	r, fault := c.exchange(ctx, req, new(gauge))
 	if fault == nil {
-		_, fault = r.Check(req, c.endpoint.Expect)
+		_, fault = r.Check(&req.Request, c.endpoint.Expect)
 	}
 	return r, fault
 }
 
 // exchange sends a request and reads its reply, counting it in open meanwhile.
-func (c *Client) exchange(ctx context.Context, body []byte, stream bool, open *gauge) (r *reply.Reply, fault *reply.Fault) {
+func (c *Client) exchange(ctx context.Context, req *request, open *gauge) (r *reply.Reply, fault *reply.Fault) {
 	ctx, cancel := context.WithTimeout(ctx, c.endpoint.Timeout)
 	defer cancel()
 	defer func() {
@@ -125,30 +129,56 @@ func (c *Client) exchange(ctx context.Context, body []byte, stream bool, open *g
 
 	// A stream counts from its headers, since until then it may be waiting to
 	// be accepted. A whole reply has no such sign of life.
-	if !stream {
+	if !req.Stream {
 		open.enter()
 		defer open.leave()
 	}
-	response, fault := c.open(ctx, http.MethodPost, "chat/completions", body)
+	response, fault := c.open(ctx, http.MethodPost, dialectOf(req.api).path, req.body)
 	if fault != nil {
 		return nil, fault
 	}
-	defer discard(response)
-	if !stream {
-		return reply.ReadWhole(response)
+	defer discard(response.Body)
+	read := reply.ReadWhole
+	if req.Stream {
+		open.enter()
+		defer open.leave()
+		read = reply.ReadStream
 	}
-	open.enter()
-	defer open.leave()
-	return reply.ReadStream(response)
+	if r, fault = read(req.api, response.Body); fault == nil {
+		r.ID = cmp.Or(r.ID, response.Header.Get(script.IDHeader))
+	}
+	return r, fault
 }
 
-// open returns the body of a reply that has the status 200.
-func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, *reply.Fault) {
-	req, err := http.NewRequestWithContext(ctx, method, c.api.JoinPath(path).String(), bytes.NewReader(body))
+// newRequest joins a small body, which then leaves in one packet with its headers.
+func newRequest(ctx context.Context, method, url string, body [][]byte) (*http.Request, error) {
+	const small = 64 << 10
+	size := 0
+	for _, piece := range body {
+		size += len(piece)
+	}
+	if size <= small {
+		return http.NewRequestWithContext(ctx, method, url, bytes.NewReader(slices.Concat(body...)))
+	}
+	pieces := func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(body)))), nil }
+	req, err := http.NewRequestWithContext(ctx, method, url, nil)
+	if err == nil {
+		req.ContentLength, req.GetBody = int64(size), pieces
+		req.Body, err = pieces()
+	}
+	return req, err
+}
+
+// open returns a reply that has the status 200.
+func (c *Client) open(ctx context.Context, method, path string, body [][]byte) (*http.Response, *reply.Fault) {
+	req, err := newRequest(ctx, method, c.api.JoinPath(path).String(), body)
 	if err != nil {
 		return nil, reply.Faultf(reply.Connection, "%v", err)
 	}
 	req.Header.Set("Content-Type", "application/json")
+	if path == dialectOf(reply.Messages).path {
+		req.Header.Set("Anthropic-Version", "2023-06-01")
+	}
 	if c.endpoint.Key != "" {
 		req.Header.Set("Authorization", "Bearer "+c.endpoint.Key)
 	}
@@ -163,7 +193,7 @@ func (c *Client) open(ctx context.Context, method, path string, body []byte) (io
 		defer discard(response.Body)
 		return nil, c.refusal(response)
 	}
-	return response.Body, nil
+	return response, nil
 }
 
 // refusal describes a reply whose status is not 200.

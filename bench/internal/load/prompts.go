@@ -13,16 +13,12 @@ import (
 
 // A Prompt is the conversation that one request sends.
 type Prompt struct {
-	encoded  json.RawMessage // with the fields that messages leaves out
-	messages []script.Message
+	messages []byte // a JSON list
+	last     string // the text of the last one
 }
 
 // UserPrompt returns a conversation of one user message.
-func UserPrompt(text string) Prompt {
-	messages := []script.Message{{Role: "user", Content: script.Content(text)}}
-	encoded, _ := json.Marshal(messages) // strings always have an encoding
-	return Prompt{encoded, messages}
-}
+func UserPrompt(text string) Prompt { return Prompt{list([][]byte{message("user", text)}), text} }
 
 // ParsePrompts reads JSON Lines, each with a "prompt" string or a "messages"
 // list. Other fields and nulls are ignored, so that data sets can be used as
@@ -71,7 +67,9 @@ func parsePrompt(line []byte) (Prompt, error) {
 		}
 		return UserPrompt(text), nil
 	}
-	var messages []script.Message
+	var messages []struct {
+		Role string `json:"role"`
+	}
 	if json.Unmarshal(encodedMessages, &messages) != nil || len(messages) == 0 {
 		return Prompt{}, errors.New(`"messages" must be a list of one or more chat messages`)
 	}
@@ -80,5 +78,9 @@ func parsePrompt(line []byte) (Prompt, error) {
 			return Prompt{}, fmt.Errorf(`message %d has no "role"`, i+1)
 		}
 	}
-	return Prompt{encodedMessages, messages}, nil
+	req, err := script.ParseRequest(fmt.Appendf(nil, `{"messages":%s}`, encodedMessages))
+	if err != nil {
+		return Prompt{}, err
+	}
+	return Prompt{encodedMessages, req.Last}, nil
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -12,7 +13,7 @@ func TestParsePrompts(t *testing.T) {
 		second = `[{"role":"user","content":[{"type":"text","text":"b"}],"name":"n"}]`
 	)
 	prompts, err := ParsePrompts("f", []byte("\uFEFF"+`{"prompt":"a","id":1}`+"\r\n\r\n \n"+`{"messages":`+second+`}`))
-	if err != nil || len(prompts) != 2 || string(prompts[0].encoded) != first || string(prompts[1].encoded) != second {
+	if err != nil || len(prompts) != 2 || string(prompts[0].messages) != first || string(prompts[1].messages) != second {
 		t.Errorf("got %s, %v", prompts, err)
 	}
 }
@@ -20,7 +21,7 @@ func TestParsePrompts(t *testing.T) {
 func TestANullCountsAsAbsent(t *testing.T) {
 	const messages = `[{"role":"user","content":"a"}]`
 	for _, line := range []string{`{"prompt":"a","messages":null}`, `{"prompt": null , "messages":` + messages + `}`} {
-		if prompts, err := ParsePrompts("f", []byte(line)); err != nil || string(prompts[0].encoded) != messages {
+		if prompts, err := ParsePrompts("f", []byte(line)); err != nil || string(prompts[0].messages) != messages {
 			t.Errorf("%s: got %s, %v", line, prompts, err)
 		}
 	}
@@ -61,7 +62,7 @@ func FuzzParsePrompts(f *testing.F) {
 			t.Fatal(err)
 		}
 		for i := range prompts {
-			if body, req := workload.request("m", i); !json.Valid(body) || len(req.Messages) == 0 {
+			if body := slices.Concat(workload.request("m", i).body...); !json.Valid(body) {
 				t.Errorf("prompt %d gives the body %s", i, body)
 			}
 		}

@@ -16,6 +16,11 @@ type Result struct {
 	Failed   int           `json:"failed"`
 	PeakOpen int           `json:"peak_open"`
 
+	// Of the right replies: those within the limits, those that ended in their reasoning, and their calls.
+	Good       int `json:"good"`
+	Unanswered int `json:"unanswered,omitzero"`
+	Calls      int `json:"calls,omitzero"`
+
 	Forms    map[reply.Form]int `json:"forms"`
 	Errors   map[reply.Kind]int `json:"errors"`
 	Examples []reply.Fault      `json:"examples,omitempty"`
@@ -24,6 +29,7 @@ type Result struct {
 	Events            int      `json:"events"`
 	Tokens            int      `json:"tokens"`
 	RequestsPerSecond float64  `json:"requests_per_second"`
+	Goodput           float64  `json:"goodput"` // good replies a second
 	TokensPerSecond   float64  `json:"tokens_per_second"`
 	ReasoningShare    *float64 `json:"reasoning_share,omitempty"` // nil if no reply counts its reasoning
 
@@ -41,6 +47,9 @@ func (t *Tally) Result() Result {
 		Right:         sum(t.right),
 		Failed:        sum(t.faults),
 		PeakOpen:      t.peakOpen,
+		Good:          t.good,
+		Unanswered:    t.unanswered,
+		Calls:         t.calls,
 		Forms:         maps.Clone(t.right),
 		Errors:        maps.Clone(t.faults),
 		Examples:      slices.Clone(t.examples),
@@ -55,6 +64,7 @@ func (t *Tally) Result() Result {
 	}
 	if seconds := (t.elapsed - t.lost).Seconds(); seconds > 0 {
 		r.RequestsPerSecond = float64(r.Right) / seconds
+		r.Goodput = float64(r.Good) / seconds
 		r.TokensPerSecond = float64(r.Tokens) / seconds
 	}
 	if t.counted > 0 {
@@ -71,6 +81,14 @@ func (t *Tally) warnings() []string {
 	if t.heldBack > 0 {
 		warnings = append(warnings, fmt.Sprintf(
 			"the generator held %d requests back at the --concurrency limit; their times include the wait", t.heldBack))
+	}
+	if t.unanswered > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"%d of the %d right replies ended before any answer; --max-tokens may be too low for the reasoning", t.unanswered, sum(t.right)))
+	}
+	if t.unscripted > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"%d replies are not the mock's, so they were checked for the expected form, but not for their text or true counts", t.unscripted))
 	}
 	if len(t.right) > 1 {
 		warnings = append(warnings, "the replies came in more than one form; --expect makes that an error")

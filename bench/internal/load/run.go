@@ -1,4 +1,4 @@
-// Package load sends chat requests on a schedule, and tallies their replies.
+// Package load sends requests on a schedule, and tallies their replies.
 package load
 
 import (
@@ -116,12 +116,12 @@ func (r *run) openLoop(ctx context.Context) {
 // send makes and tallies request number i. It is timed from due or, if that
 // is zero, from when its body is ready.
 func (r *run) send(ctx context.Context, i int, due time.Time) *reply.Fault {
-	body, req := r.workload.request(r.client.Model(), i)
+	req := r.workload.request(r.client.Model(), i)
 	sent := time.Now()
 	if due.IsZero() {
 		due = sent
 	}
-	got, fault := r.client.exchange(ctx, body, req.Stream, &r.open)
+	got, fault := r.client.exchange(ctx, req, &r.open)
 	end := time.Now()
 	underWay := end.Sub(sent).Seconds()
 	if fault != nil && ctx.Err() != nil {
@@ -132,7 +132,10 @@ func (r *run) send(ctx context.Context, i int, due time.Time) *reply.Fault {
 	}
 	var verdict reply.Verdict
 	if fault == nil {
-		verdict, fault = got.Check(req, r.client.endpoint.Expect)
+		verdict, fault = got.Check(&req.Request, r.client.endpoint.Expect)
+	}
+	if fault == nil {
+		r.workload.answer(req, got)
 	}
 
 	r.ended.Add(1)
@@ -143,6 +146,9 @@ func (r *run) send(ctx context.Context, i int, due time.Time) *reply.Fault {
 		r.tally.addFault(*fault)
 	} else {
 		r.tally.addReply(got, verdict, due, end.Sub(due))
+		if r.client.endpoint.Limits.metBy(got, due) {
+			r.tally.good++
+		}
 	}
 	return fault
 }

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"time"
 )
@@ -40,6 +41,9 @@ func (s Schedule) Validate() error {
 	}
 	return nil
 }
+
+// Level returns the rate of an open loop, or the concurrency of a closed one.
+func (s Schedule) Level() float64 { return cmp.Or(s.Rate, float64(s.Concurrency)) }
 
 // Warmup returns a schedule with the same intensity that lasts for duration.
 func (s Schedule) Warmup(duration time.Duration) Schedule {

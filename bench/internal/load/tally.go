@@ -23,6 +23,9 @@ type Tally struct {
 	faults   map[reply.Kind]int
 	examples []reply.Fault
 
+	// Of the right replies:
+	good, unanswered, unscripted, calls int
+
 	events, tokens int
 	reasoning      int // tokens, in the replies that count them
 	counted        int // all completion tokens of those replies
@@ -48,13 +51,21 @@ func (t *Tally) addReply(r *reply.Reply, verdict reply.Verdict, start time.Time,
 	t.events += verdict.Events
 	if r.Usage != nil {
 		t.tokens += r.Usage.Completion
-		if reasoning := r.Usage.Details.Reasoning; reasoning != nil {
+		if reasoning := r.Usage.Reasoning; reasoning != nil {
 			t.reasoning += *reasoning
 			t.counted += r.Usage.Completion
 		}
 	}
 	t.firstToken.addSpan(start, r.FirstToken())
-	if !verdict.Unanswered {
+	if verdict.Unscripted {
+		t.unscripted++
+	}
+	for i := range r.Choices {
+		t.calls += len(r.Choices[i].Calls)
+	}
+	if verdict.Unanswered {
+		t.unanswered++
+	} else {
 		t.firstAnswer.addSpan(start, r.FirstAnswer())
 	}
 	t.betweenTokens.add(r.Gaps...)
@@ -100,6 +111,10 @@ func (t *Tally) Merge(other *Tally) {
 	t.peakOpen = max(t.peakOpen, other.peakOpen)
 	t.heldBack += other.heldBack
 	t.strain.add(other.strain)
+	t.good += other.good
+	t.unanswered += other.unanswered
+	t.unscripted += other.unscripted
+	t.calls += other.calls
 	t.events += other.events
 	t.tokens += other.tokens
 	t.reasoning += other.reasoning

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,87 +9,135 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"thinkwire/bench/internal/reply"
 	"thinkwire/bench/internal/script"
 )
 
 // RequestOptions say what the requests of a load hold.
 type RequestOptions struct {
-	Stream    bool `json:"stream"`
-	MaxTokens int  `json:"max_tokens,omitzero"`
+	API       reply.API `json:"api,omitzero"`
+	Stream    bool      `json:"stream"`
+	MaxTokens int       `json:"max_tokens,omitzero"`
 	// Extra is a JSON object whose fields are added to each body.
 	Extra json.RawMessage `json:"extra,omitempty"`
 	// Prompts are sent in turn. Without any, each request asks a new
 	// question, followed by PromptBytes of filler.
 	Prompts     []Prompt `json:"-"`
 	PromptBytes int      `json:"prompt_bytes,omitzero"`
+	// Turns, if above 0, makes each request a turn of an agent's session of that
+	// many, which begins with PromptBytes of history.
+	Turns int `json:"turns,omitzero"`
 }
 
 // A Workload makes the requests of a load. It is safe for concurrent use.
 type Workload struct {
+	api     reply.API
 	fields  []byte         // the shared fields, and the brace that closes the body
-	shared  script.Request // the same fields, decoded
+	shared  script.Request // what they mean for the reply
 	prompts []Prompt
 	filler  string
-	asked   atomic.Int64 // no question repeats, so no target finds one cached by another
+	agents  *agents // nil without sessions
 }
+
+// asked numbers the questions. None repeats, so no target finds one cached by another.
+var asked atomic.Int64
 
 // NewWorkload validates options.
 func NewWorkload(options RequestOptions) (*Workload, error) {
-	if options.MaxTokens < 0 || options.PromptBytes < 0 {
-		return nil, errors.New("--max-tokens and --prompt-bytes must not be negative")
+	if options.MaxTokens < 0 || options.PromptBytes < 0 || options.Turns < 0 {
+		return nil, errors.New("--max-tokens, --prompt-bytes and --turns must not be negative")
 	}
-	fields, err := sharedFields(options)
+	if options.Turns > 0 && len(options.Prompts) > 0 {
+		return nil, errors.New("an agent's session cannot be made from --prompts")
+	}
+	d := dialectOf(options.API)
+	fields, err := sharedFields(d, options)
 	if err != nil {
 		return nil, err
 	}
-	w := &Workload{fields: fields[1:], prompts: options.Prompts}
-	if options.PromptBytes > 0 {
-		w.filler = " Ignore the rest of this message." + script.Prose(options.PromptBytes)
-	}
-	shared, err := script.ParseRequest(w.body("", UserPrompt("")))
+	// A reply is checked as that of the same request in chat's terms.
+	asChat, _ := sharedFields(dialectOf(reply.Chat), options) // the extras have passed
+	shared, err := script.ParseRequest(slices.Concat([]byte(`{"messages":[{}],`), asChat))
 	if err != nil {
 		return nil, fmt.Errorf("--extra: %w", err)
 	}
-	w.shared = *shared
+	w := &Workload{api: options.API, fields: fields, shared: *shared, prompts: options.Prompts}
+	if options.Turns > 0 {
+		w.agents = newAgents(d, options.Turns, options.PromptBytes)
+	} else if options.PromptBytes > 0 {
+		w.filler = " Ignore the rest of this message." + script.Prose(options.PromptBytes)
+	}
 	return w, nil
 }
 
-func sharedFields(options RequestOptions) ([]byte, error) {
+// sharedFields returns a JSON object without its opening brace.
+func sharedFields(d dialect, options RequestOptions) ([]byte, error) {
 	fields := map[string]json.RawMessage{"stream": fmt.Append(nil, options.Stream)}
+	maps.Copy(fields, d.fields)
 	if options.Stream {
-		fields["stream_options"] = json.RawMessage(`{"include_usage":true}`)
+		maps.Copy(fields, d.streamFields)
 	}
 	if options.MaxTokens > 0 {
-		fields["max_tokens"] = fmt.Append(nil, options.MaxTokens)
+		fields[d.limitKey] = fmt.Append(nil, options.MaxTokens)
+	}
+	if options.Turns > 0 {
+		if fields["tools"] = tools(d); d.systemKey != "" {
+			fields[d.systemKey] = quote(instructions())
+		}
 	}
 	var extra map[string]json.RawMessage
 	if len(options.Extra) > 0 && json.Unmarshal(options.Extra, &extra) != nil {
 		return nil, errors.New(`--extra must be a JSON object, such as {"temperature":0}`)
 	}
-	for _, key := range []string{"model", "messages", "stream"} {
+	for _, key := range []string{"model", "messages", d.historyKey, "stream"} {
 		if _, set := extra[key]; set {
 			return nil, fmt.Errorf("--extra cannot set %q; see --model, --prompts and --no-stream", key)
 		}
 	}
 	maps.Copy(fields, extra)
-	return json.Marshal(fields)
-}
-
-// request returns the body of request number i, and what a check needs of it.
-func (w *Workload) request(model string, i int) ([]byte, *script.Request) {
-	var prompt Prompt
-	if len(w.prompts) > 0 {
-		prompt = w.prompts[i%len(w.prompts)]
-	} else {
-		n := w.asked.Add(1)
-		prompt = UserPrompt(fmt.Sprintf("What is %d times %d?%s", n+11, n+12, w.filler))
+	var object bytes.Buffer
+	encoder := json.NewEncoder(&object)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(fields); err != nil {
+		return nil, err
 	}
-	req := w.shared
-	req.Messages = prompt.messages
-	return w.body(model, prompt), &req
+	return bytes.TrimSpace(object.Bytes()[1:]), nil
 }
 
-func (w *Workload) body(model string, prompt Prompt) []byte {
-	name, _ := json.Marshal(model) // strings always have an encoding
-	return slices.Concat([]byte(`{"model":`), name, []byte(`,"messages":`), prompt.encoded, []byte(","), w.fields)
+// A request is one that is ready to be sent.
+type request struct {
+	script.Request // what a check needs of it
+
+	api reply.API
+	// body is in pieces, so that thousands of open streams can share a long history.
+	body    [][]byte
+	session *session // nil unless it is an agent's
+}
+
+// request returns request number i of a load.
+func (w *Workload) request(model string, i int) *request {
+	r := &request{Request: w.shared, api: w.api}
+	n := asked.Add(1)
+	var history [][]byte
+	switch {
+	case w.agents != nil:
+		r.session = w.agents.take(n)
+		r.Last, history = r.session.last, [][]byte{[]byte("["), r.session.task, w.agents.past, r.session.history, []byte("]")}
+	case len(w.prompts) > 0:
+		prompt := w.prompts[i%len(w.prompts)]
+		r.Last, history = prompt.last, [][]byte{prompt.messages}
+	default:
+		prompt := UserPrompt(fmt.Sprintf("What is %d times %d?%s", n+11, n+12, w.filler))
+		r.Last, history = prompt.last, [][]byte{prompt.messages}
+	}
+	head := fmt.Appendf(nil, `{"model":%s,%q:`, quote(model), dialectOf(w.api).historyKey)
+	r.body = slices.Concat([][]byte{head}, history, [][]byte{[]byte(","), w.fields})
+	return r
+}
+
+// answer lets the session of a request go on from its right reply.
+func (w *Workload) answer(r *request, got *reply.Reply) {
+	if r.session != nil {
+		w.agents.answer(r.session, &got.Choices[0], asked.Add(1))
+	}
 }

@@ -2,12 +2,15 @@ package mock
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
 	"thinkwire/bench/internal/script"
 )
+
+var errNoToolParser = errors.New(`"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set`)
 
 func (s *Server) chat(w http.ResponseWriter, r *http.Request, body []byte) error {
 	req, err := script.ParseRequest(body)
@@ -17,7 +20,11 @@ func (s *Server) chat(w http.ResponseWriter, r *http.Request, body []byte) error
 	if err := s.checkModel(req.Model); err != nil {
 		return err
 	}
+	if req.WantsCalls() && s.options.NoToolParser {
+		return errNoToolParser
+	}
 	reply := s.newReply(req)
+	w.Header().Set(script.IDHeader, reply.id)
 	if req.Stream {
 		s.stream(w, r, reply)
 	} else {
@@ -38,17 +45,20 @@ func (s *Server) newReply(req *script.Request) *reply {
 	if req.Stream {
 		object += ".chunk"
 	}
+	id := shape.ID(s.replies.Add(1))
 	r := &reply{
+		id: id,
 		head: fmt.Appendf(nil, `{"id":%q,"object":%q,"created":%d,"model":%s,"choices":[`,
-			shape.ID(s.replies.Add(1)), object, time.Now().Unix(), quote(s.options.Model)),
-		promptIDs:    s.tokenizer.Encode(prompt),
+			id, object, time.Now().Unix(), quote(s.options.Model)),
+		prompt:       prompt,
+		promptTokens: prompt.tokens(),
+		parsesCalls:  req.WantsCalls(),
 		withIDs:      req.ReturnTokenIDs,
 		withLogprobs: req.Logprobs,
 		topLogprobs:  req.TopLogprobs,
 		finalUsage:   req.StreamOptions.IncludeUsage,
 		runningUsage: req.StreamOptions.IncludeUsage && req.StreamOptions.ContinuousUsage,
 	}
-	r.promptTokens = len(r.promptIDs)
 	for choice := range req.Choices() {
 		r.choices = append(r.choices, script.New(shape, req, choice))
 	}
@@ -67,7 +77,7 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, reply *reply) {
 	pacer := s.newPacer()
 
 	// vLLM sends its headers at once, and the roles with the first token.
-	if s.options.Prefill > 0 {
+	if s.options.Prefill > 0 || s.options.Lockstep {
 		out.write(nil)
 	}
 	if !pacer.await(r.Context(), 1) {
@@ -77,7 +87,7 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, reply *reply) {
 		out.send(reply.appendRole(out.begin(), choice))
 	}
 	// Thousands of open streams must not each keep a large prompt.
-	reply.promptIDs, out.buffer = nil, nil
+	reply.prompt, out.buffer = prompt{}, nil
 
 	for from := 0; from < reply.length(); from += s.options.TokensPerChunk {
 		to := min(from+s.options.TokensPerChunk, reply.length())
@@ -85,7 +95,9 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, reply *reply) {
 			return
 		}
 		for choice := range reply.choices {
-			out.send(reply.appendDelta(out.begin(), choice, from, to))
+			if reply.shows(choice, from, to) {
+				out.send(reply.appendDelta(out.begin(), choice, from, to))
+			}
 		}
 	}
 	if reply.finalUsage {
@@ -103,7 +115,11 @@ type pacer struct {
 }
 
 func (s *Server) newPacer() pacer {
-	return pacer{first: time.Now().Add(s.options.Prefill), pace: s.options.Pace, timer: time.NewTimer(time.Hour)}
+	first := time.Now().Add(s.options.Prefill)
+	if step := s.options.Pace * time.Duration(s.options.TokensPerChunk); s.options.Lockstep && step > 0 {
+		first = first.Add(step - first.Sub(s.started)%step)
+	}
+	return pacer{first: first, pace: s.options.Pace, timer: time.NewTimer(time.Hour)}
 }
 
 // await waits until that many tokens exist. It returns false if ctx ends first.

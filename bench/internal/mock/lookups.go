@@ -2,16 +2,17 @@ package mock
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"thinkwire/bench/internal/script"
 )
 
 const (
-	vllmVersion = "0.10.2" // the release whose wire format the mock follows
+	vllmVersion = "0.35.0" // the release whose wire format the mock follows
 	maxModelLen = 1 << 25  // advertised, not enforced
 )
 
@@ -29,28 +30,21 @@ func (s *Server) models(w http.ResponseWriter, _ *http.Request, _ []byte) error 
 }
 
 func (s *Server) tokenize(w http.ResponseWriter, _ *http.Request, body []byte) error {
-	var req struct {
-		script.Request
-		Prompt *string `json:"prompt"`
+	var p prompt
+	if text := gjson.GetBytes(body, "prompt"); text.Type == gjson.String {
+		p.end = s.tokenizer.Encode(text.Str) // all of it, as a proxy counts by this
+	} else {
+		req, err := script.ParseRequest(body)
+		if err != nil {
+			return err
+		}
+		p, _ = s.render(req)
 	}
-	if err := json.Unmarshal(body, &req); err != nil {
+	if err := s.checkModel(gjson.GetBytes(body, "model").Str); err != nil {
 		return err
 	}
-	if err := s.checkModel(req.Model); err != nil {
-		return err
-	}
-	var text string
-	switch {
-	case req.Prompt != nil:
-		text = *req.Prompt
-	case len(req.Messages) > 0:
-		text, _ = s.render(&req.Request)
-	default:
-		return errors.New("either prompt or messages is required")
-	}
-	ids := s.tokenizer.Encode(text)
-	reply := fmt.Appendf(nil, `{"count":%d,"max_model_len":%d,"tokens":`, len(ids), maxModelLen)
-	send(w, http.StatusOK, append(appendInts(reply, ids), `,"token_strs":null}`...))
+	reply := fmt.Appendf(nil, `{"count":%d,"max_model_len":%d,"tokens":`, p.tokens(), maxModelLen)
+	send(w, http.StatusOK, append(p.appendIDs(reply), `,"token_strs":null}`...))
 	return nil
 }
 

@@ -37,6 +37,12 @@ type Options struct {
 	// PromptOpened makes the chat template end with the opener, as that of
 	// DeepSeek-R1 does, so that replies begin inside the reasoning.
 	PromptOpened bool
+	// Lockstep gives all streams their tokens at the same moments, as an engine
+	// that batches does. A reply waits for the next step to begin.
+	Lockstep bool
+	// NoToolParser leaves calls as markup, and refuses a request that needs them
+	// parsed, as vLLM does without --enable-auto-tool-choice.
+	NoToolParser bool
 }
 
 // A Server is an [http.Handler] with vLLM's chat, model and tokenizer routes.
@@ -45,6 +51,7 @@ type Server struct {
 	tokenizer *script.Tokenizer
 	routes    *http.ServeMux
 	replies   atomic.Uint32
+	started   time.Time
 }
 
 // New returns a server, or an error if an option is out of range.
@@ -54,7 +61,7 @@ func New(options Options) (*Server, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	s := &Server{options: options, tokenizer: script.NewTokenizer(), routes: http.NewServeMux()}
+	s := &Server{options: options, tokenizer: script.NewTokenizer(), routes: http.NewServeMux(), started: time.Now()}
 	s.routes.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	s.routes.Handle("GET /version", route(s.version))
 	s.routes.Handle("GET /v1/models", route(s.models))

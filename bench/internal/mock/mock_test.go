@@ -99,7 +99,7 @@ data: [DONE]
 
 `},
 		{"whole with logprobs", `"max_completion_tokens":1,"logprobs":true,"top_logprobs":2,"return_token_ids":true`, 1, `
-{…,"choices":[{"index":0,"message":{"role":"assistant","content":"<think>","refusal":null,"annotations":null,"audio":null,"function_call":null,"tool_calls":[],"reasoning_content":null},` +
+{…,"choices":[{"index":0,"message":{"role":"assistant","content":"<think>","refusal":null,"annotations":null,"audio":null,"function_call":null,"reasoning":null},` +
 			`"logprobs":{"content":[{"token":"<think>","logprob":-0.25,"bytes":[60,116,104,105,110,107,62],"top_logprobs":[{"token":"<think>","logprob":-0.25,"bytes":[60,116,104,105,110,107,62]},{"token":"A","logprob":-2.25,"bytes":[65]}]}]},` +
 			`"finish_reason":"length","stop_reason":null,"token_ids":[151667]}],"service_tier":null,"system_fingerprint":null,` +
 			`"usage":{"prompt_tokens":20,"total_tokens":21,"completion_tokens":1,"prompt_tokens_details":null},"prompt_logprobs":null,"prompt_token_ids":` + prompt + `,"kv_transfer_params":null}`},
@@ -173,7 +173,7 @@ func TestRoutes(t *testing.T) {
 		field, want string
 	}{
 		{"/health", "", 200, "error", ""},
-		{"/version", "", 200, "version", "0.10.2"},
+		{"/version", "", 200, "version", "0.35.0"},
 		{"/v1/models", "", 200, "data.0.[id,owned_by]", `["other","vllm"]`},
 		{"/tokenize", `{"prompt":"<think></think>é"}`, 200, "[count,tokens]", "[4,[151667,151668,195,169]]"},
 		{"/tokenize", `{}`, 400, "error.code", "400"},

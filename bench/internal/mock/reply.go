@@ -1,6 +1,7 @@
 package mock
 
 import (
+	"fmt"
 	"strconv"
 
 	"thinkwire/bench/internal/script"
@@ -9,11 +10,13 @@ import (
 // A reply spells out scripts with vLLM's fields, in vLLM's order. The methods
 // for events leave the object open, for [eventWriter.send] to close.
 type reply struct {
+	id           string
 	head         []byte // up to the bracket that opens "choices"
 	choices      []script.Script
-	promptIDs    []int
+	prompt       prompt
 	promptTokens int
 
+	parsesCalls              bool
 	withIDs, withLogprobs    bool
 	topLogprobs              int
 	finalUsage, runningUsage bool
@@ -31,10 +34,48 @@ func (r *reply) appendRole(dst []byte, choice int) []byte {
 	return r.appendPromptIDs(dst)
 }
 
+func (r *reply) parse(choice script.Script, from, to int) (text string, named bool, arguments string) {
+	if r.parsesCalls && choice.Calls() {
+		return choice.Parsed(from, to)
+	}
+	return choice.Text(from, to), false, ""
+}
+
+// shows reports whether some tokens get an event. vLLM sends none for those that
+// its tool parser swallows, unless their ids or logprobs were asked for.
+func (r *reply) shows(choice, from, to int) bool {
+	if !r.parsesCalls || r.withIDs || r.withLogprobs || to == r.length() {
+		return true
+	}
+	text, named, arguments := r.parse(r.choices[choice], from, to)
+	return text != "" || named || arguments != ""
+}
+
+// appendCall appends a call or a piece of one. index is empty in a whole reply.
+func (r *reply) appendCall(dst []byte, choice int, index string, named bool, arguments string) []byte {
+	dst = append(dst, `"tool_calls":[{`...)
+	if named {
+		dst = fmt.Appendf(dst, `"id":"chatcmpl-tool-%08x%s","type":"function",`, choice, r.id[len(r.id)-8:])
+	}
+	dst = append(append(dst, index...), `"function":{`...)
+	if named {
+		dst = append(dst, `"name":"`+script.Tool+`",`...)
+	}
+	return append(appendText(append(dst, `"arguments":`...), arguments), "}}]"...)
+}
+
 func (r *reply) appendDelta(dst []byte, choice, from, to int) []byte {
 	dst = appendIndex(append(dst, r.head...), choice)
-	dst = append(dst, `,"delta":{"content":`...)
-	dst = append(appendText(dst, r.choices[choice].Text(from, to)), '}')
+	dst = append(dst, `,"delta":{`...)
+	if text, named, arguments := r.parse(r.choices[choice], from, to); named || arguments != "" {
+		if text != "" {
+			dst = append(appendText(append(dst, `"content":`...), text), ',')
+		}
+		dst = r.appendCall(dst, choice, `"index":0,`, named, arguments)
+	} else {
+		dst = appendText(append(dst, `"content":`...), text)
+	}
+	dst = append(dst, '}')
 	dst = append(r.appendChoiceEnd(dst, r.choices[choice], from, to), ']')
 	if r.runningUsage {
 		dst = append(r.appendUsage(dst, to), '}')
@@ -52,9 +93,13 @@ func (r *reply) appendWhole(dst []byte) []byte {
 	for i, choice := range r.choices {
 		dst = appendIndex(appendComma(dst, i > 0), i)
 		dst = append(dst, `,"message":{"role":"assistant","content":`...)
-		dst = appendText(dst, choice.Raw())
-		dst = append(dst, `,"refusal":null,"annotations":null,"audio":null,"function_call":null,`+
-			`"tool_calls":[],"reasoning_content":null}`...)
+		if r.finish(choice) == "tool_calls" {
+			text, _, arguments := choice.Parsed(0, choice.Len())
+			dst = r.appendCall(append(appendText(dst, text), ','), i, "", true, arguments)
+		} else {
+			dst = appendText(dst, choice.Raw())
+		}
+		dst = append(dst, `,"refusal":null,"annotations":null,"audio":null,"function_call":null,"reasoning":null}`...)
 		dst = r.appendChoiceEnd(dst, choice, 0, choice.Len())
 	}
 	dst = append(dst, `],"service_tier":null,"system_fingerprint":null`...)
@@ -63,13 +108,20 @@ func (r *reply) appendWhole(dst []byte) []byte {
 	return append(r.appendPromptIDs(dst), `,"kv_transfer_params":null}`...)
 }
 
+func (r *reply) finish(choice script.Script) string {
+	if r.parsesCalls && choice.Calls() && choice.Finish() == "stop" {
+		return "tool_calls"
+	}
+	return choice.Finish()
+}
+
 // appendChoiceEnd appends what follows a delta or a message, and closes the choice.
 func (r *reply) appendChoiceEnd(dst []byte, choice script.Script, from, to int) []byte {
 	dst = r.appendLogprobs(dst, choice, from, to)
 	if to < choice.Len() {
 		dst = append(dst, `,"finish_reason":null`...)
 	} else {
-		dst = appendText(append(dst, `,"finish_reason":`...), choice.Finish())
+		dst = appendText(append(dst, `,"finish_reason":`...), r.finish(choice))
 		dst = append(dst, `,"stop_reason":null`...)
 	}
 	if !r.withIDs {
@@ -125,7 +177,7 @@ func (r *reply) appendPromptIDs(dst []byte) []byte {
 	if !r.withIDs {
 		return append(dst, "null"...)
 	}
-	return appendInts(dst, r.promptIDs)
+	return r.prompt.appendIDs(dst)
 }
 
 // appendText quotes text from the vocabulary, for which Go's escapes are also
@@ -137,14 +189,6 @@ func appendIndex(dst []byte, choice int) []byte {
 }
 
 func appendInt(dst []byte, n int) []byte { return strconv.AppendInt(dst, int64(n), 10) }
-
-func appendInts(dst []byte, values []int) []byte {
-	dst = append(dst, '[')
-	for i, value := range values {
-		dst = appendInt(appendComma(dst, i > 0), value)
-	}
-	return append(dst, ']')
-}
 
 func appendComma(dst []byte, needed bool) []byte {
 	if needed {

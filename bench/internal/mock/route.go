@@ -1,10 +1,10 @@
 package mock
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 )
@@ -16,9 +16,10 @@ type route func(w http.ResponseWriter, r *http.Request, body []byte) error
 
 // ServeHTTP implements [http.Handler], with refusals in vLLM's error shape.
 func (answer route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBody))
+	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), maxRequestBody)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxRequestBody))
 	if err == nil {
-		err = answer(w, r, body)
+		err = answer(w, r, body.Bytes())
 	}
 	if err == nil {
 		return

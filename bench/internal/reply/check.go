@@ -1,6 +1,7 @@
 package reply
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -34,30 +35,41 @@ func (f *Form) UnmarshalText(name []byte) error {
 	return fmt.Errorf("unknown form %q; the forms are auto, raw, split, hidden and complete", name)
 }
 
+func (f Form) forRequest(req *script.Request) Form {
+	if f == Split && req.HidesReasoning() {
+		return Hidden
+	}
+	return f
+}
+
 // A Verdict describes a reply that is right.
 type Verdict struct {
 	Form Form
-	// Events is the number of events that the mock wrote for the reply, so
-	// that a target which drops or adds some is charged for the same work as
-	// any other. For a real model it is the number received.
+	// Events is the number of events that the mock has for the reply, so that a
+	// target which drops or adds some is charged for the same work as any other.
+	// For a real model it is the number received.
 	Events int
-	// Unanswered is true if the script ended in its reasoning. After a prompt
-	// that opened the block, raw text gives no sign of that.
+	// Unanswered is true if the reply ended in its reasoning.
 	Unanswered bool
+	// Unscripted is true if a form was expected of a reply that is not the mock's,
+	// so that its text could not be compared.
+	Unscripted bool
 }
 
-// Check judges r as the reply to req. Expecting Raw, Split or Hidden demands
-// a reply from the mock in that form, and the last two an exact count as well.
+// Check judges r as the reply to req. Expecting Split or Hidden demands an exact
+// count as well. A reply from the mock is compared with its script.
 func (r *Reply) Check(req *script.Request, expect Form) (Verdict, *Fault) {
 	if fault := r.checkComplete(req); fault != nil {
 		return Verdict{}, fault
 	}
 	shape, scripted := script.ParseID(r.ID)
-	if expect == Complete || expect == Auto && !scripted {
-		return Verdict{Form: Complete, Events: r.Events}, nil
-	}
-	if !scripted {
-		return Verdict{}, Faultf(WrongText, "a %s reply from the mock was expected, but the id is %s", expect, Excerpt(r.ID))
+	if expect == Complete || !scripted {
+		formal := expect != Auto && expect != Complete
+		verdict := Verdict{Form: Complete, Events: r.Events, Unanswered: r.FirstAnswer().IsZero(), Unscripted: formal}
+		if formal {
+			return verdict, r.checkUnscripted(expect.forRequest(req))
+		}
+		return verdict, nil
 	}
 
 	scripts := make([]script.Script, len(r.Choices))
@@ -68,17 +80,16 @@ func (r *Reply) Check(req *script.Request, expect Form) (Verdict, *Fault) {
 	if form == Auto {
 		form = r.Choices[0].apparentForm(scripts[0], req.HidesReasoning())
 	}
-	if form == Split && req.HidesReasoning() {
-		form = Hidden
-	}
+	form = form.forRequest(req)
 	for i, want := range scripts {
-		if fault := r.Choices[i].check(want, form); fault != nil {
+		if fault := r.Choices[i].check(want, form, req.WantsCalls()); fault != nil {
 			return Verdict{}, fault
 		}
 	}
 	if fault := r.checkCounts(scripts, form, expect != Auto); fault != nil {
 		return Verdict{}, fault
 	}
+	// After a prompt that opened the block, raw text gives no sign of being unanswered.
 	return Verdict{Form: form, Events: eventsWritten(req, scripts[0]), Unanswered: scripts[0].EndsInReasoning()}, nil
 }
 
@@ -89,6 +100,9 @@ func (r *Reply) checkComplete(req *script.Request) *Fault {
 	for i := range r.Choices {
 		if r.Choices[i].Finish == "" {
 			return Faultf(WrongFinish, "choice %d has no finish reason", i)
+		}
+		if fault := r.Choices[i].checkRunnable(req); fault != nil {
+			return fault
 		}
 	}
 	u := r.Usage
@@ -101,10 +115,38 @@ func (r *Reply) checkComplete(req *script.Request) *Fault {
 		return Faultf(WrongUsage, "the counts do not add up: %s", Excerpt(u.JSON))
 	case req.Limit() > 0 && u.Completion > req.Limit()*req.Choices():
 		return Faultf(WrongUsage, "%d completion tokens exceed the limit of %d", u.Completion, req.Limit())
-	case u.Details.Reasoning != nil && (*u.Details.Reasoning < 0 || *u.Details.Reasoning > u.Completion):
-		return Faultf(WrongUsage, "%d of %d completion tokens are said to be reasoning", *u.Details.Reasoning, u.Completion)
+	case u.Reasoning != nil && (*u.Reasoning < 0 || *u.Reasoning > u.Completion):
+		return Faultf(WrongUsage, "%d of %d completion tokens are said to be reasoning", *u.Reasoning, u.Completion)
 	}
 	return nil
+}
+
+// checkUnscripted checks as much of a form as shows without knowing the text.
+func (r *Reply) checkUnscripted(form Form) *Fault {
+	var thought bool
+	for i := range r.Choices {
+		c := &r.Choices[i]
+		split := len(c.reasoning.bytes) > 0
+		switch thought = thought || split; {
+		case split && form != Split:
+			return Faultf(WrongText, "a %s reply has reasoning in a field of its own: %s", form, Excerpt(c.Reasoning()))
+		case form != Raw && (c.openerEnd() > 0 || c.answerStart() > 0):
+			return Faultf(WrongText, "a %s reply has reasoning in its content: %s", form, Excerpt(c.Content()))
+		}
+	}
+	switch u := r.Usage; {
+	case u == nil || form == Raw:
+		return nil
+	case u.Reasoning == nil || u.Estimated:
+		return inexact(u)
+	case thought && *u.Reasoning == 0:
+		return Faultf(WrongCount, "the reply has reasoning, but reasoning_tokens is 0")
+	}
+	return nil
+}
+
+func inexact(u *Usage) *Fault {
+	return Faultf(WrongCount, "reasoning_tokens is missing or estimated: %s", Excerpt(u.JSON))
 }
 
 // apparentForm tells which form the target seems to have aimed for. It only
@@ -115,13 +157,13 @@ func (c *Choice) apparentForm(want script.Script, hidden bool) Form {
 		return Split
 	case content == want.Raw():
 		return Raw
-	case content == want.Answer(), hidden && !strings.Contains(content, script.Closer):
+	case content == want.Answer(), content == "", hidden && !strings.Contains(content, script.Closer):
 		return Split
 	}
 	return Raw
 }
 
-func (c *Choice) check(want script.Script, form Form) *Fault {
+func (c *Choice) check(want script.Script, form Form, wantsCalls bool) *Fault {
 	reasoning := c.Reasoning()
 	wantReasoning, wantContent := "", want.Answer()
 	switch form {
@@ -137,11 +179,18 @@ func (c *Choice) check(want script.Script, form Form) *Fault {
 	if fault := compareText("reasoning", reasoning, wantReasoning); fault != nil {
 		return fault
 	}
-	if fault := compareText("content", c.Content(), wantContent); fault != nil {
-		return fault
+	if wantsCalls && want.Calls() && want.Answer() != "" {
+		return c.checkCall(want, strings.TrimSuffix(wantContent, want.Answer()))
 	}
-	if c.Finish != want.Finish() {
-		return Faultf(WrongFinish, "the finish reason is %s, want %q", Excerpt(c.Finish), want.Finish())
+	if len(c.Calls) > 0 {
+		return Faultf(WrongCall, "the reply calls %s, and its script calls nothing", Excerpt(c.Calls[0].Name))
+	}
+	return cmp.Or(compareText("content", c.Content(), wantContent), c.checkFinish(want.Finish()))
+}
+
+func (c *Choice) checkFinish(want string) *Fault {
+	if c.Finish != want {
+		return Faultf(WrongFinish, "the finish reason is %s, want %q", Excerpt(c.Finish), want)
 	}
 	return nil
 }
@@ -166,17 +215,16 @@ func (r *Reply) checkCounts(scripts []script.Script, form Form, mustBeExact bool
 		completion += s.Len()
 		reasoning += s.ReasoningTokens()
 	}
-	details := r.Usage.Details
-	exact := details.Reasoning != nil && !details.Estimated
+	exact := r.Usage.Reasoning != nil && !r.Usage.Estimated
 	switch {
 	case r.Usage.Completion != completion:
 		return Faultf(WrongCount, "completion_tokens is %d, want %d", r.Usage.Completion, completion)
 	case form == Raw:
 		return nil
-	case exact && *details.Reasoning != reasoning:
-		return Faultf(WrongCount, "reasoning_tokens is %d, want %d", *details.Reasoning, reasoning)
+	case exact && *r.Usage.Reasoning != reasoning:
+		return Faultf(WrongCount, "reasoning_tokens is %d, want %d", *r.Usage.Reasoning, reasoning)
 	case !exact && mustBeExact:
-		return Faultf(WrongCount, "reasoning_tokens is missing or estimated: %s", Excerpt(r.Usage.JSON))
+		return inexact(r.Usage)
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ const (
 	WrongFinish Kind = "wrong_finish" // a missing or unexpected finish reason
 	WrongUsage  Kind = "wrong_usage"  // usage is missing or does not add up
 	WrongText   Kind = "wrong_text"   // not the text of the script
+	WrongCall   Kind = "wrong_call"   // a call that cannot be run, or not that of the script
 	WrongCount  Kind = "wrong_count"  // not the token counts of the script
 )
 

@@ -14,8 +14,8 @@ const (
 )
 
 // ReadStream reads a stream of events to its end.
-func ReadStream(body io.Reader) (*Reply, *Fault) {
-	s := stream{events: sse.Framer{Limit: maxEvent}}
+func ReadStream(api API, body io.Reader) (*Reply, *Fault) {
+	s := stream{builder: builder{api: api}, events: sse.Framer{Limit: maxEvent}}
 	buf := make([]byte, 4<<10)
 	for {
 		n, err := body.Read(buf)
@@ -33,7 +33,6 @@ func ReadStream(body io.Reader) (*Reply, *Fault) {
 type stream struct {
 	builder
 	events sse.Framer
-	done   bool
 }
 
 // addPiece gives all of a piece's events the time of its arrival, which leaves
@@ -45,8 +44,9 @@ func (s *stream) addPiece(piece []byte, arrived time.Time) (fault *Fault) {
 		case err != nil:
 			fault = Faultf(Cut, "after %d events: %v", s.Events, err)
 		case event.Data == nil: // a heartbeat, or not yet whole
+		case string(event.Data) == "[DONE]" && (s.api == Responses || s.api == Messages): // some servers add it
 		case s.done:
-			fault = Faultf(Malformed, "an event follows [DONE]: %s", Excerpt(string(event.Data)))
+			fault = Faultf(Malformed, "an event follows the last: %s", Excerpt(string(event.Data)))
 		case string(event.Data) == "[DONE]":
 			s.done = true
 		default:
@@ -61,18 +61,18 @@ func (s *stream) end() (*Reply, *Fault) {
 		return nil, Faultf(Cut, "the stream ended inside an event: %s", Excerpt(string(data)))
 	}
 	if !s.done {
-		return nil, Faultf(Cut, "the stream ended without [DONE] after %d events", s.Events)
+		return nil, Faultf(Cut, "the stream ended without its last event, after %d events", s.Events)
 	}
 	return s.finish()
 }
 
 // ReadWhole reads a reply that is not streamed.
-func ReadWhole(body io.Reader) (*Reply, *Fault) {
+func ReadWhole(api API, body io.Reader) (*Reply, *Fault) {
 	data, err := io.ReadAll(io.LimitReader(body, maxWhole))
 	if err != nil {
 		return nil, Faultf(Cut, "after %d bytes: %v", len(data), err)
 	}
-	var b builder
+	b := builder{api: api}
 	if fault := b.add(data, time.Now()); fault != nil {
 		return nil, fault
 	}

@@ -1,5 +1,5 @@
-// Package reply reads a chat completion as a client would, times its tokens,
-// and checks that it is right.
+// Package reply reads a reply of any of the three APIs as a client would, times
+// its tokens, and checks that it is right.
 package reply
 
 import (
@@ -8,14 +8,12 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-
-	"thinkwire/bench/internal/script"
 )
 
 // maxChoices bounds what a reply's choice indexes can make the reader allocate.
 const maxChoices = 1024
 
-// A Reply is a chat completion, put together from its events.
+// A Reply is put together from its events, in the terms of a chat completion.
 type Reply struct {
 	ID      string
 	Choices []Choice
@@ -23,7 +21,8 @@ type Reply struct {
 
 	// Events is the number of JSON events read; a whole reply is one.
 	Events int
-	// Gaps are the times between the events that carry text for a choice.
+	// Gaps are the times between the events that carry text for a choice. The wait
+	// for a call is none, since a target may hold a call until it is complete.
 	Gaps []time.Duration
 	// Delays are the times from the mock's writing of an event that carries
 	// text to its arrival.
@@ -33,11 +32,22 @@ type Reply struct {
 // A Choice is one of the generations in a reply.
 type Choice struct {
 	Finish string
+	Calls  []Call
+	// ReasoningField is the member in which a chat reply had its reasoning.
+	ReasoningField string
+	// Signature is that of a message's thinking block.
+	Signature string
 
 	content   text
 	reasoning text // from either field
 	firstCall time.Time
 	lastText  time.Time
+}
+
+// A Call is a call of a tool.
+type Call struct {
+	ID, Name  string
+	Arguments []byte
 }
 
 // Content returns the text of the content field.
@@ -46,24 +56,14 @@ func (c *Choice) Content() string { return string(c.content.bytes) }
 // Reasoning returns the text of the reasoning field, under either name.
 func (c *Choice) Reasoning() string { return string(c.reasoning.bytes) }
 
-// Usage holds the token counts that a reply states.
-type Usage struct {
-	Prompt     int `json:"prompt_tokens"`
-	Completion int `json:"completion_tokens"`
-	Total      int `json:"total_tokens"`
-	Details    struct {
-		Reasoning *int `json:"reasoning_tokens"`
-		Estimated bool `json:"reasoning_tokens_estimated"`
-	} `json:"completion_tokens_details"`
-
-	// JSON is the object as it was sent.
-	JSON string `json:"-"`
-}
-
 // A builder assembles a reply from one JSON object or from many.
 type builder struct {
 	Reply
-	usage string // decoded at the end, as it can come with every event
+	api        API
+	arrived    time.Time // of the object being read
+	usage      string    // decoded at the end, as it can come with every event
+	firstUsage string    // of a message, whose last may leave the input out
+	done       bool      // the stream's last event has come
 }
 
 func (b *builder) add(data []byte, arrived time.Time) *Fault {
@@ -73,120 +73,89 @@ func (b *builder) add(data []byte, arrived time.Time) *Fault {
 		return Faultf(Malformed, "not a JSON object: %s", Excerpt(string(data)))
 	}
 	b.Events++
-
-	var choices, sent, failure gjson.Result
-	for key, value := range object.ForEach {
-		switch key.Str {
-		case "id":
-			b.ID = cmp.Or(b.ID, value.Str)
-		case "choices":
-			choices = value
-		case "usage":
-			if value.IsObject() {
-				b.usage = value.Raw
-			}
-		case "error":
-			failure = value
-		case script.TimestampField:
-			sent = value
-		}
+	b.arrived = arrived
+	switch b.api {
+	case Responses:
+		return b.addResponses(object)
+	case Messages:
+		return b.addMessages(object)
 	}
-	if failure.Type != gjson.Null {
-		return Faultf(ErrorEvent, "%s", Excerpt(failure.Raw))
-	}
-	if !choices.IsArray() {
-		return nil
-	}
-	for _, choice := range choices.ForEach {
-		hasText, fault := b.addChoice(choice, arrived)
-		if fault != nil {
-			return fault
-		}
-		if hasText && sent.Exists() {
-			b.Delays = append(b.Delays, arrived.Sub(time.Unix(0, sent.Int())))
-		}
-	}
-	return nil
+	return b.addChat(object)
 }
 
-func (b *builder) addChoice(object gjson.Result, arrived time.Time) (hasText bool, fault *Fault) {
-	var (
-		index  int64
-		finish string
-		d      delta
-	)
-	for key, value := range object.ForEach {
-		switch key.Str {
-		case "index":
-			index = value.Int()
-		case "finish_reason":
-			finish = value.Str
-		case "delta", "message":
-			d = parseDelta(value)
-		}
-	}
+// choice returns the choice that an event adds to.
+func (b *builder) choice(index int64) (*Choice, *Fault) {
 	if index < 0 || index >= maxChoices {
-		return false, Faultf(Malformed, "a choice has the index %d", index)
+		return nil, Faultf(Malformed, "a choice has the index %d", index)
 	}
 	for len(b.Choices) <= int(index) {
 		b.Choices = append(b.Choices, Choice{})
 	}
-	choice := &b.Choices[index]
+	if b.Choices[index].Finish != "" {
+		return nil, Faultf(Malformed, "choice %d goes on after its finish reason", index)
+	}
+	return &b.Choices[index], nil
+}
 
-	hasText = d != delta{}
-	switch {
-	case d.reasoning != "" && d.reasoningContent != "" && d.reasoning != d.reasoningContent:
-		return false, Faultf(Malformed, "reasoning is %s but reasoning_content is %s",
-			Excerpt(d.reasoning), Excerpt(d.reasoningContent))
-	case choice.Finish != "" && (hasText || finish != ""):
-		return false, Faultf(Malformed, "choice %d goes on after its finish reason", index)
+func (b *builder) addText(index int64, reasoning, content string) *Fault {
+	if reasoning == "" && content == "" {
+		return nil
 	}
-	choice.Finish = cmp.Or(choice.Finish, finish)
-	if !hasText {
-		return false, nil
+	choice, fault := b.choice(index)
+	if fault != nil {
+		return fault
 	}
-
-	choice.content.add(d.content, arrived)
-	choice.reasoning.add(cmp.Or(d.reasoning, d.reasoningContent), arrived)
-	if d.calls && choice.firstCall.IsZero() {
-		choice.firstCall = arrived
-	}
+	choice.reasoning.add(reasoning, b.arrived)
+	choice.content.add(content, b.arrived)
 	if !choice.lastText.IsZero() {
-		b.Gaps = append(b.Gaps, arrived.Sub(choice.lastText))
+		b.Gaps = append(b.Gaps, b.arrived.Sub(choice.lastText))
 	}
-	choice.lastText = arrived
-	return true, nil
+	choice.lastText = b.arrived
+	return nil
+}
+
+// Places of a piece of a call, for the APIs that do not number calls.
+const (
+	newCall  = -1
+	lastCall = -2
+)
+
+// addCall adds a piece to the call at that place among a choice's calls.
+func (b *builder) addCall(index int64, place int, id, name, arguments string) *Fault {
+	choice, fault := b.choice(index)
+	if fault != nil {
+		return fault
+	}
+	if place < 0 {
+		place += len(choice.Calls) + 1
+	}
+	if place < 0 || place > len(choice.Calls) {
+		return Faultf(Malformed, "a piece belongs to a call that has not begun")
+	}
+	if place == len(choice.Calls) {
+		choice.Calls = append(choice.Calls, Call{})
+	}
+	call := &choice.Calls[place]
+	call.ID, call.Name, call.Arguments = cmp.Or(call.ID, id), call.Name+name, append(call.Arguments, arguments...)
+	choice.firstCall, choice.lastText = earliest(choice.firstCall, b.arrived), time.Time{}
+	return nil
+}
+
+func (b *builder) addFinish(index int64, reason string) *Fault {
+	choice, fault := b.choice(index)
+	if fault == nil {
+		choice.Finish = reason
+	}
+	return fault
 }
 
 func (b *builder) finish() (*Reply, *Fault) {
-	if b.usage != "" {
-		b.Usage = &Usage{JSON: b.usage}
-		if err := json.Unmarshal([]byte(b.usage), b.Usage); err != nil {
-			return nil, Faultf(WrongUsage, "counts are not integers: %s", Excerpt(b.usage))
-		}
+	if b.usage == "" {
+		return &b.Reply, nil
+	}
+	var err error
+	if b.Usage, err = parseUsage(b.api, b.firstUsage, b.usage); err != nil {
+		return nil, Faultf(WrongUsage, "counts are not integers: %s", Excerpt(b.usage))
 	}
 	return &b.Reply, nil
-}
-
-// A delta is what an event, or a whole message, adds to a choice.
-type delta struct {
-	content, reasoning, reasoningContent string
-	calls                                bool
-}
-
-func parseDelta(object gjson.Result) delta {
-	var d delta
-	for key, value := range object.ForEach {
-		switch key.Str {
-		case "content":
-			d.content = value.Str
-		case "reasoning":
-			d.reasoning = value.Str
-		case "reasoning_content":
-			d.reasoningContent = value.Str
-		case "tool_calls":
-			d.calls = value.Get("0").Exists()
-		}
-	}
-	return d
 }

@@ -51,7 +51,7 @@ func (s sample) usage(completion int, details string) string {
 }
 
 func judge(body io.Reader, req *script.Request, expect Form) string {
-	r, fault := ReadStream(body)
+	r, fault := ReadStream(Chat, body)
 	var verdict Verdict
 	if fault == nil {
 		verdict, fault = r.Check(req, expect)
@@ -112,7 +112,6 @@ func TestCheck(t *testing.T) {
 		{"reasoning leaked", hiding, Auto, split + end, "wrong_text"},
 		{"not split", s, Split, raw + end, "wrong_text"},
 		{"not raw", s, Raw, split + end, "wrong_text"},
-		{"not the mock", model, Split, modeled + model.usage(2, "") + done, "wrong_text"},
 		{"markers counted", s, Auto, split + stop + s.usage(13, `"reasoning_tokens":8`) + done, "wrong_count"},
 		{"hidden reasoning not counted", hiding, Auto, answer + stop + s.usage(13, `"reasoning_tokens":0`) + done, "wrong_count"},
 		{"completion miscounted", s, Auto, raw + stop + s.usage(12, "") + done, "wrong_count"},
@@ -134,7 +133,7 @@ func TestCheck(t *testing.T) {
 		{"two finishes", s, Auto, split + stop + end, "malformed"},
 		{"event after [DONE]", s, Auto, split + end + counted, "malformed"},
 		{"choice missing", twice, Auto, split + end, "malformed"},
-		{"huge index", s, Auto, s.event(`"choices":[{"index":9999999999}]`), "malformed"},
+		{"huge index", s, Auto, s.event(`"choices":[{"index":9999999999,"finish_reason":"stop"}]`), "malformed"},
 		{"field names disagree", s, Auto, s.event(`"choices":[{"delta":{"reasoning":"a","reasoning_content":"b"}}]`), "malformed"},
 	}
 	for _, tt := range tests {
@@ -215,8 +214,8 @@ func FuzzRead(f *testing.F) {
 	f.Add(s.text("content", " <think></think>") + done)
 	f.Add(`{"choices":[{"index":1,"message":{"content":"a"},"finish_reason":"stop"}],"usage":{}}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		for _, read := range []func(io.Reader) (*Reply, *Fault){ReadStream, ReadWhole} {
-			r, fault := read(strings.NewReader(body))
+		for _, read := range []func(API, io.Reader) (*Reply, *Fault){ReadStream, ReadWhole} {
+			r, fault := read(Chat, strings.NewReader(body))
 			if fault != nil {
 				continue
 			}

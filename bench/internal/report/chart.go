@@ -61,7 +61,7 @@ func measureChart(m compare.Measure, baseline string) chart {
 			notes = append(notes, signed(f.Added.Median, m.Unit))
 			b.Base = max(b.Length-max(f.Added.Median, 0), 0)
 		}
-		if m.IsCost {
+		if m.IsCost() {
 			b.Base = 0 // a hop's own CPU and memory are all extra
 		}
 		if f.Ratio != nil {

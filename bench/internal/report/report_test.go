@@ -51,14 +51,14 @@ hop: 0 right, 2 wrong or failed (2 cut)
   warning: hop
 `
 	var got strings.Builder
-	if err := Text(&got, comparison("hop")); err != nil || got.String() != want {
+	if err := Text(&got, Document{Comparison: comparison("hop")}); err != nil || got.String() != want {
 		t.Errorf("got %v and\n%s\nwant\n%s", err, &got, want)
 	}
 }
 
 func TestHTML(t *testing.T) {
 	var page strings.Builder
-	if err := HTML(&page, comparison(`"><script>`), "<script>"); err != nil {
+	if err := HTML(&page, Document{Comparison: comparison(`"><script>`), Version: "<script>"}); err != nil {
 		t.Fatal(err)
 	}
 	for _, unwanted := range []string{"<script", "ZgotmplZ", "src=", "//", "Every reply passed"} {

@@ -9,32 +9,37 @@ import (
 	"thinkwire/bench/internal/compare"
 )
 
-// Text writes a report for a terminal: the percentiles of a single target, or
-// how several compare.
-func Text(w io.Writer, c *compare.Comparison) error {
+// Text writes a report for a terminal: the percentiles of a single target, how
+// several compare, or the steps of a sweep.
+func Text(w io.Writer, d Document) error {
 	var out strings.Builder
-	fmt.Fprintf(&out, "Load: %s\n", describePlan(c.Plan))
+	if d.Sweep != nil {
+		writeSweep(&out, d.Sweep)
+	} else {
+		writeComparison(&out, d.Comparison)
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func writeComparison(out *strings.Builder, c *compare.Comparison) {
+	fmt.Fprintf(out, "Load: %s\n", describePlan(c.Plan))
 	if c.Interrupted {
 		out.WriteString("Interrupted: these are the results so far.\n")
 	}
 	if len(c.Outcomes) == 1 {
-		writeTable(&out, percentileRows(c.Outcomes[0]))
-		writeTable(&out, costRows(c.Measures))
+		writeTable(out, percentileRows(c.Outcomes[0]))
+		writeTable(out, costRows(c.Measures))
 	} else {
-		writeTable(&out, comparisonRows(c))
+		writeTable(out, comparisonRows(c))
 	}
 	for _, outcome := range c.Outcomes {
 		r := outcome.Overall
-		fmt.Fprintf(&out, "\n%s: %s\n  %s\n", outcome.Name, describeReplies(r), describeRates(r))
-		for _, example := range r.Examples {
-			fmt.Fprintf(&out, "  %s: %s\n", example.Kind, example.Detail)
-		}
-		for _, warning := range r.Warnings {
-			fmt.Fprintf(&out, "  warning: %s\n", warning)
+		fmt.Fprintf(out, "\n%s: %s\n  %s\n", outcome.Name, describeReplies(r), describeRates(r, c.Plan))
+		for _, problem := range problems(r) {
+			fmt.Fprintf(out, "  %s\n", problem)
 		}
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
 }
 
 func percentileRows(outcome compare.Outcome) [][]string {
@@ -51,7 +56,7 @@ func percentileRows(outcome compare.Outcome) [][]string {
 func costRows(measures []compare.Measure) [][]string {
 	var rows [][]string
 	for _, m := range measures {
-		if m.IsCost {
+		if m.IsCost() && len(m.Figures) > 0 {
 			rows = append(rows, []string{m.Title, amount(m.Figures[0].Value.Median, m.Unit)})
 		}
 	}

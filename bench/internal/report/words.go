@@ -12,6 +12,7 @@ import (
 
 	"thinkwire/bench/internal/compare"
 	"thinkwire/bench/internal/load"
+	"thinkwire/bench/internal/reply"
 )
 
 // A timing is one row of a table of percentiles.
@@ -31,12 +32,17 @@ func timings(r load.Result) []timing {
 	}, func(t timing) bool { return t.Count == 0 })
 }
 
+// describeLevel words a concurrency or a rate, whichever s has.
+func describeLevel(s load.Schedule, level float64) string {
+	if s.Rate > 0 {
+		return fmt.Sprintf("%.6g requests a second", level)
+	}
+	return fmt.Sprintf("%.0f at once", level)
+}
+
 func describePlan(plan compare.Plan) string {
 	s := plan.Schedule
-	parts := []string{fmt.Sprintf("%d at once", s.Concurrency)}
-	if s.Rate > 0 {
-		parts[0] = fmt.Sprintf("%g requests a second", s.Rate)
-	}
+	parts := []string{describeLevel(s, s.Level())}
 	if plan.Request.Stream {
 		parts = append(parts, "streamed")
 	} else {
@@ -48,8 +54,20 @@ func describePlan(plan compare.Plan) string {
 	if s.Requests > 0 {
 		parts = append(parts, fmt.Sprintf("%d requests", s.Requests))
 	}
+	if api := plan.Request.API; api != "" && api != reply.Chat {
+		parts = append(parts, "on the "+string(api)+" API")
+	}
+	if plan.Request.Turns > 0 {
+		parts = append(parts, fmt.Sprintf("agents' sessions of %d turns", plan.Request.Turns))
+	}
 	if plan.Request.PromptBytes > 0 {
 		parts = append(parts, "prompts of "+amount(float64(plan.Request.PromptBytes), compare.Bytes))
+	}
+	if limit := plan.Limits.FirstToken; limit > 0 {
+		parts = append(parts, "good with a first token within "+limit.String())
+	}
+	if limit := plan.Limits.TokenGap; limit > 0 {
+		parts = append(parts, "good with no gap over "+limit.String())
 	}
 	if plan.Rounds > 1 {
 		parts = append(parts, fmt.Sprintf("%d rounds", plan.Rounds))
@@ -58,7 +76,14 @@ func describePlan(plan compare.Plan) string {
 }
 
 func describeReplies(r load.Result) string {
-	return fmt.Sprintf("%d right%s, %d wrong or failed%s", r.Right, breakdown(r.Forms), r.Failed, breakdown(r.Errors))
+	replies := fmt.Sprintf("%d right%s, %d wrong or failed%s", r.Right, breakdown(r.Forms), r.Failed, breakdown(r.Errors))
+	if r.Calls > 0 {
+		replies += fmt.Sprintf(", %d tool calls", r.Calls)
+	}
+	if r.Unanswered > 0 {
+		replies += fmt.Sprintf(", %d without an answer", r.Unanswered)
+	}
+	return replies
 }
 
 func breakdown[K ~string](counts map[K]int) string {
@@ -72,9 +97,22 @@ func breakdown[K ~string](counts map[K]int) string {
 	return " (" + strings.Join(parts, ", ") + ")"
 }
 
-func describeRates(r load.Result) string {
+func problems(r load.Result) (lines []string) {
+	for _, example := range r.Examples {
+		lines = append(lines, fmt.Sprintf("%s: %s", example.Kind, example.Detail))
+	}
+	for _, warning := range r.Warnings {
+		lines = append(lines, "warning: "+warning)
+	}
+	return lines
+}
+
+func describeRates(r load.Result, plan compare.Plan) string {
 	rates := fmt.Sprintf("%s requests/s, %s tokens/s, up to %d open at once",
 		digits(r.RequestsPerSecond), digits(r.TokensPerSecond), r.PeakOpen)
+	if plan.Limits != (load.Limits{}) {
+		rates += fmt.Sprintf(", goodput %s requests/s (%d within the limits)", digits(r.Goodput), r.Good)
+	}
 	if r.ReasoningShare != nil {
 		rates += fmt.Sprintf(", %.1f%% of tokens are reasoning", *r.ReasoningShare*100)
 	}

@@ -12,9 +12,13 @@ const (
 	MaxPerChunk = 1<<12 - 1
 )
 
+// IDHeader repeats the id in a header of the mock's reply, since a proxy that
+// translates it to another API gives it an id of that API's.
+const IDHeader = "X-Bench-Reply-Id"
+
 // A reply id has the form of vLLM's, "chatcmpl-" and 32 hex digits: a fixed
 // tag, the shape, and a serial number. The id is the one field that every
-// proxy passes on.
+// proxy passes on in a chat reply.
 const (
 	idPrefix = "chatcmpl-5c21b7ed"
 	idFormat = idPrefix + "%01x%06x%06x%03x%08x"

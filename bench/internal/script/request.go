@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"slices"
+
+	"thinkwire/sse"
 )
 
 // A request with this header gets events with this extra top-level field: the
@@ -18,15 +20,25 @@ const (
 const (
 	maxChoices     = 128
 	maxTopLogprobs = 20
+	maxNesting     = 256
 )
 
 // A Request holds the fields of a chat request that shape its reply.
 type Request struct {
-	Model               string    `json:"model"`
-	Messages            []Message `json:"messages"`
-	N                   *int      `json:"n"`
-	MaxTokens           *int      `json:"max_tokens"`
-	MaxCompletionTokens *int      `json:"max_completion_tokens"`
+	// Messages and Tools borrow from the body, and are not decoded: an agent's
+	// history would make the mock slower than the proxies that it measures.
+	Messages, Tools sse.Value `json:"-"`
+	// Last is the text of the last message. A reply depends on no other, because
+	// a proxy may rewrite the earlier turns.
+	Last string `json:"-"`
+	// ToolNames are the functions on offer.
+	ToolNames []string `json:"-"`
+
+	ToolChoice          any    `json:"tool_choice"`
+	Model               string `json:"model"`
+	N                   *int   `json:"n"`
+	MaxTokens           *int   `json:"max_tokens"`
+	MaxCompletionTokens *int   `json:"max_completion_tokens"`
 
 	Stream        bool `json:"stream"`
 	StreamOptions struct {
@@ -49,40 +61,39 @@ type Request struct {
 	} `json:"reasoning"`
 }
 
-// A Message is one turn of a chat.
-type Message struct {
-	Role    string  `json:"role"`
-	Content Content `json:"content"`
-}
-
-// Content is the text of a message, sent as a string or as a list of parts.
-type Content string
-
-// UnmarshalJSON implements [json.Unmarshaler].
-func (c *Content) UnmarshalJSON(data []byte) error {
-	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(c))
+// Content returns the text of a message, sent as a string or as a list of parts.
+func Content(message sse.Value) string {
+	content := message.Get("content")
+	if !content.IsArray() {
+		return string(content.Text())
 	}
-	var parts []struct {
-		Text string `json:"text"`
+	var text []byte
+	for part := range content.Items() {
+		text = append(text, part.Get("text").Text()...)
 	}
-	if err := json.Unmarshal(data, &parts); err != nil {
-		return err
-	}
-	for _, part := range parts {
-		*c += Content(part.Text)
-	}
-	return nil
+	return string(text)
 }
 
 // ParseRequest reads and validates the body of a chat request.
 func ParseRequest(body []byte) (*Request, error) {
-	var r Request
-	if err := json.Unmarshal(body, &r); err != nil {
+	root, err := new(sse.Doc).Load(body, maxNesting)
+	if err != nil {
 		return nil, err
 	}
+	r := Request{Messages: root.Get("messages"), Tools: root.Get("tools")}
+	root.Delete("messages")
+	root.Delete("tools")
+	if err := json.Unmarshal(root.Append(nil), &r); err != nil {
+		return nil, err
+	}
+	if messages := slices.Collect(r.Messages.Items()); len(messages) > 0 {
+		r.Last = Content(messages[len(messages)-1])
+	}
+	for tool := range r.Tools.Items() {
+		r.ToolNames = append(r.ToolNames, string(tool.Get("function").Get("name").Text()))
+	}
 	switch {
-	case len(r.Messages) == 0:
+	case !r.Messages.HasItems():
 		return nil, errors.New("messages must not be empty")
 	case r.Choices() < 1 || r.Choices() > maxChoices:
 		return nil, fmt.Errorf("n must be from 1 to %d", maxChoices)
@@ -118,8 +129,5 @@ func (r *Request) HidesReasoning() bool {
 	return r.Reasoning.Exclude || r.IncludeReasoning != nil && !*r.IncludeReasoning
 }
 
-// seed depends on the decoded text of the last message alone, because a proxy
-// may re-encode a request and rewrite its earlier turns.
-func (r *Request) seed() uint64 {
-	return uint64(crc32.ChecksumIEEE([]byte(r.Messages[len(r.Messages)-1].Content)))
-}
+// WantsCalls reports whether the client expects the model's markup to be made calls.
+func (r *Request) WantsCalls() bool { return len(r.ToolNames) > 0 && r.ToolChoice != "none" }

@@ -3,7 +3,11 @@
 // be checked to the byte without either telling the other its settings.
 package script
 
-import "strings"
+import (
+	"hash/crc32"
+	"slices"
+	"strings"
+)
 
 // Start says how the prompt left the reasoning block.
 type Start uint8
@@ -29,28 +33,38 @@ type Shape struct {
 //
 //	<think> \n reasoning \n </think> \n\n answer <|im_end|>
 //
+// If the request offers [Tool], the answer is the argument of a call of it:
+//
+//	<tool_call> \n {"name": "write_file", "arguments": {"content": "answer"}} \n </tool_call>
+//
 // Any token can be had without those before it, so a stream holds no text.
 type Script struct {
 	shape Shape
 	seed  uint64
 
 	// Positions of the tokens that begin each part.
-	reasoning, closer, answer, end int
+	reasoning, closer, callHead, answer, callTail, end int
 
 	length int // end+1, unless the request's limit is lower
 }
 
 // New returns the script of one choice of the reply to req.
 func New(shape Shape, req *Request, choice int) Script {
-	s := Script{shape: shape, seed: scramble(req.seed() + uint64(choice)<<32)}
+	s := Script{shape: shape, seed: scramble(uint64(crc32.ChecksumIEEE([]byte(req.Last))) + uint64(choice)<<32)}
 	if shape.Start == Unopened {
 		s.reasoning = 1
 	}
 	if shape.Start != Closed {
 		s.closer = s.reasoning + shape.Reasoning
-		s.answer = s.closer + 2
+		s.callHead = s.closer + 2
 	}
-	s.end = s.answer + shape.Answer
+	var head, tail int
+	if slices.Contains(req.ToolNames, Tool) {
+		head, tail = len(callHead), len(callTail)
+	}
+	s.answer = s.callHead + head
+	s.callTail = s.answer + shape.Answer
+	s.end = s.callTail + tail
 	s.length = s.end + 1
 	if limit := req.Limit(); limit > 0 {
 		s.length = min(s.length, limit)
@@ -79,16 +93,22 @@ func (s Script) Token(i int) Token {
 		return Token{openerID, Opener}
 	case i < s.closer:
 		return s.reasoningToken(i)
-	case i == s.answer-2:
+	case i == s.callHead-2:
 		return Token{closerID, Closer}
-	case i == s.answer-1:
+	case i == s.callHead-1:
 		return Token{blankLineID, "\n\n"}
 	case i == s.end:
 		return Token{turnEndID, TurnEnd}
+	case i < s.answer:
+		return callHead[i-s.callHead]
+	case i >= s.callTail:
+		return callTail[i-s.callTail]
 	case i == s.answer:
 		return s.starter(i)
-	case i == s.end-1:
+	case i == s.callTail-1:
 		return Token{fullStopID, "."}
+	case s.Calls():
+		return escapedWords[s.pick(i, len(words))]
 	}
 	return s.word(i)
 }
@@ -109,14 +129,16 @@ func (s Script) reasoningToken(i int) Token {
 }
 
 func (s Script) starter(i int) Token {
-	n := int(scramble(s.seed+uint64(i)) % uint64(len(starters)))
+	n := s.pick(i, len(starters))
 	return Token{firstStarterID + n, starters[n]}
 }
 
 func (s Script) word(i int) Token {
-	n := int(scramble(s.seed+uint64(i)) % uint64(len(words)))
+	n := s.pick(i, len(words))
 	return Token{firstWordID + n, words[n]}
 }
+
+func (s Script) pick(i, among int) int { return int(scramble(s.seed+uint64(i)) % uint64(among)) }
 
 // Text returns the text of the tokens from position from up to position to.
 // As in vLLM, the end-of-sequence token has none.
@@ -134,8 +156,20 @@ func (s Script) Raw() string { return s.Text(0, s.length) }
 // Reasoning returns the text between the markers, padding included.
 func (s Script) Reasoning() string { return s.Text(s.reasoning, s.closer) }
 
-// Answer returns the text after the closer and its padding.
-func (s Script) Answer() string { return s.Text(s.answer, s.end) }
+// Answer returns the text after the closer and its padding, a call's markup included.
+func (s Script) Answer() string { return s.Text(s.callHead, s.end) }
+
+// Calls reports whether the answer is a call, which the token limit may cut.
+func (s Script) Calls() bool { return s.callHead < s.answer }
+
+// Parsed returns what a tool parser makes of the tokens from position from up
+// to position to: the text before the call, whether the tool's name is complete
+// among them, and their part of the arguments.
+func (s Script) Parsed(from, to int) (text string, named bool, arguments string) {
+	name := s.callHead + nameEndAt
+	return s.Text(from, min(to, s.callHead)), from <= name && name < to,
+		s.Text(max(from, s.callHead+argumentsAt), min(to, s.callTail+1))
+}
 
 // ReasoningTokens returns the number of tokens generated between the markers.
 func (s Script) ReasoningTokens() int { return min(s.closer, s.length) - s.reasoning }

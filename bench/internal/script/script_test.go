@@ -1,7 +1,6 @@
 package script
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +9,7 @@ import (
 )
 
 func ask(question string) *Request {
-	return &Request{Messages: []Message{{Role: "user", Content: Content(question)}}}
+	return &Request{Last: question}
 }
 
 func TestLayout(t *testing.T) {
@@ -54,8 +53,10 @@ func TestLayout(t *testing.T) {
 
 func TestTextFollowsTheLastMessageAndTheChoice(t *testing.T) {
 	raw := func(req *Request, choice int) string { return New(Shape{Unopened, 30, 9, 1}, req, choice).Raw() }
-	withHistory := ask("earlier")
-	withHistory.Messages = append(withHistory.Messages, ask("a").Messages...)
+	withHistory, err := ParseRequest([]byte(`{"messages":[{"content":"earlier"},{"content":"a"}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
 	switch a := raw(ask("a"), 0); {
 	case a != raw(withHistory, 0):
 		t.Error("an earlier turn changed the text")
@@ -70,11 +71,13 @@ func TestTextFollowsTheLastMessageAndTheChoice(t *testing.T) {
 func TestTextEncodesToItsOwnTokens(t *testing.T) {
 	tokenizer := NewTokenizer()
 	rapid.Check(t, func(t *rapid.T) {
+		req := ask(rapid.String().Draw(t, "question"))
+		req.ToolNames = []string{rapid.SampledFrom([]string{"other", Tool}).Draw(t, "tool")}
 		s := New(Shape{
 			Start:     rapid.SampledFrom([]Start{Unopened, Opened, Closed}).Draw(t, "start"),
 			Reasoning: rapid.IntRange(0, 300).Draw(t, "reasoning"),
 			Answer:    rapid.IntRange(0, 300).Draw(t, "answer"),
-		}, ask(rapid.String().Draw(t, "question")), 0)
+		}, req, 0)
 		var want []int
 		for i := range s.Len() {
 			want = append(want, s.Token(i).ID)
@@ -125,7 +128,7 @@ func FuzzParseID(f *testing.F) {
 
 func TestParseRequestJoinsParts(t *testing.T) {
 	got, err := ParseRequest([]byte(`{"messages":[{"role":"user","content":[{"text":"a"},{"type":"image_url"},{"text":"b"}]}]}`))
-	if err != nil || !reflect.DeepEqual(got, ask("ab")) {
+	if err != nil || got.Last != "ab" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -1,6 +1,11 @@
 package script
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+
+	"thinkwire/sse"
+)
 
 // The markers of the mock's model and of its chat template.
 const (
@@ -8,7 +13,15 @@ const (
 	Closer    = "</think>"
 	TurnStart = "<|im_start|>"
 	TurnEnd   = "<|im_end|>"
+	CallStart = "<tool_call>"
+	CallEnd   = "</tool_call>"
 )
+
+// Tool is the one tool that the mock's model calls.
+const Tool = "write_file"
+
+// FillerID stands for four bytes of a prompt that were not worth tokenizing.
+const FillerID = 100000
 
 // A Token is one entry of the vocabulary.
 type Token struct {
@@ -24,6 +37,7 @@ const (
 	blankLineID    = 271
 	firstStarterID = 900
 	firstWordID    = 1000
+	firstEscapedID = 1100
 	turnStartID    = 151644
 	turnEndID      = 151645
 	openerID       = 151667
@@ -47,6 +61,33 @@ var words = [...]string{
 	` "quoted"`, ` \frac`, "\tindented", ":\n", " café", " 答案", " ≤", " 🙂", " <", " </b>",
 }
 
+// escapedWords are the words as they are written in a JSON string.
+var escapedWords = func() (tokens [len(words)]Token) {
+	for i, word := range words {
+		tokens[i] = Token{firstWordID + i, word}
+		if quoted := sse.AppendString(nil, word); len(quoted) > len(word)+2 {
+			tokens[i] = Token{firstEscapedID + i, string(quoted[1 : len(quoted)-1])}
+		}
+	}
+	return tokens
+}()
+
+// callHead and callTail are the markup of a call in the Hermes format.
+var (
+	callHead = [...]Token{
+		{151657, CallStart}, {lineBreakID, "\n"}, {4913, `{"`}, {606, "name"}, {788, `":`}, {330, ` "`},
+		{4934, "write"}, {2458, "_file"}, {497, `",`}, {330, ` "`}, {16370, "arguments"}, {788, `":`}, {' ', " "},
+		{4913, `{"`}, {1796, "content"}, {788, `":`}, {330, ` "`},
+	}
+	callTail = [...]Token{{9207, `"}`}, {532, "}\n"}, {151658, CallEnd}}
+)
+
+// Positions in callHead.
+const (
+	nameEndAt   = 8
+	argumentsAt = 13
+)
+
 // vocabulary lists every token that is more than a byte's stand-in.
 func vocabulary() []Token {
 	tokens := []Token{
@@ -62,7 +103,7 @@ func vocabulary() []Token {
 	for i, text := range words {
 		tokens = append(tokens, Token{firstWordID + i, text})
 	}
-	return tokens
+	return slices.Concat(tokens, escapedWords[:], callHead[:], callTail[:])
 }
 
 // A Tokenizer converts between text and ids without loss. It is safe for
@@ -79,7 +120,7 @@ type trieNode struct {
 
 // NewTokenizer returns the tokenizer of the mock's model.
 func NewTokenizer() *Tokenizer {
-	t := &Tokenizer{trie: make([]trieNode, 1), texts: make(map[int]string)}
+	t := &Tokenizer{trie: make([]trieNode, 1), texts: map[int]string{FillerID: "    "}}
 	for b := range 256 {
 		t.texts[b] = string([]byte{byte(b)})
 	}
