@@ -65,6 +65,30 @@ func (c *callReader) read(text []byte, e ending) outcome {
 	return c.readTail()
 }
 
+// absorb is read's fast path, for new text that only lengthens a string. size is
+// that of the call with it. It reports false, and does nothing, for other text.
+func (c *callReader) absorb(text []byte, size int) bool {
+	if c.pos+len(text) != size {
+		return false
+	}
+	switch l := &c.literal; {
+	case c.keyed.inValue, l.state == inGemmaString: // these are written once their end is known
+		if c.syntax.inValue.Skip(text) < len(text) {
+			return false
+		}
+	case l.state == inJSONString && (c.syntax.body != envelopeBody || c.envelope.isInArguments()),
+		l.state == inPythonString && bytes.IndexByte(text, '\'') < 0:
+		if unescapedLen(text) < len(text) {
+			return false
+		}
+		c.arguments = append(c.arguments, text...)
+	default:
+		return false
+	}
+	c.pos = size
+	return true
+}
+
 func (c *callReader) readBody() outcome {
 	switch {
 	case c.isRefused():

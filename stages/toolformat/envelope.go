@@ -32,10 +32,14 @@ const (
 	encodedArgumentsMember // a string of JSON, or null
 )
 
+func (e *envelopeReader) isInArguments() bool {
+	return e.state == inMemberValue && e.member == argumentsMember
+}
+
 func (c *callReader) readEnvelope() outcome {
 	e := &c.envelope
 	for {
-		o := matched
+		var o outcome
 		switch e.state {
 		case inMemberKey:
 			o = c.literal.read(c, &e.scratch)

@@ -27,7 +27,7 @@ func (f *Format) Frame(name string) (Frame, bool) {
 	at := fields{name: name, suffix: f.suffix}
 	frame.SectionOpen, frame.SectionClose = s.section(at)
 	frame.Begin, frame.End = s.around(at)
-	// xgrammar's styles put the gap between values, and not after the last.
+	// The model writes a gap after the last value too.
 	frame.End = s.gap + frame.End
 
 	opener := s.head.opener()

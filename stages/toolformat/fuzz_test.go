@@ -3,6 +3,8 @@ package toolformat
 import (
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 )
 
 // fuzzGrammar relies on the checks in read: no byte is lost, arguments are JSON,
@@ -32,6 +34,21 @@ func fuzzGrammar(f *testing.F, family string) {
 		}
 		read(t, format, testTools, strings.NewReplacer(pairs...).Replace(text), natural)
 	})
+}
+
+// TestAnyMixOfMarkupPassesTheChecks reaches deeper than a fuzzer does in the same time.
+func TestAnyMixOfMarkupPassesTheChecks(t *testing.T) {
+	for _, f := range All() {
+		call := f.Render(Call{"write", []byte(`{"text": "a", "data": [{"b": "c"}, 1]}`)}, writeCall("d"))
+		fragments := append(markersOf(f), "`", "\n```\n", "\n", " ", "x", `"`, "}", ",", strings.Repeat(" ", maxPadding), f.Render(writeCall("x")))
+		fragment := rapid.OneOf(rapid.SampledFrom(fragments), rapid.Custom(func(t *rapid.T) string {
+			cut := rapid.IntRange(0, len(call)).Draw(t, "cut")
+			return rapid.SampledFrom([]string{call[:cut], call[cut:]}).Draw(t, "half")
+		}))
+		t.Run(f.Name, rapid.MakeCheck(func(t *rapid.T) {
+			read(t, f, testTools, strings.Join(rapid.SliceOfN(fragment, 1, 10).Draw(t, "text"), ""), rapid.Bool().Draw(t, "natural"))
+		}))
+	}
 }
 
 func FuzzEnvelope(f *testing.F) { fuzzGrammar(f, "JSON envelope") }

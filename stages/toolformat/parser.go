@@ -58,6 +58,9 @@ func (p *Parser) Feed(text []byte) ([]Piece, error) {
 		p.discardSent()
 	}
 	p.text = append(p.text, text...)
+	if p.state == inCall && !p.reader.options.StreamArguments && p.call.absorb(text, len(p.rest())) {
+		return nil, nil
+	}
 	return p.read()
 }
 
@@ -300,7 +303,6 @@ func (p *Parser) reject(o outcome, end int) {
 	if o == incomplete && p.ending == cutEnd {
 		p.send(CutCall, len(p.text))
 	} else {
-		p.skipAnswerPadding(end)
 		p.send(NoCall, end)
 		p.sawAnswer = true
 	}
@@ -318,19 +320,16 @@ func (p *Parser) sendAnswer() {
 }
 
 func (p *Parser) sendContent(end int) {
-	if end > p.sent {
-		p.skipAnswerPadding(end)
-		p.send(Content, end)
-		p.sawAnswer = true
+	if end <= p.sent {
+		return
 	}
-}
-
-// skipAnswerPadding drops the whitespace between calls and an answer that only
-// begins after them. Within an answer it stays, to keep the words apart.
-func (p *Parser) skipAnswerPadding(end int) {
+	// Whitespace after calls is padding if the answer only begins here. Within an
+	// answer it stays, to keep the words apart.
 	if p.sawMarkup && !p.sawAnswer {
 		p.send(Markup, end-len(bytes.TrimLeft(p.text[p.sent:end], whitespace)))
 	}
+	p.send(Content, end)
+	p.sawAnswer = true
 }
 
 func (p *Parser) send(kind PieceKind, end int) {

@@ -15,6 +15,8 @@ var spellingCases = []spellingCase{
 	{"a closer left out before the next call", "hermes", `<tool_call>{"name": "f"}<tool_call>{"name": "g"}</tool_call>`, `f{} g{}`, ""},
 	{"a bare line break in a string", "hermes", "<tool_call>{\"name\": \"f\", \"arguments\": {\"a\": \"x\ny\"}}", `f{"a": "x\ny"}`, ""},
 	{"a call after a broken one", "hermes", `<tool_call>{oops}</tool_call> <tool_call>{"name": "f"}`, `f{}`, "<tool_call>{oops}</tool_call>"},
+	{"a broken call after a good one", "hermes", `<tool_call>{"name": "f"} <tool_call>{"name": "g", "arguments": {"a"`, "f{}",
+		` <tool_call>{"name": "g", "arguments": {"a"`},
 	{name: "an envelope left open", format: "hermes", text: `<tool_call>{"name": "f", "arguments": {"a": 1}</tool_call>`},
 	{name: "arguments beside the name", format: "hermes", text: `<tool_call>{"name": "f", "a": 1}</tool_call>`},
 	{name: "two names", format: "hermes", text: `<tool_call>{"name": "f", "name": "g"}</tool_call>`},

@@ -85,18 +85,18 @@ func compilePattern(template string) pattern {
 }
 
 func cutPart(template string) (first part, rest string) {
-	switch {
-	case template[0] == '(':
+	switch template[0] {
+	case '(':
 		inner, rest, _ := strings.Cut(template[1:], ")")
 		if inner, unwritten := strings.CutPrefix(inner, "?"); unwritten {
 			return part{kind: unwrittenOption, group: compilePattern(inner)}, rest
 		}
 		return part{kind: writtenOption, group: compilePattern(inner)}, rest
-	case template[0] == '"':
+	case '"':
 		first, rest = cutPart(template[1:])
 		first.quoted = true
 		return first, rest[1:]
-	case template[0] == '{':
+	case '{':
 		inner, rest, _ := strings.Cut(template[1:], "}")
 		if word, ok := strings.CutPrefix(inner, "="); ok {
 			if words := strings.Split(word, "|"); len(words) > 1 {
@@ -107,7 +107,7 @@ func cutPart(template string) (first part, rest string) {
 		return part{kind: fieldKinds[inner]}, rest
 	}
 	end := 1
-	for end < len(template) && template[end-1] != '>' && !strings.Contains(whitespace+`({"<`, template[end:end+1]) {
+	for end < len(template) && template[end-1] != '>' && strings.IndexByte(whitespace+`({"<`, template[end]) < 0 {
 		if template[end:] == "[" { // opens an array, and is no part of the marker
 			break
 		}

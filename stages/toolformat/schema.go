@@ -79,7 +79,7 @@ func (s *schema) collect(node gjson.Result, followed map[string]typeSet, depth i
 		case "type":
 			types &= union(value, func(name gjson.Result) typeSet { return typesByName[name.Str] })
 		case "enum":
-			types &= union(value, func(v gjson.Result) typeSet { return typeOfExample(v) })
+			types &= union(value, typeOfExample)
 		case "const":
 			types &= typeOfExample(value)
 		case "nullable":
