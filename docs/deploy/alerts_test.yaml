@@ -20,6 +20,21 @@ tests:
               summary: 25% of the reasoning-token counts for mixed are estimates
               description: An upgrade of the backend can cause this. Run `thinkwire probe` against it to see why.
 
+  - name: a queue fires if it stays, not for a moment's failure
+    interval: 1m
+    input_series:
+      - {series: 'thinkwire_usage_log_queued_bytes{instance="stuck"}', values: 0+20000x10}
+      - {series: 'thinkwire_usage_log_queued_bytes{instance="passing"}', values: 0 0 0 0 90000 90000 0x4}
+      - {series: 'thinkwire_usage_log_queued_bytes{instance="busy"}', values: 700x10}
+    alert_rule_test:
+      - alertname: ThinkwireUsageLogBehind
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: stuck, severity: warning}
+            exp_annotations:
+              summary: stuck cannot write its usage log
+              description: Lines wait in memory, and are dropped from 16 MiB on. Look for a full or slow disk, or a stalled log reader.
+
   - name: one dropped line fires at once, and clears
     interval: 1m
     input_series:
@@ -32,7 +47,7 @@ tests:
           - exp_labels: {instance: a, severity: critical}
             exp_annotations:
               summary: a is losing lines of its usage log
-              description: Requests are served but not recorded. Look for a full or slow disk, or a stalled log reader.
+              description: Requests are served but not recorded, and readyz fails meanwhile. Look for a full or slow disk, or a stalled log reader.
       - {alertname: ThinkwireUsageLogDropping, eval_time: 20m}
 
   - name: a bad file fires unless it is soon mended
