@@ -11,6 +11,7 @@ stages:
   reasoning_split:
     format: auto # or a name from `thinkwire formats`
     field: auto # reasoning, reasoning_content or both
+  tool_calls: true
   history: true
   token_count: true
   usage_injection: true

@@ -22,7 +22,7 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" default:"withargs" help:"Serve in front of a backend. This is the default."`
 	Check   checkCommand   `cmd:"" help:"Validate a config file and print the pipeline that it gives."`
 	Probe   probeCommand   `cmd:"" help:"Report how a backend's models will be split and counted, and print a config to match."`
-	Formats formatsCommand `cmd:"" help:"List the reasoning formats and their markers."`
+	Formats formatsCommand `cmd:"" help:"List the formats of reasoning and of tool calls."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 

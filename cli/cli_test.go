@@ -50,7 +50,7 @@ func TestCommands(t *testing.T) {
 		{"version", 0, "thinkwire dev\n"},
 		{"--help", 0, "--upstream"},
 		{"formats", 0, `<|channel>thought\n`},
-		{"check --config ../proxy.yaml", 0, "4. usage_injection    {always: false}\n"},
+		{"check --config ../proxy.yaml", 0, "5. usage_injection    {always: false}\n"},
 		{"check --config " + bad, 1, `bad.yaml:2: unknown key "lisen"; did you mean "listen"?`},
 		{"check --upstream http://127.0.0.1:8080", 1, "the proxy's own address"},
 		{"--config /nonexistent.yaml", 1, "/nonexistent.yaml"},
@@ -134,8 +134,22 @@ func TestProbe(t *testing.T) {
 				t.Errorf("with %s: status %d, %s%s", config, status, out, said)
 			}
 		}
-		if sent := tc.engine.Requests("/v1/chat"); len(sent) > 0 {
-			t.Errorf("the probe generated: %s", sent[0].Body.Raw)
+		for _, sent := range tc.engine.Requests("/v1/chat") {
+			if sent.Body.Get("max_tokens").Int() != 1 || !sent.Body.Get("tools").Exists() {
+				t.Errorf("the probe generated more than the trial of the tool parser: %s", sent.Body.Raw)
+			}
+		}
+	}
+}
+
+func TestProbeSaysWhoParsesCalls(t *testing.T) {
+	for want, engine := range map[string]*proxytest.Engine{
+		"qwen3_coder, parsed by the proxy, as": {RefusesTools: true, CallFormat: "qwen3_coder"},
+		"hermes, parsed by the backend":        {ToolParser: true, CallFormat: "hermes"},
+		"stages.tool_calls.format":             {RefusesTools: true},
+	} {
+		if _, out, _ := command("probe", "--upstream", engine.Start(t).URL); !strings.Contains(out, want) {
+			t.Errorf("want %q in\n%s", want, out)
 		}
 	}
 }

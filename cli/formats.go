@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 
 	"thinkwire/stages/format"
+	"thinkwire/stages/toolformat"
 )
 
 type formatsCommand struct{}
@@ -20,6 +21,11 @@ func (formatsCommand) Run(prog program) error {
 			opener, closer = visible(f.Open[0]+f.Label), visible(f.Close[0])
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", f.Name, opener, closer, strings.Join(f.Aliases, ", "))
+	}
+	_, _ = fmt.Fprintln(table, "\nTOOL CALLS\tOPENER\tKIND\tALSO CALLED")
+	for _, f := range toolformat.All() {
+		opener := append(f.Openers(), "-")[0]
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", f.Name, visible(opener), f.Family(), strings.Join(f.Aliases, ", "))
 	}
 	return table.Flush()
 }

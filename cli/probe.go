@@ -56,6 +56,7 @@ func writeFindings(out *strings.Builder, report proxy.Report) {
 		}
 		fmt.Fprintf(out, "#   streamed counts: %s\n#   whole counts:    %s\n", m.Streamed, m.Whole)
 		fmt.Fprintf(out, "#   when hiding:     %s\n", m.Hidden)
+		fmt.Fprintf(out, "#   tool calls:      %s\n", m.Calls)
 		for _, problem := range m.Problems {
 			fmt.Fprintf(out, "#   problem: %s\n", problem)
 		}

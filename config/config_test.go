@@ -96,7 +96,7 @@ const enforced = "stages: {reasoning_split: , include_reasoning: {default: false
 
 func TestStagesThatRun(t *testing.T) {
 	for text, want := range map[string]string{
-		"":        "reasoning_split history token_count usage_injection include_reasoning",
+		"":        "reasoning_split tool_calls history token_count usage_injection include_reasoning",
 		"stages:": "",
 		"stages: {include_reasoning: true, TOKEN-COUNT: {}, reasoning_split: , usage_injection: false}": "reasoning_split token_count include_reasoning",
 	} {

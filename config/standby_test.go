@@ -12,7 +12,7 @@ import (
 
 func TestAStageOnStandbyRunsOnlyWhenARequestCallsForIt(t *testing.T) {
 	for _, test := range []struct{ name, settings, want string }{
-		{"no stages named", "", "reasoning_split thinking_budget? history token_count usage_injection include_reasoning"},
+		{"no stages named", "", "reasoning_split tool_calls thinking_budget? history token_count usage_injection include_reasoning"},
 		{"others named", "stages: {reasoning_split: }", "reasoning_split thinking_budget?"},
 		{"named", "stages: {reasoning_split: , thinking_budget: }", "reasoning_split thinking_budget"},
 		{"turned off", "stages: {reasoning_split: , thinking_budget: false}", "reasoning_split"},

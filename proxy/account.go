@@ -25,7 +25,7 @@ func (x *exchange) account(result *reply.Result) {
 		x.record(outcomeUpstreamError, nil)
 	}
 	record := x.newRecord(call, result)
-	defer x.proxy.metrics.observe(record, call.Answered)
+	defer x.proxy.metrics.observe(record, call, result)
 	if x.config.UsageLog != "" {
 		x.proxy.usageLog.Write(record)
 	}
@@ -47,6 +47,8 @@ func (x *exchange) newRecord(call *relay.Call, result *reply.Result) *usagelog.R
 
 		Format: orNull(call.Trace.Format), FormatFrom: orNull(call.Trace.FormatFrom),
 		StartFrom: orNull(call.Trace.Start.From), SplitBy: orNull(call.Trace.SplitBy),
+
+		ToolCalls: result.Calls,
 
 		FirstTokenMs: x.millisecondsTo(result.FirstToken), FirstAnswerMs: x.millisecondsTo(result.FirstAnswer),
 		DurationMs: *x.millisecondsTo(time.Now()),

@@ -269,8 +269,8 @@ func TestBlocksHaveCallsInAnyShapeThatServersSend(t *testing.T) {
 		"a name in pieces":        {[]string{piece(first, "ge", ""), piece(`"index":0,`, "t", `{}`)}, []string{"call: get {}"}},
 		"no arguments":            {[]string{piece(first, "f", ""), piece(second, "g", `{"y":2}`)}, []string{"call: f {}", both[1]}},
 		"blanks beside them":      {[]string{content("\n\n"), piece(first, "f", `{"x":1}`), content("\n"), piece(second, "g", `{"y":2}`), content("\n")}, both},
-		"blanks before text":      {[]string{content("\n"), content("Now"), content(" "), piece(first, "f", `{"x":1}`)}, []string{"answer: \nNow ", both[0]}},
-		"text within":             {[]string{piece(first, "f", `{"x"`), content("Done."), piece(`"index":0,`, "", `:1}`)}, []string{both[0], "answer: Done."}},
+		"blanks before text":      {[]string{content("\n"), content("Now"), content(" "), piece(first, "f", `{"x":1}`)}, []string{"answer: \nNow", both[0]}},
+		"text within":             {[]string{piece(first, "f", `{"x"`), content("Done."), piece(`"index":0,`, "", `:1}`)}, []string{"answer: Done.", both[0]}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := scriptedChat(t, "upstream: {always_stream: true}", proxytest.Events(append(test.events, delta("", `"finish_reason":"tool_calls"`), "[DONE]")...))
@@ -334,6 +334,7 @@ func TestBlocksErrorsHaveTheirOwnShapes(t *testing.T) {
 		{proxytest.Messages, 429, `{"detail":"slow down"}`, `["rate_limit_error","slow down"]`},
 		{proxytest.Messages, 502, `Bad "Gateway"`, `["api_error","Bad \"Gateway\""]`},
 		{proxytest.Responses, 400, tooLong, `["invalid_request_error",` + quote(gjson.Get(tooLong, "error.message").Str) + `,"context_length_exceeded"]`},
+		{proxytest.Responses, 404, `{"error":{"message":"gone","code":"model_not_found"}}`, `["invalid_request_error","gone","model_not_found"]`},
 		{proxytest.Responses, 404, `{"object":"error","message":"no such model"}`, `["invalid_request_error","no such model","invalid_request_error"]`},
 	} {
 		p := scriptedChat(t, "", proxytest.Reply(test.status, test.body))

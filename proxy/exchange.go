@@ -82,8 +82,8 @@ func (x *exchange) respond() *body {
 	}
 	x.admitted = true
 	switch {
-	case x.guards && !isAllowed(x.ctx, x.route), x.route == nil && listsItems(x.ctx) && x.config.HidesByDefault():
-		return x.fail(outcomeRefused, api.Failf(fasthttp.StatusForbidden, "this route is not served, because this server keeps reasoning hidden"))
+	case x.guards && !isAllowed(x.ctx, x.route):
+		return x.fail(outcomeRefused, errGuarded)
 	case x.route == nil:
 		return x.passThrough()
 	}

@@ -55,6 +55,17 @@ func TestMessagesNameTheirStopReason(t *testing.T) {
 	}
 }
 
+func TestMessagesNameAStopThatTheProxyMatchedInTheLastEvent(t *testing.T) {
+	t.Parallel()
+	p := serve(t, &engine{Opened: true, Steps: []int{50}}, steering("answer_stop: "))
+	for _, form := range blocksForms {
+		got := p.Blocks(proxytest.Messages, ask("Hm|</think>|Four|.", form, hide, `"stop_sequences":["."]`))
+		if stop := got.Final.Get("[delta,@this].0.[stop_reason,stop_sequence]").Raw; stop != `["stop_sequence","."]` {
+			t.Errorf("got %s", stop)
+		}
+	}
+}
+
 func TestMessagesDoNotNameAStopInHiddenReasoning(t *testing.T) {
 	t.Parallel()
 	got := serve(t, &engine{Opened: true}, enforce).Blocks(proxytest.Messages, ask("a|secret|</think>|4", `"stop_sequences":["secret"]`))

@@ -10,6 +10,8 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 
+	"thinkwire/proxy/internal/relay"
+	"thinkwire/proxy/internal/reply"
 	"thinkwire/proxy/internal/usagelog"
 )
 
@@ -31,6 +33,9 @@ var families = map[string]string{
 	"thinkwire_requests_total":             "counter Requests on the handled routes.",
 	"thinkwire_tokens_total":               "counter Tokens; cached is part of prompt, and reasoning of completion.",
 	"thinkwire_replies_total":              "counter Counted replies, by how they were counted.",
+	"thinkwire_tool_calls_total":           "counter Tool calls that were sent, by who found them.",
+	"thinkwire_unparsed_calls_total":       "counter Markup that began like a tool call, was none, and stayed text.",
+	"thinkwire_history_turns_total":        "counter Turns of a tool loop that came back without their reasoning, by whether it was restored.",
 	"thinkwire_lookup_failures_total":      "counter Look-ups of the proxy's own that failed.",
 	"thinkwire_usage_log_dropped_total":    "counter Usage log lines that could not be written.",
 	"thinkwire_usage_log_queued_bytes":     "gauge Usage log lines that wait to be written.",
@@ -74,8 +79,18 @@ func newMetricSet(active func() int) *metricSet {
 	return m
 }
 
-func (m *metricSet) observe(r *usagelog.Record, answered bool) {
-	model := `model="` + m.label(r.Model, answered) + `"`
+func (m *metricSet) observe(r *usagelog.Record, call *relay.Call, result *reply.Result) {
+	model := `model="` + m.label(r.Model, call.Answered) + `"`
+	add := func(name, labels string, n int) {
+		if n > 0 {
+			m.set.GetOrCreateCounter(name + "{" + model + labels + "}").Add(n)
+		}
+	}
+	add("thinkwire_tool_calls_total", `,by="proxy"`, result.MadeCalls)
+	add("thinkwire_tool_calls_total", `,by="backend"`, result.Calls-result.MadeCalls)
+	add("thinkwire_unparsed_calls_total", "", call.Trace.NotCalls)
+	add("thinkwire_history_turns_total", `,result="restored"`, call.Trace.Restored)
+	add("thinkwire_history_turns_total", `,result="missed"`, call.Trace.Missed)
 	m.set.GetOrCreateCounter(fmt.Sprintf(`thinkwire_requests_total{route=%q,%s,outcome=%q}`, r.Route, model, r.Outcome)).Inc()
 	for kind, tokens := range map[string]*int{
 		"prompt": r.PromptTokens, "cached": r.CachedTokens, "completion": r.CompletionTokens, "reasoning": r.ReasoningTokens,

@@ -33,6 +33,7 @@ type ModelReport struct {
 	Start, StartFrom   string
 	Streamed, Whole    string   // how counts are made, and whether they are exact
 	Hidden             string   // whether the answer of a reply that hides flows or is held, and what spares the wait
+	Calls              string   // the format of tool calls, and who parses them
 	Problems           []string // empty if the model is split and counted exactly
 }
 
@@ -81,6 +82,7 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 	if err := pipeline.Prepare(r); err != nil {
 		m.Problems = append(m.Problems, "requests are refused: "+err.Error())
 	}
+	m.Calls = predictCalls(pipeline, server.Begin().Patiently(), name)
 	var belief stages.Belief
 	if r.Format != nil {
 		belief = r.Belief()

@@ -12,6 +12,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/api/responses"
 	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/upstream"
 	"thinkwire/stages"
@@ -53,6 +54,14 @@ func (x *exchange) fetch() *body {
 		streamed, _ := strconv.ParseBool(string(query.Peek("stream"))) // anything else is false
 		return x.respondWith(x.newCall().Fetch(streamed, skip))
 	})
+}
+
+// listItems passes on a list of stored turns, unless one may have hidden reasoning: nothing says where that ends.
+func (x *exchange) listItems() *body {
+	if id := itemsPath.FindSubmatch(x.ctx.Path())[1]; x.config.HidesByDefault() || responses.HoldsHidden(x.backend.Begin(), string(id)) {
+		return x.fail(outcomeRefused, errGuarded)
+	}
+	return x.passThrough()
 }
 
 func (x *exchange) withBody(serve func(raw []byte) *body) *body {

@@ -159,3 +159,22 @@ func TestStoredTurnsAreNotListedWhereReasoningIsHiddenByDefault(t *testing.T) {
 		}
 	}
 }
+
+func TestStoredTurnsAreNotListedOnceAClientHidOne(t *testing.T) {
+	t.Parallel()
+	p := serve(t, (&engine{Opened: true, Stores: true}).WithAPIs(), "")
+	create := func(members ...string) string {
+		return p.Blocks(proxytest.Responses, proxytest.AskOn(proxytest.Responses, "secret|</think>|4", members...)).Final.Get("id").Str
+	}
+	shown, hidden := create(`"conversation":"open"`), create(`"conversation":{"id":"closed"}`, hide)
+	for target, want := range map[string]int{
+		"/v1/conversations/open/items":   http.StatusNotFound, // from the backend
+		"/v1/conversations/closed/items": http.StatusForbidden,
+		"/v1/responses/" + create(`"previous_response_id":"`+shown+`"`) + "/input_items":  http.StatusMethodNotAllowed,
+		"/v1/responses/" + create(`"previous_response_id":"`+hidden+`"`) + "/input_items": http.StatusForbidden,
+	} {
+		if got := p.Do(http.MethodGet, target, ""); got.Status != want {
+			t.Errorf("%s: got %d, want %d", target, got.Status, want)
+		}
+	}
+}

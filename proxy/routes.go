@@ -15,6 +15,8 @@ import (
 
 const adminPrefix = "/thinkwire"
 
+var errGuarded = api.Failf(fasthttp.StatusForbidden, "this route is not served, because this server keeps reasoning hidden")
+
 // A route is a kind of request that the stages act on.
 type route struct {
 	api   *api.API
@@ -29,6 +31,7 @@ var (
 	chatRoute      = &route{api: &chat.API, serve: (*exchange).generate, billed: true, guarded: true}
 	responsesRoute = &route{api: &responses.API, serve: (*exchange).generate, billed: true, guarded: true}
 	storedRoute    = &route{api: &responses.Stored, serve: (*exchange).fetch}
+	itemsRoute     = &route{api: &responses.Stored, serve: (*exchange).listItems}
 
 	postRoutes = map[string]*route{
 		"/v1/chat/completions": chatRoute, "/chat/completions": chatRoute,
@@ -40,7 +43,7 @@ var (
 	}
 
 	storedPath = regexp.MustCompile(`^(?:/v1)?/responses/[^/]+(/cancel)?$`)
-	itemsPath  = regexp.MustCompile(`^(/v1)?/(responses/[^/]+/input_items|conversations/[^/]+/items)`)
+	itemsPath  = regexp.MustCompile(`^(?:/v1)?/(?:responses|conversations)/([^/]+)/(?:input_)?items`)
 )
 
 func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
@@ -61,11 +64,11 @@ func routeFor(ctx *fasthttp.RequestCtx) *route {
 	if match := storedPath.FindStringSubmatch(path); match != nil && (ctx.IsGet() && match[1] == "" || ctx.IsPost() && match[1] != "") {
 		return storedRoute
 	}
+	if ctx.IsGet() && itemsPath.MatchString(path) {
+		return itemsRoute
+	}
 	return nil
 }
-
-// listsItems reports whether a request is for stored turns, of which nothing says where their reasoning ends.
-func listsItems(ctx *fasthttp.RequestCtx) bool { return ctx.IsGet() && itemsPath.Match(ctx.Path()) }
 
 // isAllowed reports whether a request may be served while reasoning must stay
 // hidden. It goes by the path as it was written, since a server might resolve

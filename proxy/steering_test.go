@@ -68,7 +68,7 @@ func TestSteeringCostsNothingWhenUnneeded(t *testing.T) {
 		}
 		return requests
 	}
-	with, without := seen(steering("history: , structured_output: , answer_stop: , thinking_budget: ")), seen("")
+	with, without := seen(steering("tool_calls: , history: , structured_output: , answer_stop: , thinking_budget: ")), seen("")
 	if !slices.Equal(with, without) {
 		t.Errorf("the backend got\n%q, and without the stages\n%q", with, without)
 	}

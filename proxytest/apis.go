@@ -24,7 +24,6 @@ func (e *Engine) WithAPIs() *Engine {
 	return e
 }
 
-
 // An apiReply is either whole or a stream of events.
 type apiReply struct {
 	status int // of a whole reply; 200 by default

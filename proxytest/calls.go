@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"thinkwire/stages/toolformat"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -45,8 +47,18 @@ func findCalls(text string) (calls []writtenCall) {
 	return calls
 }
 
-func (e *Engine) parsesCalls(request gjson.Result) bool {
-	return e.ToolParser && request.Get("tools.#").Int() > 0 && request.Get("tool_choice").Str != "none"
+// renderCalls writes the calls of a conversation as a template would.
+func (e *Engine) renderCalls(request gjson.Result) (text string) {
+	if f := toolformat.Lookup(e.CallFormat); f != nil {
+		for _, call := range request.Get("messages.#.tool_calls|@flatten|#.function").Array() {
+			text += f.Render(toolformat.Call{Name: call.Get("name").Str, Arguments: []byte(call.Get("arguments").String())}) + "\n"
+		}
+	}
+	return text
+}
+
+func offersTools(request gjson.Result) bool {
+	return request.Get("tools.#").Int() > 0 && request.Get("tool_choice").Str != "none"
 }
 
 // parseCalls takes the calls out of the content, as a server's tool parser does.

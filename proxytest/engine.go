@@ -23,7 +23,7 @@ import (
 // before Start, or inside Set.
 type Engine struct {
 	Dialect string // vllm by default; or sglang, llamacpp, ollama, dynamo, openai
-	Version string // of vLLM
+	Version string // of vLLM, or of an SGLang before 1.0
 	Root    string // the model behind the name
 	Key     string // that look-ups need
 	Lenient bool   // it ignores fields that it does not know, even as Dynamo or OpenAI
@@ -42,6 +42,10 @@ type Engine struct {
 	// ToolParser makes tool_calls of <tool_call>{"name":…,"arguments":…}</tool_call>,
 	// if a chat request has tools and its tool_choice is not "none".
 	ToolParser bool
+	// RefusesTools answers 400 to tools that the model may call, as a vLLM without a tool parser does.
+	RefusesTools bool
+	// CallFormat names the format in which the default template writes earlier calls, if it does.
+	CallFormat string
 	// Stores keeps the responses of [Engine.WithAPIs], to be fetched, cancelled and continued.
 	Stores bool
 
@@ -114,6 +118,8 @@ func (e *Engine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case handler != nil:
 	case strings.HasPrefix(r.URL.Path, Responses+"/"):
 		handler = e.serveAPI(e.storedRoute)
+	case r.URL.Path == "/v1/chat/completions" && e.RefusesTools && offersTools(body):
+		handler = Reply(http.StatusBadRequest, `{"error":{"message":"this tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set","code":400}}`)
 	case r.URL.Path == "/v1/chat/completions":
 		reply, events = e.chat(body)
 	case e.Key != "" && r.Header.Get("Authorization") != "Bearer "+e.Key:

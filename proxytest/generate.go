@@ -124,7 +124,7 @@ func (e *Engine) chat(request gjson.Result) (whole any, events []any) {
 		if e.Parser && request.Get("reasoning_format").Str != "none" {
 			e.parse(request, steps)
 		}
-		if e.parsesCalls(request) {
+		if e.ToolParser && offersTools(request) {
 			steps = parseCalls(steps)
 		}
 		w.completion += steps[len(steps)-1].total

@@ -97,7 +97,7 @@ func (e *Engine) detokenize(ids gjson.Result) string {
 
 // render is the chat template.
 func (e *Engine) render(request gjson.Result) string {
-	const turn = "user: assistant:"
+	turn := e.renderCalls(request) + "user: assistant:"
 	last := request.Get("messages.@reverse.0")
 	switch {
 	case e.Template != nil:

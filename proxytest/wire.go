@@ -22,6 +22,11 @@ func (w *wire) hasIDs() bool {
 	return w.is("vllm", "sglang") && w.request.Get("return_token_ids").Bool()
 }
 
+// flushesLogprobs reports whether a step that a parser holds back is sent for its logprobs, as SGLang does from 1.0.
+func (w *wire) flushesLogprobs() bool {
+	return w.request.Get("logprobs").Bool() && w.engine.ToolParser && w.engine.Version == ""
+}
+
 // envelope wraps choices. It has a usage unless completion is negative.
 func (w *wire) envelope(choices []any, completion int, withPrompt bool) object {
 	reply := object{"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "m", "choices": choices}
@@ -76,7 +81,11 @@ func (w *wire) choice(index int, key string, s step) object {
 	if w.request.Get("logprobs").Bool() && s.tokens != nil {
 		var entries []object
 		for _, token := range s.tokens {
-			entries = append(entries, object{"token": strings.ToValidUTF8(token, "\uFFFD"), "logprob": -0.5, "top_logprobs": []int{}})
+			raw := make([]int, len(token))
+			for i := range raw {
+				raw[i] = int(token[i])
+			}
+			entries = append(entries, object{"token": strings.ToValidUTF8(token, "\uFFFD"), "bytes": raw, "logprob": -0.5, "top_logprobs": []int{}})
 		}
 		choice["logprobs"] = object{"content": entries}
 	}
@@ -103,7 +112,7 @@ func (w *wire) events(index int, steps []step) []any {
 			// The others send nothing for a step without text, and the finish by itself.
 			finish := step{finish: s.finish, stop: s.stop, total: -1}
 			s.finish = ""
-			if !silent || w.is("dynamo") {
+			if !silent || w.is("dynamo") || w.is("sglang") && w.flushesLogprobs() {
 				events = append(events, w.event(w.choice(index, "delta", s), s, false))
 			}
 			if finish.finish != "" {

@@ -1,6 +1,9 @@
 package stages
 
-import "thinkwire/stages/format"
+import (
+	"thinkwire/stages/format"
+	"thinkwire/stages/toolformat"
+)
 
 // A Backend answers questions about the server and the model behind one
 // request. Except for Has, a method may wait for a look-up, but only briefly:
@@ -59,9 +62,9 @@ type Backend interface {
 
 // A CallSupport is what is known of a model's tool calls on a server.
 type CallSupport struct {
-	// Rendering is a conversation with one made-up call, as the model's template writes
-	// it; see toolformat.Detect. It is empty if the server does not show its prompts.
-	Rendering string
+	// Format is the one in which the model's template writes a made-up call. It is nil
+	// if that is none of the known, or the server does not show its prompts.
+	Format *toolformat.Format
 	// Unparsed is set if the server is known to run no tool parser. If Refused is set
 	// too, it takes tools only with a tool choice of none.
 	Unparsed, Refused bool
@@ -86,6 +89,7 @@ const (
 	NamesStop                           // a reply that a stop string ended says so
 	OptionalParser                      // a request can turn its reasoning parser off
 	StripsSpecial                       // it removes special tokens from the text unless asked to keep them
+	ShowsRawText                        // a reply can have [RawText]
 )
 
 // An Opening is what a prompt says about a block that it has not opened.

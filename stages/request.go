@@ -84,8 +84,9 @@ func (r *Request) Expect(finish Finish) {
 	r.expected |= 1 << finish
 	r.Send.Extras |= Stream
 	r.AskForTokens()
-	if r.LeavesHidingToBackend() {
-		r.Send.Extras |= RunningUsage // a backend that is left to hide keeps the ids too
+	// A backend that is left to hide keeps the ids too, and one without a tokenizer shows the prompt's last.
+	if r.LeavesHidingToBackend() || !r.Backend.Has(Tokenizer) {
+		r.Send.Extras |= RunningUsage
 	}
 }
 

@@ -115,7 +115,7 @@ func TestPrepareForgetsEarlierExpectations(t *testing.T) {
 }
 
 func TestExpectAsksForAStreamAndItsTokens(t *testing.T) {
-	const tokens = stages.Stream | stages.IDs
+	const tokens, complete = stages.Stream | stages.IDs, stages.CompleteIDs | stages.Tokenizer
 	halts := fakeStage{expects: stages.Halt}
 	for name, tc := range map[string]struct {
 		features stages.Feature
@@ -123,10 +123,11 @@ func TestExpectAsksForAStreamAndItsTokens(t *testing.T) {
 		stage    stages.Stage
 		want     stages.Extras
 	}{
-		"ids can be missing": {0, stages.Undecided, halts, tokens | stages.RunningUsage},
-		"ids are complete":   {stages.CompleteIDs, stages.Undecided, halts, tokens},
-		"the backend hides":  {stages.CompleteIDs, stages.Hidden, halts, tokens | stages.RunningUsage},
-		"a guard hides":      {stages.CompleteIDs, stages.Hidden, fakeGuard{fakeStage: halts}, tokens},
+		"ids can be missing":     {0, stages.Undecided, halts, tokens | stages.RunningUsage},
+		"ids are complete":       {complete, stages.Undecided, halts, tokens},
+		"the prompt's come last": {stages.CompleteIDs, stages.Undecided, halts, tokens | stages.RunningUsage},
+		"the backend hides":      {complete, stages.Hidden, halts, tokens | stages.RunningUsage},
+		"a guard hides":          {complete, stages.Hidden, fakeGuard{fakeStage: halts}, tokens},
 	} {
 		r := &stages.Request{Backend: &fakeBackend{features: tc.features}, Asked: stages.Params{Hiding: tc.hiding}}
 		if err := (stages.Pipeline{{Stage: tc.stage}}).Prepare(r); err != nil || r.Send.Extras != tc.want {

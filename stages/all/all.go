@@ -11,6 +11,7 @@ import (
 	structuredoutput "thinkwire/stages/structured_output"
 	thinkingbudget "thinkwire/stages/thinking_budget"
 	tokencount "thinkwire/stages/token_count"
+	toolcalls "thinkwire/stages/tool_calls"
 	usageinjection "thinkwire/stages/usage_injection"
 )
 
@@ -21,6 +22,7 @@ func Specs() []stages.Spec {
 	return []stages.Spec{
 		reasoningsplit.Spec,   // the rest read its format and labels
 		structuredoutput.Spec, // makes a forced answer a call before stop strings can match in it
+		toolcalls.Spec,        // likewise
 		answerstop.Spec,       // the last to change what the reply holds
 		thinkingbudget.Spec,   // must see the constraint and the stop strings that the backend gets
 		history.Spec(),        // remembers the reasoning and the calls that the stages above have settled

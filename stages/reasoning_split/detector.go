@@ -103,7 +103,7 @@ func (c *choice) readBuffering(chunk *stages.Chunk) {
 	case f != nil:
 		c.resolve(chunk, confirmedByMarkers(b, f, inside))
 		return
-	case partial && goesOn:
+	case goesOn && (partial || c.whole && !c.hiding && b.Start.Guessed() && !b.Start.Inside): // nobody waits for a guess
 		if len(chunk.Spans)+len(chunk.Tokens) > 0 {
 			d.add(chunk)
 		}

@@ -197,19 +197,22 @@ func TestDetector(t *testing.T) {
 		"by a name":                        {fakeBackend{from: format.FromName, start: guessedIn}, "", shown, "a|", length, "R:a|!A:a ; start_guessed ; verify"},
 		"an end that may be a stop string": {fakeBackend{from: format.FromConfig, start: guessedIn}, "stops", shown, "4|", stop, "R:4|!A:4 ; start_guessed ; verify"},
 
-		"a closer teaches":        {fakeBackend{}, "", shown, "a|</think>4|", length, "A:a|A:</think>4| ; start_guessed ; verify inside=true"},
-		"so does a natural end":   {fakeBackend{}, "", shown, "4|", stop, "A:4| ; start_guessed ; verify inside=false"},
-		"a cut does not":          {fakeBackend{}, "", shown, "4|", length, "A:4| ; start_guessed ; verify"},
-		"nor does a forced reply": {fakeBackend{}, "json", shown, "{}", stop, "A:{} ; start_guessed ; verify"},
-		"unless it had a closer":  {fakeBackend{}, "json", shown, "a</think>{}", stop, "R:aA:{} ;  ; verify inside=true"},
+		"a closer teaches":               {fakeBackend{}, "", shown, "a|</think>4|", length, "A:a|A:</think>4| ; start_guessed ; verify inside=true"},
+		"nobody waits for a whole reply": {fakeBackend{}, "whole", shown, "a|</think>4|", length, "+|+|R:aA:4 ;  ; verify inside=true"},
+		"so does a natural end":          {fakeBackend{}, "", shown, "4|", stop, "A:4| ; start_guessed ; verify inside=false"},
+		"a cut does not":                 {fakeBackend{}, "", shown, "4|", length, "A:4| ; start_guessed ; verify"},
+		"nor does a forced reply":        {fakeBackend{}, "json", shown, "{}", stop, "A:{} ; start_guessed ; verify"},
+		"unless it had a closer":         {fakeBackend{}, "json", shown, "a</think>{}", stop, "R:aA:{} ;  ; verify inside=true"},
 	} {
 		s := Spec.New().(*stage)
-		r := &stages.Request{Backend: &tc.backend, Trace: new(stages.Trace)}
+		r := &stages.Request{Backend: &tc.backend, Trace: new(stages.Trace), Asked: stages.Params{Extras: stages.Stream}}
 		switch tc.options {
 		case "inside", "outside":
 			s.Start = tc.options
 		case "json":
 			r.Send.Constraint = stages.Constraint{Kind: stages.JSONObject, Unproven: true}
+		case "whole":
+			r.Asked.Extras = 0
 		case "stops":
 			r.Send.Stop = []string{"END"}
 		}
@@ -217,7 +220,7 @@ func TestDetector(t *testing.T) {
 			t.Fatal(err)
 		}
 		if r.Send.Hiding, r.Send.Extras = tc.hiding, 0; tc.options == "special" {
-			r.Asked.Extras = stages.Special
+			r.Asked.Extras |= stages.Special
 		}
 		filter, specs := s.Filter(r), strings.Split(tc.chunks, "|")
 		var passed []string

@@ -35,6 +35,7 @@ type reply struct {
 	proven        bool   // the backend is known to apply the constraint
 	parser        bool   // the backend is known to split
 	hiding        bool
+	whole         bool // the client gets nothing before the end
 	detokenizes   bool
 	eosWithFinish bool
 }

@@ -139,7 +139,7 @@ func (s *stage) startFinder(f *format.Format, r *stages.Request) func([]int32) s
 }
 
 func (s *stage) Filter(r *stages.Request) stages.Filter {
-	parser, raw, hiding := r.Backend.HasParser(), r.Send.Extras.Has(stages.Unsplit), r.Send.Hiding.Hides()
+	parser, raw, hiding := r.Backend.HasParser(), r.Send.Extras&(stages.Unsplit|stages.RawText) != 0, r.Send.Hiding.Hides()
 	forced, proven := forcedBytes(r.Send.Constraint), !r.Send.Constraint.Unproven
 	// A parser holds the grammar back even if it leaves the reasoning in the text.
 	// A server that ignores the grammar may begin its reasoning as JSON does.
@@ -164,6 +164,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		proven:        proven,
 		parser:        parser && !raw,
 		hiding:        hiding,
+		whole:         !r.Asked.Extras.Has(stages.Stream),
 		detokenizes:   r.Backend.Has(stages.Tokenizer),
 		eosWithFinish: r.Backend.Has(stages.EOSWithFinish),
 	}

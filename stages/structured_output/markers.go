@@ -8,6 +8,7 @@ import (
 
 	"thinkwire/stages"
 	"thinkwire/stages/format"
+	"thinkwire/stages/internal/xgrammar"
 )
 
 // includesCloser reports whether the client has made the reasoning a part of its
@@ -16,7 +17,7 @@ func includesCloser(c stages.Constraint, f *format.Format) bool {
 	if c.Kind != stages.Regex && c.Kind != stages.Grammar && c.Kind != stages.StructuralTag {
 		return false
 	}
-	return includesMarker(decode(c.Value), f.Close)
+	return includesMarker(xgrammar.Decode(c.Value), f.Close)
 }
 
 // includesMarker looks for a marker in the text that a decoded constraint generates.

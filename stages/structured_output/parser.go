@@ -7,6 +7,7 @@ import (
 
 	"thinkwire/internal/perchoice"
 	"thinkwire/stages"
+	"thinkwire/stages/internal/xgrammar"
 )
 
 // A callParser turns the answers of one reply, which are lists of calls, into
@@ -45,11 +46,11 @@ const (
 )
 
 func newCallParser(tools []stages.Tool) *callParser {
-	r := &callParser{later: []delimiter{{text: []byte(listEnd)}}}
+	r := &callParser{later: []delimiter{{text: []byte(xgrammar.ListEnd)}}}
 	for _, tool := range tools {
-		name, head := strings.Clone(tool.Name), headOf(tool.Name)
-		r.first = append(r.first, delimiter{[]byte(listStart + head), name})
-		r.later = append(r.later, delimiter{[]byte(listSeparator + head), name})
+		name, head := strings.Clone(tool.Name), xgrammar.CallHead(tool.Name)
+		r.first = append(r.first, delimiter{[]byte(xgrammar.ListStart + head), name})
+		r.later = append(r.later, delimiter{[]byte(xgrammar.ListSeparator + head), name})
 	}
 	byText := func(a, b delimiter) int { return bytes.Compare(a.text, b.text) }
 	slices.SortFunc(r.first, byText)
@@ -147,9 +148,9 @@ func (r *callParser) readArguments(l *listState, text []byte) []byte {
 			l.quoted = true
 		case b == '{':
 			l.depth++
-		case b == callEnd && l.depth > 0:
+		case b == xgrammar.CallEnd && l.depth > 0:
 			l.depth--
-		case b == callEnd:
+		case b == xgrammar.CallEnd:
 			r.emit(stages.Span{Kind: stages.Call, Text: text[:i]})
 			r.emit(stages.Span{Hidden: true, Text: text[i : i+1]})
 			*l = listState{phase: inDelimiter, candidates: r.later}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"thinkwire/stages"
+	"thinkwire/stages/internal/xgrammar"
 )
 
 var testTools = []stages.Tool{{Name: "get"}, {Name: "get_all"}, {Name: `a"b`}}
@@ -58,7 +59,7 @@ func FuzzArgumentsComeOutAsTheyWentIn(f *testing.F) {
 		}
 		var items, want []string
 		for _, tool := range testTools {
-			items, want = append(items, headOf(tool.Name)+arguments+"}"), append(want, tool.Name+arguments)
+			items, want = append(items, xgrammar.CallHead(tool.Name)+arguments+"}"), append(want, tool.Name+arguments)
 		}
 		if answer, calls, _ := readAll("["+strings.Join(items, ", ")+"]", int(size)+1); answer != "" || !slices.Equal(calls, want) {
 			t.Errorf("got %q and %q, want %q", answer, calls, want)

@@ -5,6 +5,7 @@ package structuredoutput
 import (
 	"thinkwire/stages"
 	"thinkwire/stages/format"
+	"thinkwire/stages/internal/xgrammar"
 )
 
 // Spec describes the stage.
@@ -37,7 +38,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 	if r.Send.Prefill != nil {
 		// The block is closed, so the constraint needs no prefix.
 		if writesCallsAsAnswer(r, &r.Previous) {
-			constrain(r, callsTo(r))
+			constrain(r, xgrammar.CallList(r))
 		}
 		return nil
 	}
@@ -53,7 +54,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 			"if it does reason, set reasoning_split's format")
 		return nil
 	}
-	if !isEnforceable(r) {
+	if !xgrammar.IsEnforceable(r) {
 		if !r.Backend.HasGate() {
 			r.Backend.Notice("structured_output: a structural tag would not hold all of a request's constraint, so such constraints go to " +
 				"the backend unchanged; if the model does not think under one, turn on the backend's own reasoning parser")
@@ -61,22 +62,22 @@ func (s *stage) Prepare(r *stages.Request) error {
 		return nil
 	}
 	if answer := answerOf(r, start.Inside); answer != nil && s.placesBoundary(r) {
-		constrain(r, afterReasoning(r.Format, start.Inside, len(r.Tools) > 0, answer))
+		constrain(r, xgrammar.AfterReasoning(r.Format, start.Inside, len(r.Tools) > 0, answer))
 	}
 	return nil
 }
 
 // answerOf returns what must follow the reasoning, or nil if the request is to be
 // left as it is.
-func answerOf(r *stages.Request, open bool) *element {
+func answerOf(r *stages.Request, open bool) *xgrammar.Element {
 	if r.Asked.ToolChoice.Required {
-		return callsTo(r)
+		return xgrammar.CallList(r)
 	}
 	c := r.Asked.Constraint
 	if includesCloser(c, r.Format) || !open && allowsOpener(c, r.Format) {
 		return nil
 	}
-	return elementOf(c)
+	return xgrammar.ElementOf(c)
 }
 
 // placesBoundary reports whether the boundary is the tag's to model. If the
@@ -104,8 +105,8 @@ func (s *stage) placesBoundary(r *stages.Request) bool {
 	return !gated
 }
 
-func constrain(r *stages.Request, output *element) {
-	r.Send.Constraint = stages.Constraint{Kind: stages.StructuralTag, Value: output.tag()}
+func constrain(r *stages.Request, output *xgrammar.Element) {
+	r.Send.Constraint = output.Constraint()
 	if r.Asked.ToolChoice.Required {
 		// The backend would put a constraint of its own in the tag's place.
 		r.Send.ToolChoice = stages.ToolChoice{None: true}
@@ -114,13 +115,13 @@ func constrain(r *stages.Request, output *element) {
 
 // writesCallsAsAnswer reports whether sent has the calls that r forces written as the answer.
 func writesCallsAsAnswer(r *stages.Request, sent *stages.Params) bool {
-	return r.Asked.ToolChoice.Required && sent.ToolChoice.None
+	return r.Asked.ToolChoice.Required && sent.ToolChoice.None && sent.Constraint.Kind == stages.StructuralTag
 }
 
 func (*stage) Filter(r *stages.Request) stages.Filter {
 	switch {
 	case writesCallsAsAnswer(r, &r.Send):
-		return newCallParser(callable(r)).filter
+		return newCallParser(xgrammar.Callable(r)).filter
 	case r.Send.Constraint != r.Asked.Constraint:
 		return new(paddingTrimmer).filter
 	}

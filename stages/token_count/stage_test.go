@@ -78,7 +78,7 @@ func TestIDsAreAskedForOnlyIfTheyAreNeeded(t *testing.T) {
 		"a stage may halt":      {source: fromBackend, expects: stages.Halt, want: stages.IDs | stages.Stream},
 		"a stage may pause":     {source: fromBackend, expects: stages.Pause, want: stages.IDs | stages.Stream},
 	} {
-		r := &stages.Request{Backend: fakeBackend{features: stages.CompleteIDs}, Trace: new(stages.Trace)}
+		r := &stages.Request{Backend: fakeBackend{features: stages.CompleteIDs | stages.Tokenizer}, Trace: new(stages.Trace)}
 		if r.Asked.Extras, r.Send.Extras = tc.asked, tc.sent; tc.expects != stages.Open {
 			r.Expect(tc.expects)
 		}

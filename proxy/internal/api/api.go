@@ -47,6 +47,7 @@ type Options struct {
 	Nesting        int
 	ReplyBody      int    // the most bytes that may be kept of a stream
 	ChunkHeartbeat bool   // an event instead of a comment
+	AlwaysStream   bool   // even where the backend parses a stream differently
 	Responses      string // upstream.responses
 
 	// These are set after an attempt that showed the need.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -32,6 +33,7 @@ type Failure struct {
 	// These describe an error that the backend has reported itself.
 	Reported bool
 	Body     []byte // for a client of the same API
+	Code     string // such as previous_response_not_found
 	TooLong  bool   // the prompt does not fit the model's context
 }
 
@@ -62,6 +64,8 @@ func IsError(root sse.Value) bool {
 	return !root.Get("error").IsNull() || string(root.Get("object").Raw()) == `"error"`
 }
 
+var errorCode = regexp.MustCompile(`^[a-z_]{1,64}$`)
+
 // Reported copies an error of the backend's. One that came with status 200 may name another.
 func Reported(status int, body []byte) *Failure {
 	const maxDepth, maxMessage = 64, 4 << 10
@@ -77,6 +81,9 @@ func Reported(status int, body []byte) *Failure {
 	message := cmp.Or(root.Get("error.message").Str, root.Get("error").Str, root.Get("message").Str, root.Get("detail").String(),
 		string(bytes.TrimSpace(body)), http.StatusText(status))
 	f := &Failure{Status: status, Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""), Reported: true, Body: bytes.Clone(body)}
+	if code := root.Get("error.code").Str; errorCode.MatchString(code) {
+		f.Code = code
+	}
 	if status != http.StatusTooManyRequests && redact.IsTooLong(body) {
 		f.Status, f.TooLong = http.StatusBadRequest, true
 	}

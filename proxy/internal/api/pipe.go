@@ -49,10 +49,17 @@ func NewPipe(r *Request, run *reply.Run, whole bool) *Pipe {
 // Event appends what the client gets of one event. An error ends the stream.
 func (p *Pipe) Event(dst []byte, e sse.Event) ([]byte, error) {
 	dst, err := p.Read(dst, e)
-	if err != nil || p.run.Paused() {
-		return p.decide(dst, &e, err)
+	if err != nil || p.run.Paused() || p.run.Err() != nil {
+		return p.decide(dst, &e, cmp.Or(p.stageFailure(), err))
 	}
 	return dst, nil
+}
+
+func (p *Pipe) stageFailure() error {
+	if err := p.run.Err(); err != nil {
+		return AsFailure(err)
+	}
+	return nil
 }
 
 func (p *Pipe) decide(dst []byte, e *sse.Event, err error) ([]byte, error) {
@@ -128,7 +135,7 @@ func (p *Pipe) end(dst []byte, last sse.Event) ([]byte, error) {
 		return dst, ErrUnfinished
 	}
 	dst, err := p.flush(dst)
-	if err != nil {
+	if err = cmp.Or(p.stageFailure(), err); err != nil {
 		return dst, err
 	}
 	p.ended = true
@@ -163,7 +170,7 @@ func (p *Pipe) End(dst []byte, cause error) ([]byte, *Failure) {
 // Whole appends what the client gets of a reply that the backend did not stream.
 func (p *Pipe) Whole(dst, body []byte) ([]byte, *Failure) {
 	dst, err := p.ReadWhole(dst, body)
-	switch {
+	switch err = cmp.Or(p.stageFailure(), err); {
 	case err == nil:
 		return dst, nil
 	case errors.Is(err, ErrForeign), errors.Is(err, ErrGarbled):
@@ -182,7 +189,7 @@ func (p *Pipe) redacted(f *Failure) *Failure {
 		fit.Body = nil
 	}
 	if f.Reported && p.policy.WithholdsMessage(f.Message) {
-		fit.Message, fit.TooLong = redact.Withheld, false
+		fit.Message, fit.Code, fit.TooLong = redact.Withheld, "", false
 	}
 	return &fit
 }

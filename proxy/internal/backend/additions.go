@@ -21,13 +21,13 @@ const (
 	AddedTag       Addition = "structural_tag"
 )
 
-// Chosen names the way in which a translation says something of the client's, where it
-// has a plainer way too. word is what the backend's refusal would name.
+// Chosen names a way to ask for something of the client's, where the proxy has
+// another way too. word is what the backend's refusal would name.
 func Chosen(word string) Addition { return Addition(chosen + word) }
 
-const chosen = "translated."
+const chosen = "chosen."
 
-// IsChosen reports whether a is a translation's, and so is given up last.
+// IsChosen reports whether a is from [Chosen], and so is given up last.
 func (a Addition) IsChosen() bool { return strings.HasPrefix(string(a), chosen) }
 
 // refusalsStand is how long a refusal is remembered while nothing suggests that
@@ -101,12 +101,15 @@ func (s *Session) RememberRefusal(shape uint64, additions []Addition) {
 	server.refusals = insert(server.refusals, maxModels, key, refusal{additions, time.Now()})
 	server.mu.Unlock()
 
-	names := make([]string, len(additions))
-	for i, a := range additions {
-		names[i] = string(a)
+	for _, a := range additions {
+		switch {
+		case a == ToolParser: // which is what the stage is for
+		case a.IsChosen():
+			s.Notice("the backend refused " + string(a[len(chosen):]) + " in a translated request, so such requests go without it")
+		default:
+			s.Notice("the backend refused what the proxy added to a request, so such requests go without it, and their counts may be estimates: " + string(a))
+		}
 	}
-	s.Notice("the backend refused what the proxy added to a request, so such requests go without it, " +
-		"and their counts may be estimates: " + strings.Join(names, ", "))
 }
 
 type refusalKey struct {

@@ -11,9 +11,10 @@ import (
 
 // A Dialect says what to ask one kind of server for, and where its answer is.
 type Dialect struct {
-	Name      string
-	features  stages.Feature
-	HasParser bool // the server has said that it runs a reasoning parser
+	Name            string
+	features        stages.Feature
+	HasParser       bool // the server has said that it runs a reasoning parser
+	lacksToolParser bool // it has said that it runs no tool parser
 
 	// Extensions turn extras on in a chat request. An extra that has none is never
 	// sent: unknown fields are an error on some servers.
@@ -24,6 +25,7 @@ type Dialect struct {
 	UsagePerChoice     bool // with n above 1, each choice ends with a usage chunk of its own
 	Echoes             bool // an unsplit whole reply starts with [Session.Echo]
 	PrefillWithoutFlag bool // a trailing assistant message is continued
+	ParsesStreamsApart bool // its reasoning parser loses text in a stream that it keeps in a whole reply
 	SumsRunningUsage   bool // with n above 1, a running total is that of all choices
 
 	rendersSwitches bool // its look-up renders a chat request as generation does
@@ -57,8 +59,14 @@ func (d *Dialect) has(feature stages.Feature) bool {
 	if !d.Takes(AddedTag) {
 		features &^= stages.StructuralTags
 	}
+	if slices.Contains(d.Extensions, requestRawText) && d.Takes(requestRawText.Addition()) {
+		features |= stages.ShowsRawText
+	}
 	return features&feature == feature
 }
+
+// MayDropIdleTools reports whether the server can be set to keep tools from the template when the tool choice is none.
+func (d *Dialect) MayDropIdleTools() bool { return d.Name == "vllm" || d.Name == "router" }
 
 // IsGateway reports whether the server is of an unknown kind, and may stand for any number of others.
 func (d *Dialect) IsGateway() bool { return d.has(stages.Withholds) }
@@ -160,6 +168,7 @@ func vllm(version string) *Dialect {
 	}
 	if release >= 20 { // config/reasoning.py takes the markers from the parser
 		d.BudgetField = "thinking_token_budget"
+		d.Extensions = append(d.Extensions, requestRawText) // v1/engine/logprobs.py decodes a part of a character in its context
 	}
 	d.parserCounts = release >= 34   // chat_completion/serving.py has _include_reasoning_tokens_details; earlier releases may too
 	d.rendersNoEffort = release < 35 // TokenizeChatRequest.build_chat_params
@@ -178,10 +187,10 @@ var dialects = map[string]*Dialect{
 	"sglang": {
 		Name:            "sglang",
 		features:        stages.Tokenizer | stages.StructuralTags | stages.NamesStop | stages.StripsSpecial,
-		rendersSwitches: true,
+		rendersSwitches: true, ParsesStreamsApart: true,
 		// Asking for ids is a 400 on a stream.
 		Extensions: []Extension{
-			requestUsage, requestRunning, requestSpecial,
+			requestUsage, requestRunning, requestSpecial, requestRawText,
 			{stages.IDs, "return_token_ids", "true", ifWhole}, {stages.IDs, "return_prompt_token_ids", "true", ifWhole},
 		},
 		Constraints:  []ConstraintField{{stages.Regex, "regex"}, {stages.Grammar, "ebnf"}},
@@ -194,7 +203,7 @@ var dialects = map[string]*Dialect{
 	},
 	"llamacpp": {
 		Name:           "llamacpp",
-		features:       stages.Tokenizer | stages.OptionalParser,
+		features:       stages.Tokenizer | stages.OptionalParser | stages.IdleTools,
 		Extensions:     []Extension{requestUsage, requestUnsplit, {stages.RunningUsage, "timings_per_token", "true", ifStreamed}},
 		Constraints:    []ConstraintField{{stages.JSONSchema, "json_schema"}, {stages.Grammar, "grammar"}},
 		UsagePerChoice: true, Echoes: true, PrefillWithoutFlag: true, rendersSwitches: true,

@@ -58,6 +58,7 @@ var (
 	requestRunning = Extension{stages.RunningUsage, "stream_options.continuous_usage_stats", "true", ifStreamed}
 	requestIDs     = Extension{stages.IDs, "return_token_ids", "true", always}
 	requestSpecial = Extension{stages.Special, string(AddedSpecial), "false", always}
+	requestRawText = Extension{stages.RawText, "logprobs", "true", always} // whose tokens add up to it
 	requestUnsplit = Extension{stages.Unsplit, "reasoning_format", `"none"`, always}
 	// Python's detokenizer would put spaces into a marker that is made of several special tokens.
 	requestUnspaced = Extension{stages.Special, string(AddedUnspaced), "false", always}

@@ -68,7 +68,7 @@ func (s *Server) identify(ctx context.Context) (*Identity, error) {
 			name, id.Version = tell.dialect, reply.Get("version").Str
 		}
 	}
-	id.Dialect = s.withParser(ctx, dialectNamed(name, owner, id.Version))
+	id.Dialect = s.withParsers(ctx, dialectNamed(name, owner, id.Version))
 	s.announce(id, errors.Is(err, errNotFound))
 	return id, nil
 }
@@ -92,17 +92,15 @@ func (s *Server) announce(id *Identity, unlisted bool) {
 	s.log.Info("found the backend", "upstream", s.settings.URL, "dialect", dialect, "models", models)
 }
 
-// withParser sets HasParser for a server that says that it runs one.
-func (s *Server) withParser(ctx context.Context, d *Dialect) *Dialect {
+// withParsers notes what a server says of the parsers that it runs.
+func (s *Server) withParsers(ctx context.Context, d *Dialect) *Dialect {
 	if d.parser.path == "" {
 		return d
 	}
-	if info, _ := s.call(ctx, d.parser.path, ""); info.Get(d.parser.output).Str == "" {
-		return d
-	}
-	parsing := *d
-	parsing.HasParser = true
-	return &parsing
+	info, _ := s.call(ctx, d.parser.path, "") // without it, nothing is known
+	told := *d
+	told.HasParser, told.lacksToolParser = info.Get(d.parser.output).Str != "", info.Get("tool_call_parser").Raw == "null"
+	return &told
 }
 
 // dialectNamed falls back on the dialect that adds the least to a request.

@@ -28,9 +28,10 @@ const (
 )
 
 var (
-	errNoRoute    = errors.New("the backend has no such look-up")
-	errUnreadable = errors.New("the reply is not what the dialect expects")
-	errNotFound   = statusError(fasthttp.StatusNotFound)
+	errNoRoute      = errors.New("the backend has no such look-up")
+	errUnreadable   = errors.New("the reply is not what the dialect expects")
+	errNoToolParser = errors.New("the backend has no tool parser")
+	errNotFound     = statusError(fasthttp.StatusNotFound)
 )
 
 type statusError int
@@ -97,6 +98,8 @@ func (s *Server) fetch(ctx context.Context, path, body string) ([]byte, error) {
 	switch status := reply.Header().StatusCode(); {
 	case err != nil:
 		return nil, err
+	case status == fasthttp.StatusBadRequest && ToolParser.isNamedIn(content):
+		return nil, errors.Join(errNoToolParser, statusError(status))
 	case status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden:
 		s.noticeKey(path)
 		fallthrough

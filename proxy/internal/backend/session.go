@@ -11,6 +11,7 @@ import (
 
 	"thinkwire/stages"
 	"thinkwire/stages/format"
+	"thinkwire/stages/toolformat"
 )
 
 // maxModelName bounds what a client can put into cache keys and look-ups.
@@ -19,7 +20,8 @@ const maxModelName = 512
 // A model is what has been learned about one model.
 type model struct {
 	format     atomic.Pointer[detected]
-	parserSeen atomic.Pointer[time.Time] // in a reply
+	callFormat atomic.Pointer[*toolformat.Format] // which may be nil
+	parserSeen atomic.Pointer[time.Time]          // in a reply
 	vocabulary cache[[]int32]
 	texts      cache[string]    // by ids
 	renderings cache[rendering] // by the shape of the prompt
@@ -58,11 +60,12 @@ func newModel() *model {
 // A Session is the backend as one request sees it. It implements
 // [stages.Backend], for one goroutine.
 type Session struct {
-	server       *Server
-	identity     *Identity
-	narrowed     *Dialect      // without the additions that were withdrawn; nil if none were
-	lookupBudget time.Duration // what is left of it
-	degraded     bool          // a look-up failed in a way that may pass
+	server          *Server
+	identity        *Identity
+	narrowed        *Dialect      // without the additions that were withdrawn; nil if none were
+	lookupBudget    time.Duration // what is left of it
+	askedAboutCalls bool          // a stage has
+	degraded        bool          // a look-up failed in a way that may pass
 
 	name    string
 	prompt  Prompt

@@ -47,6 +47,9 @@ func (c *Call) attempt(body api.Body) (_ Response, accepted bool) {
 		switch isPrompt := time.Since(began) <= refusalTime; {
 		case c.request.MayGoOverChat && (lacksRoute(status) || status == http.StatusInternalServerError && isPrompt):
 			c.options.OverChat, withdrawn = true, nil
+		case isInvalid(status) && c.session.WantsToolParser(problem):
+			c.session.Withdraw([]backend.Addition{backend.ToolParser})
+			withdrawn = append(withdrawn, backend.ToolParser)
 		case redact.QuotesMarker(problem, c.request.Format):
 			return c.relayError(problem), false
 		case isInvalid(status) && c.request.Translated && c.request.Asked.MaxTokens > 0 && (redact.IsTooLong(problem) || limitTooHigh.Match(problem)):

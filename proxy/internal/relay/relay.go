@@ -92,7 +92,7 @@ type Call struct {
 func New(id string, a *api.API, cfg *config.Config, server *backend.Server, client Client) *Call {
 	return &Call{api: a, config: cfg, backend: server, client: client, options: api.Options{
 		ID: id, Nesting: cfg.Limits.Nesting, ReplyBody: int(cfg.Limits.ReplyBody),
-		ChunkHeartbeat: cfg.Heartbeat.Style == "chunk", Responses: cfg.Upstream.Responses,
+		ChunkHeartbeat: cfg.Heartbeat.Style == "chunk", Responses: cfg.Upstream.Responses, AlwaysStream: cfg.Upstream.AlwaysStream,
 	}}
 }
 

@@ -115,8 +115,10 @@ func (r *Run) FinishReason(c *stages.Chunk, given string) string {
 	switch calls := &r.choices[c.Choice].calls; {
 	case given == "stop" && calls.made > 0:
 		return "tool_calls"
-	case given == "tool_calls" && len(calls.indexes) > 0 && calls.sent == 0:
-		return "stop" // they were written in mid-thought
+	case given == "tool_calls" && c.Finish == stages.Length:
+		return "length"
+	case given == "tool_calls" && (len(calls.indexes) > 0 || r.SetsCallsAside) && calls.sent == 0:
+		return "stop" // they were written in mid-thought, or only quoted
 	}
 	return given
 }

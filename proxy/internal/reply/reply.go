@@ -31,11 +31,15 @@ type Run struct {
 	flowing  bool // the latest request to the backend has had its first token
 	settled  bool // Result.Usage covers every chunk so far
 
-	held           int // bytes, by the filters
+	held           int   // bytes, by the filters
+	err            error // with which a filter has ended the reply
 	prompt, cached int
 
 	// AwaitsUsage is [stages.Params.AwaitUsage].
 	AwaitsUsage bool
+
+	// SetsCallsAside is set if the reader passes on none of the calls that the backend has parsed.
+	SetsCallsAside bool
 
 	// Result is complete after Close.
 	Result Result
@@ -52,6 +56,7 @@ type Result struct {
 	Usage                   stages.Usage
 
 	ID, FinishReason string // in the API's words
+	Calls, MadeCalls int    // that were sent, and of those, that a stage found in the text
 	Aborted          bool   // the backend gave up on a choice, and said so by its finish
 }
 
@@ -142,7 +147,9 @@ func (r *Run) makeChunk(state *choice, d *Delta) bool {
 
 func (r *Run) run(state *choice) {
 	r.filter(&r.chunk)
-	state.begun, r.settled = true, false
+	if state.begun, r.settled = true, false; r.chunk.Err != nil {
+		r.err = r.chunk.Err
+	}
 	r.held, state.held = r.held-state.held+r.chunk.Held, r.chunk.Held
 	state.thought, state.calls.drafted = state.thought && !r.chunk.Retracts, max(state.calls.drafted, r.chunk.DraftedCalls)
 	if finish := r.chunk.Finish; finish != stages.Open && finish != stages.Pause && !state.ended {
@@ -194,6 +201,12 @@ func (r *Run) Complete() bool {
 // Stopped reports whether the backend is generating for nobody.
 func (r *Run) Stopped() bool { return r.halted && r.ended >= r.expected }
 
+// Fail ends the reply with an error, as a filter can.
+func (r *Run) Fail(err error) { r.err = err }
+
+// Err returns the error with which the reply has been ended, if it has.
+func (r *Run) Err() error { return r.err }
+
 // Held returns how many bytes the filters keep until they know what they are.
 func (r *Run) Held() int { return r.held }
 
@@ -234,7 +247,8 @@ func (r *Run) Thought(choice int) bool { return choice < len(r.choices) && r.cho
 // Place returns where in its choice the latest chunk leaves the reply.
 func (r *Run) Place(c *stages.Chunk) redact.Place {
 	state := &r.choices[c.Choice]
-	return redact.Place{Thinking: state.thought && !state.answering && len(c.Spans) > 0, EndsWithAnswer: c.Finish != stages.Open && state.answering}
+	matched := c.Finish == stages.Halt && c.Stop != nil // by a stage, and so in the answer
+	return redact.Place{Thinking: state.thought && !state.answering && len(c.Spans) > 0, EndsWithAnswer: matched || c.Finish != stages.Open && state.answering}
 }
 
 // IsEmpty reports whether the backend has neither generated anything nor said that it is done.

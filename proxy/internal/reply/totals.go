@@ -65,6 +65,9 @@ func (r *Run) Steered() bool { return r.halted || r.resumed }
 func (r *Run) Close() {
 	for range r.Flush() {
 	}
+	for i := range r.choices {
+		r.Result.Calls, r.Result.MadeCalls = r.Result.Calls+r.choices[i].calls.sent, r.Result.MadeCalls+r.choices[i].calls.made
+	}
 	if !r.settled && len(r.choices) > 0 {
 		r.Totals(r.Given())
 	}

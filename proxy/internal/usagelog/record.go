@@ -41,7 +41,8 @@ type Record struct {
 	StartFrom  *string `json:"start_from"`
 	SplitBy    *string `json:"split_by"`
 
-	Actions []string `json:"actions"`
+	ToolCalls int      `json:"tool_calls"`
+	Actions   []string `json:"actions"`
 
 	FirstTokenMs  *float64 `json:"first_token_ms"`
 	FirstAnswerMs *float64 `json:"first_answer_ms"`

@@ -34,7 +34,7 @@ type Writer struct {
 	ending       Ending
 	head         int            // the first of its blocks that has not been closed
 	calls        map[int]*Block // of the current choice, by index
-	blank        []byte         // whitespace that is no block unless text follows
+	blank        []byte         // whitespace that is dropped if a call follows
 	logprobs     []byte         // that wait for an answer
 	kept         int            // bytes
 	begun, ended bool
@@ -80,12 +80,22 @@ func (w *Writer) addSpan(choice int, spans []stages.Span) error {
 	case s.Kind == stages.Reasoning && w.needs.Outline && len(bytes.TrimSpace(s.Text)) > 0:
 		w.addText(Reasoning, nil)
 	case s.Hidden:
-	case w.last(Answer) == nil && len(bytes.TrimSpace(s.Text)) == 0:
-		w.blank, w.kept = append(w.blank, s.Text...), w.kept+len(s.Text)
 	default:
-		w.addText(Answer, s.Text)
+		w.addAnswer(s.Text)
 	}
 	return nil
+}
+
+// addAnswer holds the whitespace at the end of text, as a call may follow it.
+func (w *Writer) addAnswer(text []byte) {
+	words := bytes.TrimRight(text, " \t\r\n")
+	if w.Origin != nil && (len(words) > 0 || w.last(Answer) != nil) {
+		words = text // the backend's own part stays whole
+	}
+	if len(words) > 0 {
+		w.addText(Answer, words)
+	}
+	w.blank, w.kept = append(w.blank, text[len(words):]...), w.kept+len(text)-len(words)
 }
 
 // Add adds what the stages do not see: a [Refusal] or an [Attachment].
@@ -131,8 +141,8 @@ func (w *Writer) addText(kind Kind, text []byte) *Block {
 // addBlank makes text of whitespace that does not stand beside a call. Servers leave
 // that in a stream, and it would change the next prompt if a client sent it back.
 func (w *Writer) addBlank() {
-	if blank := w.blank; blank != nil {
-		w.blank, w.kept = nil, w.kept-len(blank)
+	if blank := w.blank; len(blank) > 0 {
+		w.blank, w.kept = blank[:0], w.kept-len(blank)
 		w.addText(Answer, blank)
 	}
 }

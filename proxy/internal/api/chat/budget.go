@@ -41,7 +41,7 @@ func (e *codec) writeBudget(body api.Body, r *stages.Request) api.Body {
 	case translated && e.dialect.Takes(field):
 		budget.Kind = stages.BackendBudget
 	case translated:
-		r.Backend.Notice("some requests have a thinking budget that neither the backend nor the stage thinking_budget keeps")
+		r.Trace.Did("skipped_thinking_budget")
 	case budget == r.Asked.Budget && r.Send.Prefill == nil:
 		return body
 	}

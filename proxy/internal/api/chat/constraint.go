@@ -101,11 +101,16 @@ func constraintOf(kind stages.ConstraintKind, value gjson.Result) (c stages.Cons
 
 const maxEmbeddedDepth = 512
 
-// writeConstraint writes the structural tag that a stage has put in the place of
+// writeConstraint writes the structural tag or schema that a stage has put in the place of
 // the request's constraint or of its forced tool choice.
 func (e *codec) writeConstraint(body api.Body, r *stages.Request) api.Body {
-	if r.Send.ToolChoice.None && !r.Asked.ToolChoice.None {
-		body = withIdleTools(body)
+	switch choice, asked := r.Send.ToolChoice, r.Asked.ToolChoice; {
+	case choice.None && !asked.None:
+		if body = body.Set("tool_choice", `"none"`); e.dialect.MayDropIdleTools() {
+			body = withTemplateTools(body)
+		}
+	case asked.Required && !choice.Required:
+		body = body.Delete("tool_choice")
 	}
 	if r.Send.Constraint == r.Asked.Constraint {
 		return body
@@ -114,5 +119,9 @@ func (e *codec) writeConstraint(body api.Body, r *stages.Request) api.Body {
 		key, _, _ := strings.Cut(field.Path, ".") // vLLM refuses options beside no constraint
 		body = body.Delete(key)
 	}
+	if c := r.Send.Constraint; c.Kind == stages.JSONSchema {
+		return body.Set("response_format", `{"type":"json_schema","json_schema":{"name":"output","schema":`+c.Value+"}}")
+	}
+	e.added = append(e.added, backend.AddedTag)
 	return body.Set("response_format", r.Send.Constraint.Value)
 }

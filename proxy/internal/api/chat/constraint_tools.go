@@ -9,12 +9,11 @@ import (
 	"thinkwire/proxy/internal/api"
 )
 
-// withIdleTools takes the forced tool choice out of a request, and leaves its prompt
-// as it was. vLLM may be set to keep tools from the template when the choice is
+// withTemplateTools leaves the prompt as it was before the tool choice was taken out.
+// vLLM may be set to keep tools from the template when the choice is
 // none, but gives it a template argument of that name in any case.
-func withIdleTools(body api.Body) api.Body {
+func withTemplateTools(body api.Body) api.Body {
 	const argument = "chat_template_kwargs.tools"
-	body = body.Set("tool_choice", `"none"`)
 	if gjson.Get(bytebuf.View(body), argument).Type != gjson.Null {
 		return body
 	}

@@ -30,7 +30,7 @@ func readExtras(body api.Object, r *stages.Request, dialect *backend.Dialect) {
 	if !body.Bool("separate_reasoning", true) {
 		p.Extras |= stages.Unsplit
 	}
-	var seen stages.Extras // the first extension for an extra is the one that counts
+	seen := stages.RawText // which no client asks for. Of another extra, the first extension is the one that counts
 	for _, extension := range dialect.Extensions {
 		if !seen.Has(extension.Extra) && extension.Applies(caseOf(r, p)) && isAsked(body, extension) {
 			p.Extras |= extension.Extra
@@ -66,7 +66,7 @@ func (e *codec) writeExtras(body api.Body, r *stages.Request) api.Body {
 	if r.Send.Extras = r.Asked.Extras; r.Send.Hiding != stages.Shown {
 		wanted &^= stages.Thoughts
 	}
-	if wanted.Has(stages.Stream) && !r.Asked.Extras.Has(stages.Stream) && r.Backend.Has(stages.Streams) {
+	if wanted.Has(stages.Stream) && !r.Asked.Extras.Has(stages.Stream) && r.Backend.Has(stages.Streams) && e.mayStream(r) {
 		body, e.added = body.Set("stream", "true"), append(e.added, backend.AddedStream)
 		r.Send.Extras |= stages.Stream
 		wanted |= stages.FinalUsage

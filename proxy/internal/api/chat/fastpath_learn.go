@@ -31,7 +31,7 @@ type plainToken struct {
 // findPlain looks at an event's only choice, before that is edited.
 func (w *patcher) findPlain(root sse.Value, at *choiceParts, d *reply.Delta, c *stages.Chunk) plainToken {
 	switch {
-	case w.expected > 1, w.sitsOut():
+	case w.expected > 1, w.raw, w.sitsOut():
 		return plainToken{}
 	case w.hasIDs, len(d.IDs) > 1, len(d.IDs) != at.ids.CountsLen(), len(d.Logprobs) > 0:
 		return plainToken{}

@@ -73,7 +73,9 @@ func (w *reader) readRunning(root sse.Value, d *reply.Delta) (isRunning bool) {
 	if usage := root.Get("usage"); usage.IsObject() && (state.running || !last) {
 		d.Total, d.Counted = usage.Get("completion_tokens").Count(), reasoningCount(usage).Count()
 		d.Prompt, d.Cached = max(d.Prompt, usage.Get("prompt_tokens").Count()), cachedCount(usage)
-		if state.running = true; w.sumsRunning {
+		if state.running = true; w.raw {
+			d.Total = state.raw.tokens // the backend's runs ahead of the logprobs
+		} else if w.sumsRunning {
 			d.Total, d.Counted = stages.Unknown, stages.Unknown
 		}
 		return !last || w.asksRunning || w.expected > 1

@@ -25,6 +25,7 @@ type reader struct {
 
 	policy         redact.Policy
 	unrequested    unrequested
+	raw            bool // the text is taken from the logprobs; see readRaw
 	checksCalls    bool // the backend takes all of the output for a call's arguments
 	asksRunning    bool
 	usagePerChoice bool
@@ -49,14 +50,17 @@ type choiceState struct {
 	called        bool // a forced call's arguments have begun
 	running       bool // it has had a running total
 	strayLogprobs bool // they have not matched the ids beside them
+	raw           *rawText
 }
 
 func (e *codec) newReader(r *stages.Request, run *reply.Run) reader {
+	run.SetsCallsAside = r.Send.Extras.Has(stages.RawText)
 	w := reader{
 		run:            run,
 		nesting:        e.options.Nesting,
 		policy:         redact.For(r.Send.Hiding),
 		unrequested:    e.unrequested(r),
+		raw:            r.Send.Extras.Has(stages.RawText),
 		checksCalls:    r.Send.Hiding.Hides() && r.Send.ToolChoice.Required,
 		asksRunning:    r.Send.Extras.Has(stages.RunningUsage),
 		usagePerChoice: e.dialect.UsagePerChoice && r.Choices > 1,
@@ -201,7 +205,9 @@ func (w *reader) read(root, choice sse.Value, key string) (choiceParts, *reply.D
 	}
 	d.Call = d.Calls != nil || message.Get("function_call").IsObject()
 	w.readTokens(root, &at, d)
-	d.Finish = w.finishOf(root, choice, d)
+	if d.Finish = w.finishOf(root, choice, d); w.raw {
+		w.readRaw(root, &at, d)
+	}
 	return at, d
 }
 
@@ -254,7 +260,7 @@ func endsWithEndToken(d *reply.Delta, stop []byte) bool {
 		return false
 	}
 	last := d.Logprobs[len(d.Logprobs)-1].Text
-	return len(last) > 2 && last[0] == '<' && last[len(last)-1] == '>' && !bytes.HasSuffix(stop, last)
+	return isBracketed(last) && !bytes.HasSuffix(stop, last)
 }
 
 // beginsWithJSON reports whether a forced call's arguments begin as they must. If

@@ -137,9 +137,6 @@ func (e *codec) Encode(r *stages.Request) ([]byte, error) {
 	body = e.writeConstraint(body, r)
 	body = e.writeBudget(body, r)
 	body = writeLimits(body, r)
-	if r.Send.Constraint != r.Asked.Constraint {
-		e.added = append(e.added, backend.AddedTag)
-	}
 	return e.writeExtras(body, r), nil
 }
 

@@ -16,7 +16,7 @@ import (
 
 var nativeKeys = slices.Concat(api.CommonKeys, []string{
 	"id", "input", "instructions", "tools", "tool_choice", "text", "stop", "include_stop_str_in_output", "max_output_tokens",
-	"background", "store", "metadata", "skip_special_tokens", "thinking_token_budget", "thinking", "enable_thinking", "chat_template_args",
+	"background", "store", "metadata", "conversation", "previous_response_id", "skip_special_tokens", "thinking_token_budget", "thinking", "enable_thinking", "chat_template_args",
 })
 
 // A native is the codec for a request that goes to the backend's own Responses route.
@@ -107,10 +107,14 @@ func (n *native) obstacle(r *stages.Request) string {
 		return "a thinking budget or another pause"
 	case r.Send.Constraint != r.Asked.Constraint, r.Send.ToolChoice != r.Asked.ToolChoice:
 		return "thinking before an output format or a forced call"
+	case r.Send.Extras.Has(stages.RawText):
+		return "parsing tool calls in the backend's place"
 	case r.Send.MaxTokens != r.Asked.MaxTokens:
 		return "a change of the token limit"
 	case r.Send.History != nil && n.members.Get("input").Get(`#(type=="reasoning")`).Exists():
 		return "the reasoning of earlier turns"
+	case r.Send.Budget.Kind == stages.ClientBudget && n.need == "":
+		return "a thinking budget" // which the backend may ignore
 	case r.Expects(stages.Halt) && n.need == "":
 		return "an early end" // which here does not stop the backend
 	}
@@ -138,7 +142,7 @@ func (n *native) Encode(r *stages.Request) ([]byte, error) {
 	if r.Send.Extras.Has(stages.Special) {
 		add(backend.AddedSpecial, string(backend.AddedSpecial), "false") // some ignore it, so the stages are not told
 	}
-	if n.note = noteFor(r); n.note != "" && n.members.Bool("store", true) && !n.members.Get("metadata").IsArray() {
+	if n.note = n.noteFor(r); n.note != "" && n.members.Bool("store", true) && !n.members.Get("metadata").IsArray() {
 		add("metadata", "metadata."+noteKey, api.Quote(n.note))
 	}
 	r.Send.Extras = r.Asked.Extras

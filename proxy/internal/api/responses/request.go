@@ -3,6 +3,7 @@
 package responses
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -134,12 +135,12 @@ func envelopeFor(body api.Object) []byte {
 	return append(envelope, '}')
 }
 
-// errorCode returns the code by which agents know to shorten a conversation, or else the type.
+// errorCode returns the code by which agents know to shorten a conversation, or else the backend's, or the type.
 func errorCode(f *api.Failure) string {
 	if f.TooLong {
 		return "context_length_exceeded"
 	}
-	return f.Type()
+	return cmp.Or(f.Code, f.Type())
 }
 
 func errorBody(f *api.Failure) []byte {

@@ -12,20 +12,36 @@ import (
 // alike. The proxy remembers it, and has the backend keep it in the response's metadata
 // for other replicas and for the time after a restart. It is a list of these words.
 const (
-	noteKey    = "thinkwire_reasoning"
-	noteShown  = "shown"  // as the client asked
-	noteHidden = "hidden" // likewise
-	noteInside = "inside" // the prompt had opened the block
+	noteKey     = "thinkwire_reasoning"
+	noteShown   = "shown"   // as the client asked
+	noteHidden  = "hidden"  // likewise
+	noteInside  = "inside"  // the prompt had opened the block
+	noteFollows = "follows" // an earlier turn was hidden as its client asked
 )
 
-func noteFor(r *stages.Request) string {
+// noteFor also marks the request's conversation, if its reasoning is hidden.
+func (n *native) noteFor(r *stages.Request) string {
 	note := map[stages.Hiding]string{stages.Shown: noteShown, stages.Hidden: noteHidden}[r.Asked.Hiding]
+	member := n.members.Get("conversation")
+	conversation := cmp.Or(member.Str, member.Get("id").Str)
+	if HoldsHidden(n.server, n.members.Get("previous_response_id").Str) || HoldsHidden(n.server, conversation) {
+		note += " " + noteFollows
+	}
+	if conversation != "" && r.Asked.Hiding.Hides() {
+		n.server.RememberNote(conversation, noteHidden)
+	}
 	if r.Send.Hiding.Hides() && r.Format.Splits() {
 		if start := r.Start(nil); start.Inside && !start.Guessed() {
-			return strings.TrimSpace(note + " " + noteInside)
+			note += " " + noteInside
 		}
 	}
-	return note
+	return strings.TrimSpace(note)
+}
+
+// HoldsHidden reports whether a stored response or conversation is known to have a turn whose client hid its reasoning.
+func HoldsHidden(server api.Server, id string) bool {
+	note := server.RecallNote(id)
+	return strings.Contains(note, noteHidden) || strings.Contains(note, noteFollows)
 }
 
 func parseStored(response api.Body, server api.Server, options api.Options) (*api.Request, error) {

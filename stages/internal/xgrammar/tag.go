@@ -1,4 +1,6 @@
-package structuredoutput
+// Package xgrammar builds structural tags, the grammars with which vLLM and SGLang
+// can constrain one part of a reply and leave its reasoning free.
+package xgrammar
 
 import (
 	"encoding/json"
@@ -10,43 +12,47 @@ import (
 	"thinkwire/stages/format"
 )
 
-// An element is a part of a structural tag, in xgrammar's format. Only kinds that
+// An Element is a part of a structural tag, in xgrammar's format. Only kinds that
 // its early releases have are used. Schemas stay raw, because the order of their
 // properties is the order of the output.
-type element struct {
+type Element struct {
 	Type string `json:"type"`
 
 	Begin    *string    `json:"begin,omitempty"`
-	Content  *element   `json:"content,omitempty"`
+	Content  *Element   `json:"content,omitempty"`
 	End      any        `json:"end,omitempty"` // a string, or a list of them
-	Elements []*element `json:"elements,omitempty"`
+	Elements []*Element `json:"elements,omitempty"`
 	Excludes []string   `json:"excludes,omitempty"`
 
 	Triggers       json.RawMessage `json:"triggers,omitempty"`
-	Tags           []*element      `json:"tags,omitempty"`
-	Separator      string          `json:"separator,omitempty"`
+	Tags           []*Element      `json:"tags,omitempty"`
+	Separator      *string         `json:"separator,omitempty"`
 	AtLeastOne     bool            `json:"at_least_one,omitempty"`
 	StopAfterFirst bool            `json:"stop_after_first,omitempty"`
 
 	Schema  json.RawMessage `json:"json_schema,omitempty"`
 	Pattern json.RawMessage `json:"pattern,omitempty"`
 	Grammar json.RawMessage `json:"grammar,omitempty"`
+	Style   string          `json:"style,omitempty"`
 	Syntax  string          `json:"syntax,omitempty"`
 	Value   *string         `json:"value,omitempty"`
 
 	verbatim string // the client's own JSON, in place of all of the above
 }
 
-func (e *element) MarshalJSON() ([]byte, error) {
+// MarshalJSON implements [json.Marshaler].
+func (e *Element) MarshalJSON() ([]byte, error) {
 	if e.verbatim != "" {
 		return []byte(e.verbatim), nil
 	}
-	type fields element
+	type fields Element
 	return encode((*fields)(e)), nil
 }
 
-// tag returns the whole structural tag of which e is the format.
-func (e *element) tag() string { return `{"type":"structural_tag","format":` + string(encode(e)) + `}` }
+// Constraint returns the whole structural tag of which e is the format.
+func (e *Element) Constraint() stages.Constraint {
+	return stages.Constraint{Kind: stages.StructuralTag, Value: `{"type":"structural_tag","format":` + string(encode(e)) + `}`}
+}
 
 // encode writes JSON in which markers can still be read.
 func encode(value any) []byte {
@@ -57,20 +63,20 @@ func encode(value any) []byte {
 	return []byte(strings.TrimSpace(out.String()))
 }
 
-func sequence(elements ...*element) *element { return &element{Type: "sequence", Elements: elements} }
-func oneOf(elements ...*element) *element    { return &element{Type: "or", Elements: elements} }
-func literal(text string) *element           { return &element{Type: "const_string", Value: &text} }
-func schema(raw string) *element             { return &element{Type: "json_schema", Schema: []byte(raw)} }
-func regex(quoted string) *element           { return &element{Type: "regex", Pattern: []byte(quoted)} }
+func sequence(elements ...*Element) *Element { return &Element{Type: "sequence", Elements: elements} }
+func oneOf(elements ...*Element) *Element    { return &Element{Type: "or", Elements: elements} }
+func literal(text string) *Element           { return &Element{Type: "const_string", Value: &text} }
+func schema(raw string) *Element             { return &Element{Type: "json_schema", Schema: []byte(raw)} }
+func regex(quoted string) *Element           { return &Element{Type: "regex", Pattern: []byte(quoted)} }
 
-func enclosed(begin string, content *element, end any) *element {
-	return &element{Type: "tag", Begin: &begin, Content: content, End: end}
+func enclosed(begin string, content *Element, end any) *Element {
+	return &Element{Type: "tag", Begin: &begin, Content: content, End: end}
 }
 
-// afterReasoning puts a block before answer: the rest of the one that the prompt
+// AfterReasoning puts a block before answer: the rest of the one that the prompt
 // opened, or else a whole one that the model may leave out.
-func afterReasoning(f *format.Format, open, tools bool, answer *element) *element {
-	thought := &element{Type: "any_text"}
+func AfterReasoning(f *format.Format, open, tools bool, answer *Element) *Element {
+	thought := &Element{Type: "any_text"}
 	if tools {
 		thought.Excludes = f.Tools // a call that began in the block would escape the constraint
 	}
@@ -85,9 +91,9 @@ func afterReasoning(f *format.Format, open, tools bool, answer *element) *elemen
 	return oneOf(sequence(enclosed(f.Open[0], thought, closer), padding, answer), answer)
 }
 
-// elementOf translates a constraint. It returns nil for a malformed one, which
+// ElementOf translates a constraint. It returns nil for a malformed one, which
 // the backend is left to refuse in its own words.
-func elementOf(c stages.Constraint) *element {
+func ElementOf(c stages.Constraint) *Element {
 	value := gjson.Parse(c.Value)
 	switch c.Kind {
 	case stages.JSONObject:
@@ -99,19 +105,19 @@ func elementOf(c stages.Constraint) *element {
 	case stages.Choice:
 		return choiceOf(value)
 	case stages.Grammar:
-		grammar := &element{Type: "grammar", Grammar: []byte(c.Value)}
+		grammar := &Element{Type: "grammar", Grammar: []byte(c.Value)}
 		if !strings.Contains(value.Str, "::=") { // vLLM tells the two apart by this
 			grammar.Syntax = "lark"
 		}
 		return grammar
 	}
 	if given := value.Get("format"); given.IsObject() {
-		return &element{verbatim: given.Raw}
+		return &Element{verbatim: given.Raw}
 	}
 	return triggeredOf(value)
 }
 
-func choiceOf(choices gjson.Result) *element {
+func choiceOf(choices gjson.Result) *Element {
 	either := oneOf()
 	for choice := range choices.Values() {
 		if choice.Type != gjson.String {
@@ -123,12 +129,12 @@ func choiceOf(choices gjson.Result) *element {
 }
 
 // triggeredOf translates a structural tag of the older form.
-func triggeredOf(tag gjson.Result) *element {
+func triggeredOf(tag gjson.Result) *Element {
 	structures, triggers := tag.Get("structures"), tag.Get("triggers")
 	if !structures.IsArray() || !triggers.IsArray() {
 		return nil
 	}
-	triggered := &element{Type: "triggered_tags", Triggers: []byte(triggers.Raw)}
+	triggered := &Element{Type: "triggered_tags", Triggers: []byte(triggers.Raw)}
 	for s := range structures.Values() {
 		if !s.Get("schema").IsObject() {
 			return nil

@@ -1,4 +1,4 @@
-package structuredoutput
+package xgrammar
 
 import (
 	"encoding/json"
@@ -14,22 +14,23 @@ import (
 // Given the bare constraint, vLLM notices that and uses another library. So a
 // constraint goes into a tag only if all of it is on the lists in this file.
 
-// isEnforceable reports whether a tag would enforce all that the request asks for.
-func isEnforceable(r *stages.Request) bool {
+// IsEnforceable reports whether a tag would enforce all that the request asks for.
+func IsEnforceable(r *stages.Request) bool {
 	if r.Asked.ToolChoice.Required {
-		return !slices.ContainsFunc(callable(r), func(tool stages.Tool) bool { return !supportsSchema(decode(argumentsOf(tool))) })
+		return !slices.ContainsFunc(Callable(r), func(tool stages.Tool) bool { return !supportsSchema(Decode(argumentsOf(tool))) })
 	}
 	switch c := r.Asked.Constraint; c.Kind {
 	case stages.JSONSchema:
-		return supportsSchema(decode(c.Value))
+		return supportsSchema(Decode(c.Value))
 	case stages.Regex:
-		return supportsPattern(decode(c.Value))
+		return supportsPattern(Decode(c.Value))
 	}
 	return true
 }
 
-// decode returns nil for anything but JSON.
-func decode(raw string) (value any) {
+// Decode returns nil for anything but JSON.
+// Decode returns the value of JSON, or nil.
+func Decode(raw string) (value any) {
 	_ = json.Unmarshal([]byte(raw), &value)
 	return value
 }

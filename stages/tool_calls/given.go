@@ -1,0 +1,163 @@
+package toolcalls
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"thinkwire/sse"
+	"thinkwire/stages"
+)
+
+// givenCalls are a choice's calls that come to this stage as calls, in pieces: from the
+// backend's parser, or from a stage before it. Each is held until it is complete.
+type givenCalls struct {
+	held    []*givenCall
+	byIndex map[int64]*givenCall // of the backend's
+	size    int                  // bytes
+}
+
+type givenCall struct {
+	piece     string // the backend's first; empty for a stage's call
+	id, name  string
+	arguments []byte
+	muted     bool // it is not sent
+	passes    bool // it is not held, or no longer
+	closed    bool // its arguments so far end with a brace
+	checked   int  // bytes of the arguments that have been found incomplete
+}
+
+func (g *givenCalls) last() *givenCall {
+	if len(g.held) == 0 {
+		return nil
+	}
+	return g.held[len(g.held)-1]
+}
+
+func (g *givenCall) isComplete() bool { return json.Valid(g.arguments) }
+
+// isFollowedBy reports whether a piece with a name begins another call. Some servers
+// number no piece, some give all calls one index, and some repeat the name in each piece.
+func (g *givenCall) isFollowedBy(id, arguments string, numbered bool) bool {
+	if id != "" {
+		return id != g.id
+	}
+	return !numbered || g.closed && (arguments == "" || arguments[0] == '{')
+}
+
+func (r *reply) takeCall(c *choice, s *stages.Span) {
+	switch {
+	case s.Parsed != nil:
+		for piece := range gjson.ParseBytes(s.Parsed).Values() {
+			r.takePiece(c, piece)
+		}
+		// The stages that count must know that there is text which they cannot see.
+		r.spans = append(r.spans, stages.Span{Kind: stages.Call, Hidden: true})
+	case s.Tool == "" && len(s.Text) == 0:
+		r.spans = append(r.spans, *s)
+	default:
+		if s.Tool != "" {
+			r.hold(c, &givenCall{name: s.Tool})
+		}
+		call, own := c.given.last(), *s
+		if own.Hidden = c.muted || call != nil; call != nil {
+			call.arguments, c.given.size = append(call.arguments, s.Text...), c.given.size+len(s.Text)
+		}
+		r.spans = append(r.spans, own)
+	}
+}
+
+func (r *reply) hold(c *choice, call *givenCall) {
+	r.sendComplete(c)
+	r.begin(c)
+	if call.muted, call.passes = c.muted, r.streams; !r.streams {
+		c.given.held, c.given.size = append(c.given.held, call), c.given.size+len(call.piece)
+	}
+}
+
+func (r *reply) takePiece(c *choice, piece gjson.Result) {
+	g, index := &c.given, piece.Get("index")
+	id, name, arguments := piece.Get("id").Str, piece.Get("function.name").Str, piece.Get("function.arguments").String()
+	call := g.byIndex[index.Int()]
+	isFirst := call == nil || name != "" && call.isFollowedBy(id, arguments, index.Exists())
+	if isFirst {
+		call = &givenCall{piece: piece.Raw, id: id}
+		if r.hold(c, call); g.byIndex == nil {
+			g.byIndex = map[int64]*givenCall{}
+		}
+		g.byIndex[index.Int()] = call
+	}
+	if rest := strings.TrimSpace(arguments); rest != "" {
+		call.closed = strings.HasSuffix(rest, "}")
+	}
+	if call.passes {
+		r.spans = append(r.spans, stages.Span{Kind: stages.Call, Hidden: call.muted, Parsed: []byte("[" + piece.Raw + "]")})
+		return
+	}
+	if len(call.arguments) == 0 && name != call.name {
+		call.name += name
+	}
+	call.arguments, g.size = append(call.arguments, arguments...), g.size+len(arguments)
+	if extra := piece.Get("extra_content"); extra.IsObject() && !isFirst {
+		call.piece, _ = sjson.SetRaw(call.piece, "extra_content", extra.Raw) // fails only on a bad path
+	}
+}
+
+// sendCompleteBefore keeps a call ahead of the text that follows it.
+func (r *reply) sendCompleteBefore(c *choice, s *stages.Span) {
+	if len(c.given.held) > 0 && len(bytes.TrimSpace(s.Text)) > 0 {
+		r.sendComplete(c)
+	}
+}
+
+// sendComplete sends the first calls, as far as their arguments are complete.
+func (r *reply) sendComplete(c *choice) {
+	for len(c.given.held) > 0 {
+		// The pieces of several calls can alternate. Checking again only what has doubled keeps that linear.
+		call := c.given.held[0]
+		if size := len(call.arguments); size < 2*call.checked || !call.isComplete() {
+			if size >= 2*call.checked {
+				call.checked = size
+			}
+			return
+		}
+		r.sendFirst(c)
+	}
+}
+
+// sendGiven sends what is still held at the choice's end, less the calls that were cut.
+func (r *reply) sendGiven(c *choice, finish stages.Finish) {
+	for len(c.given.held) > 0 {
+		call := c.given.held[0]
+		// A server's parser may have closed the JSON of the call that the limit cut.
+		mayBeClosed := finish == stages.Length && call.piece != "" && call == c.given.last()
+		if finish != stages.Stop && (mayBeClosed || len(call.arguments) > 0 && !call.isComplete() || len(call.arguments) == 0 && call == c.given.last()) {
+			call.muted = true
+			r.trace.Did("cut_call")
+		}
+		r.sendFirst(c)
+	}
+}
+
+func (r *reply) sendFirst(c *choice) {
+	call := c.given.held[0]
+	s := stages.Span{Kind: stages.Call, Hidden: call.muted}
+	c.given.held, c.given.size = c.given.held[1:], c.given.size-len(call.arguments)
+	if call.piece == "" {
+		s.Derived, s.Tool, s.Text = true, call.name, call.arguments
+	} else {
+		piece := call.piece
+		if gjson.Get(piece, "function").IsObject() {
+			piece, _ = sjson.SetRaw(piece, "function.name", string(sse.AppendString(nil, call.name))) // fails only on a bad path
+			piece, _ = sjson.SetRaw(piece, "function.arguments", string(sse.AppendString(nil, call.arguments)))
+		}
+		s.Parsed = []byte("[" + piece + "]")
+	}
+	if call.passes, call.arguments = true, nil; len(c.given.held) == 0 {
+		c.given.size = 0
+	}
+	r.spans = append(r.spans, s)
+}
