@@ -11,10 +11,13 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
 	"go.uber.org/goleak"
+
+	"thinkwire/bench/internal/mock"
 )
 
 func TestMain(m *testing.M) {
@@ -176,6 +179,46 @@ func TestCompare(t *testing.T) {
 	}
 }
 
+// The server serves the first step's one request, and is then out of order.
+func TestSweep(t *testing.T) {
+	backend, err := mock.New(mock.Options{AnswerTokens: 2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) > 2 { // after the list of models
+			http.Error(w, "busy", http.StatusServiceUnavailable)
+			return
+		}
+		backend.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	results := filepath.Join(t.TempDir(), "r.json")
+	output := invoke(t.Context(), t, exitFailed, "sweep", "<b>="+server.URL, "--concurrency=1", "--requests=1", "--factor=3", "--max-first-token=1h", "--json", results)
+	wantAll(t, output, "first token within 1h", "<b>: the knee is at 1 at once", "<b>, 3 at once: http_503")
+	if got := gjson.Get(read(t, results), "sweep.[steps.#.targets.0.overall.failed,knees.0.level]|@ugly").Raw; got != "[[0,3],1]" {
+		t.Errorf("the failures and the knee are %s", got)
+	}
+	page := invoke(t.Context(), t, exitOK, "report", results, "--html=-")
+	wantAll(t, page, `<polyline points="0.0,0.0 350.0,180.0 "`, `class="knee"`, "&lt;b&gt;: the knee", "background: #0072b2")
+}
+
+func TestAReportOfTheFirstReleaseOpens(t *testing.T) {
+	const stored = "internal/compare/testdata/v1.json"
+	wantAll(t, invoke(t.Context(), t, exitOK, "report", stored, "--html=-"), "<svg", "Wrong or failed replies: 9", "CPU per event", "Delay per token, p99")
+	if output := invoke(t.Context(), t, exitOK, "report", stored, "--measures=cpu_per_event"); !strings.Contains(output, "CPU per event") || strings.Contains(output, "Delay") {
+		t.Errorf("got\n%s\nwant only CPU per event", output)
+	}
+	copied := write(t, read(t, stored))
+	wantAll(t, invoke(t.Context(), t, exitFailed, "report", copied, "--html", copied), "would overwrite")
+}
+
+func TestRepliesWithoutAnAnswerAreNamed(t *testing.T) {
+	output := invoke(t.Context(), t, exitOK, "run", "--url", startMock(t), "--requests=3", "--max-tokens=4")
+	wantAll(t, output, "3 without an answer", "warning: 3 of the 3 right replies ended before any answer")
+}
+
 func TestInterruptStillReports(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
@@ -222,6 +265,14 @@ func TestRefusals(t *testing.T) {
 		{"compare a=" + url + " a=" + url, exitFailed, `two targets are named "a"`},
 		{"compare a=" + url + " --baseline b", exitFailed, "not the name of a target"},
 		{"compare a=" + url + " --rounds 0", exitFailed, "--rounds"},
+		{run + "--api soap", exitUsage, `unknown API "soap"`},
+		{run + "--turns 2 --prompts " + write(t, `{"prompt":"a"}`), exitFailed, "cannot be made from --prompts"},
+		{run + "--max-token-gap=-1s", exitFailed, "must not be negative"},
+		{"sweep a=" + url + " --factor 1", exitFailed, "--factor"},
+		{"report " + write(t, `{"format":1}`), exitFailed, "not a JSON report"},
+		{"report " + write(t, `{"format":1,"sweep":{"steps":[null]}}`), exitFailed, "not a JSON report"},
+		{"report " + write(t, `{"format":2}`), exitFailed, "has format 2"},
+		{"report f --measures speed", exitUsage, "cpu_per_event"},
 		{"mock --answer-tokens=-1", exitFailed, "from 0 to"},
 	}
 	for _, tt := range tests {

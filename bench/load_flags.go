@@ -34,7 +34,7 @@ type loadFlags struct {
 	Stream      bool          `group:"Requests" default:"true" negatable:"" help:"Stream replies, or ask for whole ones."`
 	MaxTokens   int           `group:"Requests" placeholder:"N" help:"Token limit of a reply."`
 	Extra       string        `group:"Requests" placeholder:"JSON" help:"Object whose fields are added to each body."`
-	Prompts     string        `group:"Requests" placeholder:"FILE" xor:"prompts" help:"JSONL file with a \"prompt\" or \"messages\" on each line."`
+	Prompts     string        `group:"Requests" placeholder:"FILE" xor:"prompts" help:"JSON Lines, or a JSON array, of objects with a \"prompt\" or \"messages\"."`
 	PromptBytes int           `group:"Requests" placeholder:"N" xor:"prompts" help:"Pad the built-in prompts with this much text, or begin each session with this much history."`
 	Timeout     time.Duration `group:"Requests" default:"10m" help:"Longest time for one request and its reply."`
 	Timestamps  bool          `group:"Requests" default:"true" negatable:"" help:"Ask the mock, in a header, to stamp its events, for the delay per token."`

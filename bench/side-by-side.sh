@@ -148,7 +148,7 @@ measure() {
 	stop_servers
 	{
 		printf '\n== %s ==\n' "$name"
-		"$bench" report "$results/$name.json" --measures "$headline" || status=$?
+		"$bench" report "$results/$name.json" --measures "$headline" | grep -v -e '^$' -e ' requests/s, ' || status=$?
 	} >>"$work/summary"
 }
 

@@ -20,22 +20,37 @@ type Prompt struct {
 // UserPrompt returns a conversation of one user message.
 func UserPrompt(text string) Prompt { return Prompt{list([][]byte{message("user", text)}), text} }
 
-// ParsePrompts reads JSON Lines, each with a "prompt" string or a "messages"
-// list. Other fields and nulls are ignored, so that data sets can be used as
-// they are. The name of the file is for error messages.
+// ParsePrompts reads JSON objects, one after another or in one array, each with a
+// "prompt" string or a "messages" list. Other fields and nulls are ignored, so that
+// data sets can be used as they are. The name of the file is for error messages.
 func ParsePrompts(name string, data []byte) ([]Prompt, error) {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	errorAt := func(offset int, err error) error {
+		return fmt.Errorf("%s:%d: %w", name, lineNumber(data[:offset]), err)
+	}
+	if !utf8.Valid(data) {
+		return nil, errorAt(bytes.IndexRune(data, utf8.RuneError), errors.New("the line is not UTF-8; save the file in that encoding"))
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	next := func(separators string) int {
+		return len(data) - len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n"+separators))
+	}
+	var closer string
+	if bytes.HasPrefix(data[next(""):], []byte("[")) {
+		_, _ = decoder.Token() // which is that bracket
+		closer = "]"
+	}
 	var prompts []Prompt
-	number := 0
-	for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\uFEFF"))) {
-		number++
-		if line = bytes.TrimSpace(line); len(line) == 0 {
-			continue
-		}
-		prompt, err := parsePrompt(line)
+	for decoder.More() {
+		start := next(",")
+		prompt, err := decodePrompt(decoder)
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", name, number, err)
+			return nil, errorAt(start, err)
 		}
 		prompts = append(prompts, prompt)
+	}
+	if rest := bytes.TrimSpace(data[next(""):]); string(rest) != closer {
+		return nil, errorAt(next(""), errors.New("invalid JSON: the file must hold objects, or one whole array of them"))
 	}
 	if len(prompts) == 0 {
 		return nil, fmt.Errorf("%s: the file has no prompts", name)
@@ -43,22 +58,24 @@ func ParsePrompts(name string, data []byte) ([]Prompt, error) {
 	return prompts, nil
 }
 
-func parsePrompt(line []byte) (Prompt, error) {
-	if !utf8.Valid(line) {
-		return Prompt{}, errors.New("the line is not UTF-8; save the file in that encoding")
-	}
+// lineNumber returns that of the line in which text ends. Lines end with LF, CRLF or CR.
+func lineNumber(text []byte) int {
+	return 1 + bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("\r")) - bytes.Count(text, []byte("\r\n"))
+}
+
+func decodePrompt(decoder *json.Decoder) (Prompt, error) {
 	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(line, &fields); err != nil {
-		if _, broken := errors.AsType[*json.SyntaxError](err); broken {
-			return Prompt{}, fmt.Errorf("invalid JSON: %w", err)
+	if err := decoder.Decode(&fields); err != nil {
+		if _, other := errors.AsType[*json.UnmarshalTypeError](err); other {
+			return Prompt{}, errors.New(`a prompt must be a JSON object, such as {"prompt":"Hello"}`)
 		}
-		return Prompt{}, errors.New("the line is not a JSON object")
+		return Prompt{}, fmt.Errorf("invalid JSON: %w", err)
 	}
 	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
 	encodedText, hasText := fields["prompt"]
 	encodedMessages, hasMessages := fields["messages"]
 	if hasText == hasMessages {
-		return Prompt{}, errors.New(`a line needs either "prompt" or "messages"`)
+		return Prompt{}, errors.New(`an object needs either "prompt" or "messages"`)
 	}
 	if hasText {
 		var text string

@@ -2,6 +2,7 @@ package load
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,20 @@ func TestParsePrompts(t *testing.T) {
 	}
 }
 
+func TestPromptsAsPeopleSaveThem(t *testing.T) {
+	const a, b = `{"prompt":"a"}`, `{"prompt":"b"}`
+	for name, file := range map[string]string{
+		"CR alone":         a + "\r" + b + "\r",
+		"one array":        "[" + a + "," + b + "]",
+		"indented array":   "\uFEFF[\r\n  " + a + ",\r\n  " + b + "\r\n]\r\n",
+		"indented objects": "{\n  \"prompt\": \"a\"\n}\n" + b,
+	} {
+		if got, err := ParsePrompts("f", []byte(file)); err != nil || !reflect.DeepEqual(got, []Prompt{UserPrompt("a"), UserPrompt("b")}) {
+			t.Errorf("%s: got %s, %v", name, got, err)
+		}
+	}
+}
+
 func TestANullCountsAsAbsent(t *testing.T) {
 	const messages = `[{"role":"user","content":"a"}]`
 	for _, line := range []string{`{"prompt":"a","messages":null}`, `{"prompt": null , "messages":` + messages + `}`} {
@@ -31,13 +46,19 @@ func TestParsePromptsErrors(t *testing.T) {
 	tests := []struct{ file, want string }{
 		{"\n\n", "f: the file has no prompts"},
 		{`{"prompt":"a"}` + "\r\n\r\n{", "f:3: invalid JSON"},
+		{`{"prompt":"a"}` + "\r\r{", "f:3: invalid JSON"},
+		{"[\n" + `{"prompt":"a"},` + "\n{}]", "f:3: an object needs either"},
+		{`[{"prompt":"a"}`, "f:1: invalid JSON"},
+		{`[{"prompt":"a"}]` + "\n" + `{"prompt":"b"}`, "f:1: invalid JSON"},
+		{`{"prompt":"a"}` + "\n}\n" + `{"prompt":"b"}`, "f:2: invalid JSON"},
+		{"[]", "f: the file has no prompts"},
 		{"{\"prompt\":\"caf\xe9\"}", "f:1: the line is not UTF-8"},
 		{"\xff\xfe{\x00}\x00", "f:1: the line is not UTF-8"},
-		{`"a"`, "f:1: the line is not a JSON object"},
-		{`{"text":"a"}`, `f:1: a line needs either`},
-		{`{"prompt":"a","messages":[]}`, `f:1: a line needs either`},
+		{`"a"`, "f:1: a prompt must be a JSON object"},
+		{`{"text":"a"}`, `f:1: an object needs either`},
+		{`{"prompt":"a","messages":[]}`, `f:1: an object needs either`},
 		{`{"prompt":7}`, `f:1: "prompt" must be a string`},
-		{`{"prompt":null,"messages":null}`, `f:1: a line needs either`},
+		{`{"prompt":null,"messages":null}`, `f:1: an object needs either`},
 		{`{"messages":[]}`, `f:1: "messages" must be a list`},
 		{`{"messages":["a"]}`, `f:1: "messages" must be a list`},
 		{`{"messages":[{"content":"a"}]}`, `f:1: message 1 has no "role"`},
@@ -52,6 +73,7 @@ func TestParsePromptsErrors(t *testing.T) {
 func FuzzParsePrompts(f *testing.F) {
 	f.Add([]byte("\uFEFF{\"prompt\":\"a\\n\"}\r\n\n"))
 	f.Add([]byte(`{"messages":[{"role":"user","content":null}]}`))
+	f.Add([]byte(`[{"prompt":"a"},\r{"prompt":"b"}]`))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		prompts, err := ParsePrompts("f", file)
 		if err != nil {

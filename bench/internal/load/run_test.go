@@ -36,6 +36,7 @@ type trial struct {
 	request  RequestOptions
 	schedule Schedule
 	timeout  time.Duration
+	limits   Limits
 }
 
 func (tr trial) run(ctx context.Context, t *testing.T) Result {
@@ -46,7 +47,7 @@ func (tr trial) run(ctx context.Context, t *testing.T) Result {
 		tr.timeout = time.Minute
 	}
 	client, err := NewClient(ctx, Endpoint{
-		URL: server.URL, Model: mock.DefaultModel, Timeout: tr.timeout, Expect: reply.Auto, Timestamps: true,
+		URL: server.URL, Model: mock.DefaultModel, Timeout: tr.timeout, Expect: reply.Auto, Timestamps: true, Limits: tr.limits,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -93,7 +94,7 @@ func TestReasoningThatIsCutShortIsNoAnswer(t *testing.T) {
 		request:  RequestOptions{Stream: true, MaxTokens: 4},
 		schedule: Schedule{Concurrency: 1, Requests: 1},
 	}.run(t.Context(), t)
-	if got.FirstToken.Count != 1 || got.FirstAnswer.Count != 0 {
+	if got.FirstToken.Count != 1 || got.FirstAnswer.Count != 0 || got.Unanswered != 1 {
 		t.Errorf("got %+v, want a first token and no first answer", got)
 	}
 }
@@ -130,7 +131,7 @@ func TestFaultsAreTalliedAndNotTimed(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(string(tt.want), func(t *testing.T) {
-			got := trial{tt.handler, RequestOptions{Stream: true}, Schedule{Concurrency: 5, Requests: 5}, tt.timeout}.run(t.Context(), t)
+			got := trial{tt.handler, RequestOptions{Stream: true}, Schedule{Concurrency: 5, Requests: 5}, tt.timeout, Limits{}}.run(t.Context(), t)
 			if !maps.Equal(got.Errors, map[reply.Kind]int{tt.want: 5}) || got.Right != 0 || got.Total.Count != 0 {
 				t.Errorf("got %+v, want 5 faults of kind %s and no times", got, tt.want)
 			}

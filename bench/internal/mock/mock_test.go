@@ -78,20 +78,20 @@ func TestWireFormat(t *testing.T) {
 		want         string
 	}{
 		{"bare stream", `"stream":true,"max_tokens":2`, 1, `
-data: {…chunk,"choices":[{"index":0,"delta":{"role":"assistant","content":""},"logprobs":null,"finish_reason":null}],"prompt_token_ids":null}
+data: {…chunk,"choices":[{"index":0,"delta":{"role":"assistant","content":""},"logprobs":null,"finish_reason":null}],"prompt_token_ids":null,"prompt_text":null}
 
-data: {…chunk,"choices":[{"index":0,"delta":{"content":"<think>"},"logprobs":null,"finish_reason":null,"token_ids":null}]}
+data: {…chunk,"choices":[{"index":0,"delta":{"content":"<think>"},"logprobs":null,"finish_reason":null,"token_ids":null}],"kv_transfer_params":null}
 
-data: {…chunk,"choices":[{"index":0,"delta":{"content":"\n"},"logprobs":null,"finish_reason":"length","stop_reason":null,"token_ids":null}]}
+data: {…chunk,"choices":[{"index":0,"delta":{"content":"\n"},"logprobs":null,"finish_reason":"length","stop_reason":null,"token_ids":null}],"kv_transfer_params":null}
 
 data: [DONE]
 
 `},
 		{"ids and running usage", `"stream":true,"max_tokens":2,"return_token_ids":true,
 			"stream_options":{"include_usage":true,"continuous_usage_stats":true}`, 5, `
-data: {…chunk,"choices":[{"index":0,"delta":{"role":"assistant","content":""},"logprobs":null,"finish_reason":null}],"usage":{"prompt_tokens":20,"total_tokens":20,"completion_tokens":0},"prompt_token_ids":` + prompt + `}
+data: {…chunk,"choices":[{"index":0,"delta":{"role":"assistant","content":""},"logprobs":null,"finish_reason":null}],"usage":{"prompt_tokens":20,"total_tokens":20,"completion_tokens":0,"completion_tokens_details":null},"prompt_token_ids":` + prompt + `,"prompt_text":null}
 
-data: {…chunk,"choices":[{"index":0,"delta":{"content":"<think>\n"},"logprobs":null,"finish_reason":"length","stop_reason":null,"token_ids":[151667,10]}],"usage":{"prompt_tokens":20,"total_tokens":22,"completion_tokens":2}}
+data: {…chunk,"choices":[{"index":0,"delta":{"content":"<think>\n"},"logprobs":null,"finish_reason":"length","stop_reason":null,"token_ids":[151667,10]}],"usage":{"prompt_tokens":20,"total_tokens":22,"completion_tokens":2,"completion_tokens_details":null},"kv_transfer_params":null}
 
 data: {…chunk,"choices":[],"usage":{"prompt_tokens":20,"total_tokens":22,"completion_tokens":2}}
 
@@ -99,10 +99,10 @@ data: [DONE]
 
 `},
 		{"whole with logprobs", `"max_completion_tokens":1,"logprobs":true,"top_logprobs":2,"return_token_ids":true`, 1, `
-{…,"choices":[{"index":0,"message":{"role":"assistant","content":"<think>","refusal":null,"annotations":null,"audio":null,"function_call":null,"reasoning":null},` +
+{…,"choices":[{"index":0,"message":{"role":"assistant","content":"<think>","refusal":null,"audio":null,"function_call":null,"reasoning":null},` +
 			`"logprobs":{"content":[{"token":"<think>","logprob":-0.25,"bytes":[60,116,104,105,110,107,62],"top_logprobs":[{"token":"<think>","logprob":-0.25,"bytes":[60,116,104,105,110,107,62]},{"token":"A","logprob":-2.25,"bytes":[65]}]}]},` +
 			`"finish_reason":"length","stop_reason":null,"token_ids":[151667]}],"service_tier":null,"system_fingerprint":null,` +
-			`"usage":{"prompt_tokens":20,"total_tokens":21,"completion_tokens":1,"prompt_tokens_details":null},"prompt_logprobs":null,"prompt_token_ids":` + prompt + `,"kv_transfer_params":null}`},
+			`"usage":{"prompt_tokens":20,"total_tokens":21,"completion_tokens":1,"completion_tokens_details":null},"prompt_logprobs":null,"prompt_token_ids":` + prompt + `,"prompt_text":null,"kv_transfer_params":null}`},
 	}
 	head := regexp.MustCompile(`"id":"chatcmpl-[0-9a-f]{32}","object":"chat\.completion\.?(\w*)","created":\d+,"model":"mock-reasoner"`)
 	for _, tt := range tests {

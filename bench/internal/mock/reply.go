@@ -29,7 +29,7 @@ func (r *reply) appendRole(dst []byte, choice int) []byte {
 	dst = appendIndex(append(dst, r.head...), choice)
 	dst = append(dst, `,"delta":{"role":"assistant","content":""},"logprobs":null,"finish_reason":null}]`...)
 	if r.runningUsage {
-		dst = append(r.appendUsage(dst, 0), '}')
+		dst = r.appendRunningUsage(dst, 0)
 	}
 	return r.appendPromptIDs(dst)
 }
@@ -59,28 +59,34 @@ func (r *reply) appendCall(dst []byte, choice int, index string, named bool, arg
 	}
 	dst = append(append(dst, index...), `"function":{`...)
 	if named {
-		dst = append(dst, `"name":"`+script.Tool+`",`...)
+		dst = append(dst, `"name":"`+script.Tool+`"`...)
 	}
-	return append(appendText(append(dst, `"arguments":`...), arguments), "}}]"...)
+	if arguments != "" {
+		dst = appendText(append(appendComma(dst, named), `"arguments":`...), arguments)
+	}
+	return append(dst, "}}]"...)
 }
 
 func (r *reply) appendDelta(dst []byte, choice, from, to int) []byte {
 	dst = appendIndex(append(dst, r.head...), choice)
 	dst = append(dst, `,"delta":{`...)
-	if text, named, arguments := r.parse(r.choices[choice], from, to); named || arguments != "" {
-		if text != "" {
-			dst = append(appendText(append(dst, `"content":`...), text), ',')
-		}
-		dst = r.appendCall(dst, choice, `"index":0,`, named, arguments)
-	} else {
+	text, named, arguments := r.parse(r.choices[choice], from, to)
+	calls := named || arguments != ""
+	switch {
+	case text != "" || !r.parsesCalls:
 		dst = appendText(append(dst, `"content":`...), text)
+	case calls:
+		dst = append(dst, `"content":null`...)
+	}
+	if calls {
+		dst = r.appendCall(append(dst, ','), choice, `"index":0,`, named, arguments)
 	}
 	dst = append(dst, '}')
 	dst = append(r.appendChoiceEnd(dst, r.choices[choice], from, to), ']')
 	if r.runningUsage {
-		dst = append(r.appendUsage(dst, to), '}')
+		dst = r.appendRunningUsage(dst, to)
 	}
-	return dst
+	return append(dst, `,"kv_transfer_params":null`...)
 }
 
 func (r *reply) appendTotals(dst []byte) []byte {
@@ -99,12 +105,12 @@ func (r *reply) appendWhole(dst []byte) []byte {
 		} else {
 			dst = appendText(dst, choice.Raw())
 		}
-		dst = append(dst, `,"refusal":null,"annotations":null,"audio":null,"function_call":null,"reasoning":null}`...)
+		dst = append(dst, `,"refusal":null,"audio":null,"function_call":null,"reasoning":null}`...)
 		dst = r.appendChoiceEnd(dst, choice, 0, choice.Len())
 	}
 	dst = append(dst, `],"service_tier":null,"system_fingerprint":null`...)
 	dst = r.appendUsage(dst, r.length()*len(r.choices))
-	dst = append(dst, `,"prompt_tokens_details":null},"prompt_logprobs":null`...)
+	dst = append(dst, `,"completion_tokens_details":null},"prompt_logprobs":null`...)
 	return append(r.appendPromptIDs(dst), `,"kv_transfer_params":null}`...)
 }
 
@@ -172,12 +178,18 @@ func (r *reply) appendUsage(dst []byte, completion int) []byte {
 	return appendInt(append(dst, `,"completion_tokens":`...), completion)
 }
 
+func (r *reply) appendRunningUsage(dst []byte, completion int) []byte {
+	return append(r.appendUsage(dst, completion), `,"completion_tokens_details":null}`...)
+}
+
 func (r *reply) appendPromptIDs(dst []byte) []byte {
 	dst = append(dst, `,"prompt_token_ids":`...)
-	if !r.withIDs {
-		return append(dst, "null"...)
+	if r.withIDs {
+		dst = r.prompt.appendIDs(dst)
+	} else {
+		dst = append(dst, "null"...)
 	}
-	return r.prompt.appendIDs(dst)
+	return append(dst, `,"prompt_text":null`...)
 }
 
 // appendText quotes text from the vocabulary, for which Go's escapes are also

@@ -70,16 +70,18 @@ func TestCheck(t *testing.T) {
 		twice   = newSample(t, `,"n":2`)
 		model   = sample{id: "chatcmpl-1", req: s.req}
 
-		raw     = s.text("content", s.raw)
-		thought = s.text("reasoning_content", s.reasoning)
-		answer  = s.text("content", s.answer)
-		split   = thought + answer
-		stop    = s.finish("stop")
-		counted = s.usage(13, `"reasoning_tokens":6`)
-		end     = stop + counted + done
-		guessed = stop + s.usage(13, `"reasoning_tokens":5,"reasoning_tokens_estimated":true`) + done
-		cutOff  = s.finish("length") + s.usage(7, `"reasoning_tokens":6`) + done
-		modeled = model.text("content", "Hello") + model.finish("stop")
+		raw      = s.text("content", s.raw)
+		thought  = s.text("reasoning_content", s.reasoning)
+		answer   = s.text("content", s.answer)
+		split    = thought + answer
+		stop     = s.finish("stop")
+		counted  = s.usage(13, `"reasoning_tokens":6`)
+		end      = stop + counted + done
+		guessed  = stop + s.usage(13, `"reasoning_tokens":5,"reasoning_tokens_estimated":true`) + done
+		cutOff   = s.finish("length") + s.usage(7, `"reasoning_tokens":6`) + done
+		modeled  = model.text("content", "Hello") + model.finish("stop")
+		pondered = model.text("reasoning", "Hm") + modeled
+		inline   = model.text("content", "Hm</think>") + modeled
 	)
 	tests := []struct {
 		name   string
@@ -100,6 +102,8 @@ func TestCheck(t *testing.T) {
 		{"limit, padding kept", limited, Split, thought + s.text("reasoning", "\n") + cutOff, "split"},
 		{"estimate tolerated", s, Auto, split + guessed, "split"},
 		{"real model", model, Auto, modeled + model.usage(2, "") + done, "complete"},
+		{"real model, split", model, Split, pondered + model.usage(2, `"reasoning_tokens":1`) + done, "complete"},
+		{"real model, raw", model, Raw, inline + model.usage(2, "") + done, "complete"},
 		{"changed text tolerated", s, Complete, answer + end, "complete"},
 
 		{"raw text lost", s, Auto, s.text("content", s.raw[:len(s.raw)-1]) + end, "wrong_text"},
@@ -112,6 +116,10 @@ func TestCheck(t *testing.T) {
 		{"reasoning leaked", hiding, Auto, split + end, "wrong_text"},
 		{"not split", s, Split, raw + end, "wrong_text"},
 		{"not raw", s, Raw, split + end, "wrong_text"},
+		{"real model, not split", model, Split, inline + model.usage(2, `"reasoning_tokens":1`) + done, "wrong_text"},
+		{"real model, not hidden", model, Hidden, pondered + model.usage(2, `"reasoning_tokens":1`) + done, "wrong_text"},
+		{"real model, not counted", model, Split, pondered + model.usage(2, "") + done, "wrong_count"},
+		{"real model, counted as 0", model, Split, pondered + model.usage(2, `"reasoning_tokens":0`) + done, "wrong_count"},
 		{"markers counted", s, Auto, split + stop + s.usage(13, `"reasoning_tokens":8`) + done, "wrong_count"},
 		{"hidden reasoning not counted", hiding, Auto, answer + stop + s.usage(13, `"reasoning_tokens":0`) + done, "wrong_count"},
 		{"completion miscounted", s, Auto, raw + stop + s.usage(12, "") + done, "wrong_count"},

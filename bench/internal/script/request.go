@@ -90,7 +90,10 @@ func ParseRequest(body []byte) (*Request, error) {
 		r.Last = Content(messages[len(messages)-1])
 	}
 	for tool := range r.Tools.Items() {
-		r.ToolNames = append(r.ToolNames, string(tool.Get("function").Get("name").Text()))
+		if function := tool.Get("function"); function.Exists() { // the other APIs' tools have no such wrapper
+			tool = function
+		}
+		r.ToolNames = append(r.ToolNames, string(tool.Get("name").Text()))
 	}
 	switch {
 	case !r.Messages.HasItems():
