@@ -67,6 +67,9 @@ type Heartbeat struct {
 	Style    string        `yaml:"style"`    // comment or chunk
 }
 
+// DefaultRequests is the default of limits.requests.
+const DefaultRequests = 50_000
+
 // Limits bound what a client or the backend can make the proxy hold.
 type Limits struct {
 	RequestBody Size   `yaml:"request_body"`
@@ -96,7 +99,7 @@ func defaults() *Config {
 		},
 		Heartbeat:    Heartbeat{Interval: 15 * time.Second, Style: "comment"},
 		DrainTimeout: 5 * time.Minute,
-		Limits:       Limits{RequestBody: 64 << 20, ReplyBody: 256 << 20, Event: 16 << 20, Nesting: 512, Requests: 50_000},
+		Limits:       Limits{RequestBody: 64 << 20, ReplyBody: 256 << 20, Event: 16 << 20, Nesting: 512, Requests: DefaultRequests},
 	}
 }
 

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -20,37 +19,23 @@ var errClientStalled = fmt.Errorf("%w: it stopped reading", relay.ErrClientLeft)
 // lingerTimeout is how long a client that is refused may go on sending its body.
 const lingerTimeout = 5 * time.Second
 
-type listener struct {
-	net.Listener
-	tls     *tls.Config // nil for plain HTTP
-	hangups *socket.Hangups
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	c := &clientConn{socket: socket.Wrap(conn), hangups: l.hangups, writeTimeout: headerTimeout}
-	c.Conn, c.socket.BeforeWriteWait = c.socket, c.renewDeadline
-	if l.tls != nil {
-		c.Conn = tls.Server(c.socket, l.tls)
-	}
-	return c, nil
-}
-
 // A clientConn is a client's connection. It adds what fasthttp lacks: word of
 // the client leaving, and a deadline on each write instead of on the whole reply.
 type clientConn struct {
 	net.Conn // socket, or TLS over it
 	socket   *socket.Conn
-	hangups  *socket.Hangups
+	listener *listener
 
 	mu           sync.Mutex    // orders cutShort and the renewal of the deadline
 	writeTimeout time.Duration // for a client that does not read
 	cut          bool
 
 	uploading atomic.Bool // it may still be sending a body that will not be read
+	closed    atomic.Bool
+
+	// These are under the listener's lock while the connection is idle.
+	idleSince time.Time
+	evicted   bool
 
 	ahead []byte // to be read first: the start of a pipelined or rewound request
 	busy  bool   // with a request whose headers have been read
@@ -58,11 +43,14 @@ type clientConn struct {
 }
 
 func (c *clientConn) Read(p []byte) (n int, err error) {
-	if len(c.ahead) == 0 {
-		n, err = c.Conn.Read(p)
-	} else {
+	switch {
+	case len(c.ahead) > 0:
 		n = copy(p, c.ahead)
 		c.ahead = c.ahead[n:]
+	case c.busy:
+		n, err = c.Conn.Read(p)
+	default:
+		n, err = c.listener.readIdle(c, p)
 	}
 	if !c.busy {
 		c.head = append(c.head[max(len(c.head)-usualHeaderSize, 0):], p[:n]...)
@@ -108,7 +96,13 @@ func (c *clientConn) cutShort() {
 func (c *clientConn) Close() error {
 	if c.uploading.Swap(false) && c.Conn.(interface{ CloseWrite() error }).CloseWrite() == nil {
 		_ = c.SetReadDeadline(time.Now().Add(lingerTimeout)) // fails only if closed
-		_, _ = io.Copy(io.Discard, c.Conn)
+		discarded := make([]byte, 16<<10)
+		for err := error(nil); err == nil; {
+			_, err = c.listener.readIdle(c, discarded)
+		}
+	}
+	if !c.closed.Swap(true) {
+		defer c.listener.forget()
 	}
 	return c.Conn.Close()
 }

@@ -11,8 +11,10 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/memory"
 	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/reply"
+	"thinkwire/proxy/internal/socket"
 	"thinkwire/proxy/internal/upstream"
 )
 
@@ -32,6 +34,7 @@ type exchange struct {
 	cancel         context.CancelCauseFunc
 	ignoreShutdown func() bool // keeps one from cutting the client's connection short
 	admitted       bool
+	hold           *memory.Hold
 	unwatch        func() // nil until the request's body has been read
 
 	call    *relay.Call     // on a route that the stages act on
@@ -44,6 +47,7 @@ type exchange struct {
 func (p *Proxy) newExchange(ctx *fasthttp.RequestCtx, s *snapshot, r *route) *exchange {
 	x := &exchange{proxy: p, snapshot: s, route: r, ctx: ctx, client: ctx.Conn().(*clientConn), id: rand.Text(), began: time.Now()}
 	x.context, x.cancel = context.WithCancelCause(p.ctx)
+	x.hold = p.memory.NewHold(x.context)
 	x.ignoreShutdown = context.AfterFunc(p.ctx, x.client.cutShort)
 	x.client.begin(s.config.Upstream.StallTimeout)
 	return x
@@ -124,7 +128,11 @@ func (x *exchange) send(r upstream.Request, edit func(*fasthttp.RequestHeader)) 
 	if x.requestHeader(r.Header); edit != nil {
 		edit(r.Header)
 	}
-	return x.upstream.Do(x.context, r)
+	answer, err := x.upstream.Do(x.context, r)
+	if socket.IsExhausted(err) {
+		return nil, outOfDescriptors()
+	}
+	return answer, err
 }
 
 // end runs once, however the exchange went.
@@ -151,6 +159,7 @@ func (x *exchange) end() {
 	if x.route != nil && x.route.billed {
 		_ = x.Guard(func() error { x.account(&result); return nil }) // it has logged the panic
 	}
+	x.hold.Release()
 	x.release()
 	if x.admitted {
 		x.proxy.leave()

@@ -29,6 +29,9 @@ func refuseMalformed(ctx *fasthttp.RequestCtx, err error) {
 	switch {
 	case isTooSmall(err):
 		f = api.Failf(fasthttp.StatusRequestHeaderFieldsTooLarge, "the request's headers are larger than %d bytes", maxHeaderSize)
+	case ctx.Conn().(*clientConn).evicted:
+		f = api.Failf(fasthttp.StatusServiceUnavailable, "the proxy has as many connections as its open files (ulimit -n) and limits.memory allow, and this one was silent")
+		ctx.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfter)
 	case errors.As(err, &network) && network.Timeout():
 		f = api.Failf(fasthttp.StatusRequestTimeout, "the request's headers did not arrive within %v", headerTimeout)
 	}
@@ -43,6 +46,8 @@ func isTooSmall(err error) bool { return errors.As(err, new(*fasthttp.ErrSmallBu
 func (x *exchange) record(outcome string, cause error) {
 	if errors.Is(cause, relay.ErrClientLeft) {
 		outcome = outcomeClientClosed
+	} else if f, ok := errors.AsType[*api.Failure](cause); ok && x.noteOverload(f) {
+		outcome = outcomeRefused
 	}
 	if x.outcome == "" {
 		x.outcome, x.cause = outcome, cause

@@ -10,6 +10,7 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 
+	"thinkwire/proxy/internal/memory"
 	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/proxy/internal/usagelog"
@@ -40,6 +41,9 @@ var families = map[string]string{
 	"thinkwire_usage_log_dropped_total":    "counter Usage log lines that could not be written.",
 	"thinkwire_usage_log_queued_bytes":     "gauge Usage log lines that wait to be written.",
 	"thinkwire_active_requests":            "gauge Requests under way, on any route.",
+	"thinkwire_overload_refusals_total":    "counter Requests that got 503 because they did not fit.",
+	"thinkwire_memory_held_bytes":          "gauge What requests and replies hold of limits.memory.",
+	"thinkwire_memory_limit_bytes":         "gauge What they may hold.",
 	"thinkwire_config_reload_ok":           "gauge 1 unless the last reload of the config failed.",
 	"thinkwire_first_token_seconds":        "histogram Time to the first generated token.",
 	"thinkwire_first_answer_token_seconds": "histogram Time to the first token of the answer.",
@@ -58,17 +62,24 @@ type metricSet struct {
 	set             *metrics.Set
 	lookupFailures  *metrics.Counter
 	usageLogDropped *metrics.Counter
+	overloads       map[overload]*metrics.Counter
 	reloadOK        atomic.Bool
 
 	mu     sync.Mutex
 	models map[string]bool
 }
 
-func newMetricSet(active func() int) *metricSet {
+func newMetricSet(active func() int, budget *memory.Budget) *metricSet {
 	m := &metricSet{set: metrics.NewSet(), models: map[string]bool{}}
 	m.lookupFailures = m.set.NewCounter("thinkwire_lookup_failures_total")
 	m.usageLogDropped = m.set.NewCounter("thinkwire_usage_log_dropped_total")
 	m.set.NewGauge("thinkwire_active_requests", func() float64 { return float64(active()) })
+	m.set.NewGauge("thinkwire_memory_held_bytes", func() float64 { held, _ := budget.Usage(); return float64(held) })
+	m.set.NewGauge("thinkwire_memory_limit_bytes", func() float64 { _, limit := budget.Usage(); return float64(limit) })
+	m.overloads = map[overload]*metrics.Counter{}
+	for _, limit := range []overload{limitRequests, limitMemory, limitDescriptors} {
+		m.overloads[limit] = m.set.NewCounter(`thinkwire_overload_refusals_total{limit="` + string(limit) + `"}`)
+	}
 	m.reloadOK.Store(true)
 	m.set.NewGauge("thinkwire_config_reload_ok", func() float64 {
 		if m.reloadOK.Load() {

@@ -18,7 +18,7 @@ func (x *exchange) passThrough() *body {
 	var r upstream.Request
 	var err error
 	if length := x.ctx.Request.Header.ContentLength(); length == -1 || length > smallUpload {
-		r.Upload, r.UploadSize = x.upload(), length
+		r.Upload, r.UploadSize, err = x.upload(), length, x.reserve(0)
 	} else {
 		r.Body, err = x.readBody(smallUpload)
 	}
@@ -38,6 +38,7 @@ func (x *exchange) forward(r upstream.Request) *body {
 	} else if err != nil {
 		return x.fail(outcomeUpstreamError, relay.Explain(err))
 	}
+	x.hold.DropRequest()
 	x.copyReplyHeader(x.reply)
 	header := x.reply.Header()
 	if upstream.IsEventStream(header.ContentType()) {

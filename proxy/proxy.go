@@ -17,6 +17,7 @@ import (
 
 	"thinkwire/config"
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/memory"
 	"thinkwire/proxy/internal/socket"
 	"thinkwire/proxy/internal/usagelog"
 )
@@ -45,29 +46,39 @@ type Proxy struct {
 	server   *fasthttp.Server
 	admin    *fasthttp.Server
 
+	memory    memory.Budget
+	available int64 // memory, to the whole process
+
 	// ctx is the parent of every request's. Cancelling it cuts them off.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	mu       sync.Mutex
-	current  *snapshot
-	active   int
-	draining bool
-	drained  chan struct{} // closed once draining, with nothing active
-	retiring sync.WaitGroup
-	shutdown sync.Once
+	mu        sync.Mutex
+	current   *snapshot
+	active    int
+	maxActive int
+	waiting   []chan struct{} // for a place among the active, the longest first
+	draining  bool
+	drained   chan struct{} // closed once draining, with nothing active
+	retiring  sync.WaitGroup
+	shutdown  sync.Once
 
-	certificate atomic.Pointer[tls.Certificate]
+	certificate      atomic.Pointer[tls.Certificate]
+	warnedOfOverload atomic.Int64 // when, in Unix nanoseconds
 }
 
-// New returns a Proxy. The backend need not be up.
+// New returns a Proxy. The backend need not be up. It sets the soft memory limit of the process, unless GOMEMLIMIT does.
 func New(cfg *config.Config, log *slog.Logger) (*Proxy, error) {
+	available, err := memory.Available()
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell how much memory there is: %w", err)
+	}
 	hangups, err := socket.NewHangups()
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{log: log, hangups: hangups, drained: make(chan struct{})}
-	p.metrics = newMetricSet(p.activeRequests)
+	p := &Proxy{log: log, hangups: hangups, available: available, drained: make(chan struct{})}
+	p.metrics = newMetricSet(p.activeRequests, &p.memory)
 	p.usageLog = usagelog.New(log, p.metrics.usageLogDropped)
 	p.metrics.set.NewGauge("thinkwire_usage_log_queued_bytes", func() float64 { return float64(p.usageLog.Queued()) })
 	if err := p.usageLog.Open(cfg.UsageLog); err != nil {
@@ -77,6 +88,7 @@ func New(cfg *config.Config, log *slog.Logger) (*Proxy, error) {
 	}
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	p.current = p.newSnapshot(cfg, nil)
+	p.setLimits(cfg)
 	p.certificate.Store(cfg.TLS.Certificate)
 	p.server, p.admin = p.newServer(p.handle, usualHeaderSize), p.newServer(p.handleAdminListener, maxHeaderSize)
 	roomy := p.newServer(p.handle, maxHeaderSize)
@@ -126,7 +138,7 @@ func (l quietLogger) Printf(format string, args ...any) {
 
 // Serve answers the clients of ln until [Proxy.Shutdown], with TLS if that is configured.
 func (p *Proxy) Serve(ln net.Listener) error {
-	clients := &listener{Listener: ln, hangups: p.hangups}
+	clients := p.newListener(ln, p.maxClients)
 	if p.certificate.Load() != nil {
 		clients.tls = &tls.Config{
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return p.certificate.Load(), nil },
@@ -136,7 +148,9 @@ func (p *Proxy) Serve(ln net.Listener) error {
 }
 
 // ServeAdmin answers /metrics, /healthz and /readyz on ln, in plain HTTP.
-func (p *Proxy) ServeAdmin(ln net.Listener) error { return p.admin.Serve(ln) }
+func (p *Proxy) ServeAdmin(ln net.Listener) error {
+	return p.admin.Serve(p.newListener(ln, maxAdminClients))
+}
 
 // Reload takes the outcome of loading the config again. If it is good, new
 // requests use it and the usage log is reopened; running ones finish as they
@@ -163,6 +177,7 @@ func (p *Proxy) apply(cfg *config.Config) error {
 	}
 	p.certificate.Store(cfg.TLS.Certificate)
 	next := p.newSnapshot(cfg, old)
+	p.setLimits(cfg)
 	p.mu.Lock()
 	replaced := p.current
 	p.current = next
@@ -209,28 +224,6 @@ func (p *Proxy) drain(ctx context.Context) {
 	p.retiring.Wait()
 	p.hangups.Close()
 	p.usageLog.Close()
-}
-
-// admit counts a request in, or says why not.
-func (p *Proxy) admit(limit int) *api.Failure {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case p.draining:
-		return errShutdown
-	case p.active >= limit:
-		return api.Failf(fasthttp.StatusServiceUnavailable, "the proxy is at its limit of %d requests at once (limits.requests)", limit)
-	}
-	p.active++
-	return nil
-}
-
-func (p *Proxy) leave() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.active--; p.active == 0 && p.draining {
-		close(p.drained)
-	}
 }
 
 func (p *Proxy) activeRequests() int {

@@ -65,7 +65,7 @@ func (x *exchange) listItems() *body {
 }
 
 func (x *exchange) withBody(serve func(raw []byte) *body) *body {
-	raw, err := x.readBody(int(x.config.Limits.RequestBody))
+	raw, err := x.readContent()
 	if err != nil {
 		return x.fail(outcomeRefused, api.AsFailure(err))
 	}
@@ -73,7 +73,7 @@ func (x *exchange) withBody(serve func(raw []byte) *body) *body {
 }
 
 func (x *exchange) newCall() *relay.Call {
-	x.call = relay.New(x.id, x.route.api, x.config, x.backend, x)
+	x.call = relay.New(x.id, x.route.api, x.config, x.backend, x.hold, x)
 	return x.call
 }
 

@@ -2,9 +2,11 @@ package proxy
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -65,11 +67,64 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// readBody returns a whole body of at most limit bytes.
+// readBody returns a whole body of at most limit bytes. One of a stated size is left in
+// the socket until there is memory for all of it.
 func (x *exchange) readBody(limit int) ([]byte, error) {
-	content, err := bytebuf.ReadAll(x.upload(), max(x.ctx.Request.Header.ContentLength(), -1), limit)
-	if errors.Is(err, bytebuf.ErrPastLimit) {
-		err = api.Failf(fasthttp.StatusRequestEntityTooLarge, "the request's body is larger than limits.request_body (%v)", x.config.Limits.RequestBody)
+	size := max(x.ctx.Request.Header.ContentLength(), -1)
+	if size > limit {
+		return nil, x.bodyTooLarge()
 	}
+	if err := x.reserve(max(size, 0)); err != nil {
+		return nil, err
+	}
+	content, err := bytebuf.ReadAll(x.upload(), size, limit, x.reserve)
+	if errors.Is(err, bytebuf.ErrPastLimit) {
+		err = x.bodyTooLarge()
+	}
+	return content, err
+}
+
+func (x *exchange) bodyTooLarge() error {
+	return api.Failf(fasthttp.StatusRequestEntityTooLarge, "the request's body is larger than limits.request_body (%v)", x.config.Limits.RequestBody)
+}
+
+// readContent returns a body that the proxy has to understand, without its Content-Encoding.
+func (x *exchange) readContent() ([]byte, error) {
+	header, limit := &x.ctx.Request.Header, int(x.config.Limits.RequestBody)
+	switch encoding := string(bytes.Join(header.PeekAll(fasthttp.HeaderContentEncoding), []byte(", "))); strings.ToLower(encoding) {
+	case "", "identity":
+		return x.readBody(limit)
+	case "gzip", "x-gzip":
+		compressed, err := x.readBody(limit)
+		if err != nil {
+			return nil, err
+		}
+		header.Del(fasthttp.HeaderContentEncoding)
+		return x.inflate(compressed, limit)
+	default:
+		x.ctx.Response.Header.Set(fasthttp.HeaderAcceptEncoding, "gzip")
+		return nil, api.Failf(fasthttp.StatusUnsupportedMediaType, "the request's Content-Encoding is %.40q, and the proxy reads only gzip", encoding)
+	}
+}
+
+// inflate measures a body before it keeps any of it, so that one past the limit takes no memory.
+func (x *exchange) inflate(compressed []byte, limit int) ([]byte, error) {
+	var size int64
+	src, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err == nil {
+		size, err = io.Copy(io.Discard, io.LimitReader(src, int64(limit)+1))
+	}
+	switch {
+	case err != nil:
+		return nil, api.Failf(fasthttp.StatusBadRequest, "the request's body is not the gzip that its Content-Encoding says: %v", err)
+	case size > int64(limit):
+		return nil, x.bodyTooLarge()
+	}
+	if err := x.reserve(max(int(size), len(compressed))); err != nil {
+		return nil, err
+	}
+	content := make([]byte, size)
+	_ = src.Reset(bytes.NewReader(compressed)) // it has been read once
+	_, err = io.ReadFull(src, content)
 	return content, err
 }

@@ -12,7 +12,7 @@ import (
 func (c *clientConn) watch(left func()) (stop func()) {
 	// A client may end TLS and leave the socket open, which only a read shows.
 	if c.Conn == c.socket {
-		if stop := c.hangups.Watch(c.socket, left); stop != nil {
+		if stop := c.listener.proxy.hangups.Watch(c.socket, left); stop != nil {
 			return stop
 		}
 	}

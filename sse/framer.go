@@ -43,6 +43,9 @@ func (f *Framer) Cut(piece []byte) (e Event, rest []byte, err error) {
 	return e, piece[end:], nil
 }
 
+// Len returns how many bytes it keeps of an event that has not ended.
+func (f *Framer) Len() int { return len(f.begun) }
+
 // End returns the event that the stream ended in. If there is none, its Raw is nil.
 func (f *Framer) End() Event {
 	if len(f.begun) == 0 {

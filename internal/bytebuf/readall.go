@@ -11,8 +11,9 @@ var ErrPastLimit = errors.New("past the limit")
 
 // ReadAll reads all of src, which claims to have that many bytes unless claimed is
 // negative. It keeps blocks until the end, where one growing buffer would take
-// several times the limit before the input could be refused.
-func ReadAll(src io.Reader, claimed, limit int) ([]byte, error) {
+// several times the limit before the input could be refused. Past what is claimed, it
+// tells progress how much it has after each block; an error from that ends it.
+func ReadAll(src io.Reader, claimed, limit int, progress func(total int) error) ([]byte, error) {
 	const maxBlock = 4 << 20
 	if claimed > limit {
 		return nil, ErrPastLimit
@@ -22,23 +23,31 @@ func ReadAll(src io.Reader, claimed, limit int) ([]byte, error) {
 		size = claimed + 1 // one more, to meet the end
 	}
 	var blocks [][]byte
-	for total := 0; ; size *= 2 {
-		size = min(size, maxBlock)
-		block := make([]byte, 0, min(size, limit+1-total))
-		for len(block) < cap(block) {
-			n, err := src.Read(block[len(block):cap(block)])
-			block, total = block[:len(block)+n], total+n
-			switch ended := err == io.EOF; { // a wrapped EOF is a body that was cut short
-			case total > limit:
-				return nil, ErrPastLimit
-			case ended && blocks == nil:
-				return block, nil
-			case ended:
-				return bytes.Join(append(blocks, block), nil), nil
-			case err != nil:
+	for total := 0; ; size = min(2*size, maxBlock) {
+		block, err := fill(make([]byte, 0, min(size, limit+1-total)), src)
+		ended := err == io.EOF //nolint:errorlint // a wrapped EOF is a body that was cut short
+		switch total += len(block); {
+		case total > limit:
+			return nil, ErrPastLimit
+		case err != nil && !ended:
+			return nil, err
+		case total > claimed:
+			if err := progress(total); err != nil {
 				return nil, err
 			}
 		}
-		blocks = append(blocks, block)
+		if ended && blocks == nil {
+			return block, nil
+		}
+		if blocks = append(blocks, block); ended {
+			return bytes.Join(blocks, nil), nil
+		}
 	}
+}
+
+func fill(block []byte, src io.Reader) (_ []byte, err error) {
+	for n := 0; len(block) < cap(block) && err == nil; block = block[:len(block)+n] {
+		n, err = src.Read(block[len(block):cap(block)])
+	}
+	return block, err
 }

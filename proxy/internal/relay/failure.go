@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/memory"
 	"thinkwire/proxy/internal/redact"
 	"thinkwire/proxy/internal/upstream"
 	"thinkwire/sse"
@@ -74,6 +75,8 @@ func Explain(err error) *api.Failure {
 		f.Message = upstream.ErrUnreachable.Error()
 	case errors.Is(err, sse.ErrEventTooLarge):
 		f.Message = "an event from the backend is larger than limits.event"
+	case errors.Is(err, memory.ErrTooLarge):
+		f.Message = "the backend's reply is too large for limits.memory"
 	case errors.Is(err, api.ErrTooLarge), errors.Is(err, api.ErrHeldTooMuch), errors.Is(err, api.ErrUnreadable), errors.Is(err, api.ErrUnfinished):
 		f.Message = err.Error()
 	}

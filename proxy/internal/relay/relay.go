@@ -13,9 +13,9 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/config"
-	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/backend"
+	"thinkwire/proxy/internal/memory"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/proxy/internal/upstream"
 	"thinkwire/stages"
@@ -75,6 +75,7 @@ type Call struct {
 	api     *api.API
 	config  *config.Config
 	backend *backend.Server
+	hold    *memory.Hold
 	client  Client
 	options api.Options
 
@@ -89,8 +90,8 @@ type Call struct {
 }
 
 // New returns a call whose id is unique to it.
-func New(id string, a *api.API, cfg *config.Config, server *backend.Server, client Client) *Call {
-	return &Call{api: a, config: cfg, backend: server, client: client, options: api.Options{
+func New(id string, a *api.API, cfg *config.Config, server *backend.Server, hold *memory.Hold, client Client) *Call {
+	return &Call{api: a, config: cfg, backend: server, hold: hold, client: client, options: api.Options{
 		ID: id, Nesting: cfg.Limits.Nesting, ReplyBody: int(cfg.Limits.ReplyBody),
 		ChunkHeartbeat: cfg.Heartbeat.Style == "chunk", Responses: cfg.Upstream.Responses, AlwaysStream: cfg.Upstream.AlwaysStream,
 	}}
@@ -174,14 +175,6 @@ func (c *Call) get(out Outgoing) ([]byte, error) {
 
 func (c *Call) status() int { return c.reply.Header().StatusCode() }
 
-func (c *Call) readWhole() ([]byte, error) {
-	content, err := bytebuf.ReadAll(c.source, c.reply.Header().ContentLength(), c.options.ReplyBody)
-	if errors.Is(err, bytebuf.ErrPastLimit) {
-		err = api.ErrTooLarge
-	}
-	return content, err
-}
-
 // open makes what the reply goes through, and lets go of the request.
 func (c *Call) open(whole bool) {
 	r := c.request
@@ -192,6 +185,7 @@ func (c *Call) open(whole bool) {
 	}
 	if !r.Expects(stages.Pause) || !r.Steerable {
 		c.request = nil
+		c.hold.DropRequest()
 	}
 }
 

@@ -31,6 +31,7 @@ type streamer struct {
 	out     *[]byte // borrowed while there is something to write
 	wrote   time.Time
 	sentAll bool // the client has been sent the end of every choice
+	kept    int  // bytes, when limits.memory last heard of them
 	events  sse.Framer
 
 	*Call
@@ -102,7 +103,10 @@ func (s *streamer) Write(piece []byte) (int, error) {
 			return 0, err
 		}
 	}
-	return len(piece), s.flush()
+	if err := s.flush(); err != nil {
+		return 0, err
+	}
+	return len(piece), s.follow()
 }
 
 func (s *streamer) rewrite(e sse.Event) (err error) {

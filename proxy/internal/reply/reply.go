@@ -35,6 +35,8 @@ type Run struct {
 	err            error // with which a filter has ended the reply
 	prompt, cached int
 
+	// Kept is how many bytes the writer keeps until the reply ends. It counts against limits.memory.
+	Kept int
 	// AwaitsUsage is [stages.Params.AwaitUsage].
 	AwaitsUsage bool
 

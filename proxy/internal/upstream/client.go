@@ -20,6 +20,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/config"
+	"thinkwire/proxy/internal/socket"
 )
 
 // The ways in which the backend can fail, beyond those of the network.
@@ -120,15 +121,17 @@ func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 func (c *Client) dial(parent context.Context) (*conn, error) {
 	ctx, cancel := context.WithTimeout(parent, c.settings.ConnectTimeout)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", c.address)
+	tcp, err := c.connect(ctx)
 	if err != nil {
 		if parent.Err() != nil {
 			return nil, context.Cause(parent)
 		}
-		c.losses.Add(1)
+		if !socket.IsExhausted(err) { // which says nothing about the backend
+			c.losses.Add(1)
+		}
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	conn := newConn(socket.(*net.TCPConn))
+	conn := newConn(tcp.(*net.TCPConn))
 	if c.tls != nil {
 		conn.await(c.settings.ConnectTimeout)
 		secured := tls.Client(conn, c.tls)

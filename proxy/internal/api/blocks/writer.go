@@ -206,7 +206,8 @@ func (w *Writer) current() *Block {
 
 // Send appends the events for all that can be sent now.
 func (w *Writer) Send(dst []byte) ([]byte, error) {
-	if dst = w.send(dst, false); w.kept > w.options.ReplyBody {
+	dst = w.send(dst, false)
+	if w.run.Kept = w.kept; w.kept > w.options.ReplyBody {
 		return dst, api.ErrTooLarge
 	}
 	return dst, nil

@@ -60,7 +60,7 @@ func (f *folder) Write(dst []byte, c *stages.Chunk) ([]byte, error) {
 }
 
 func (f *folder) checkSize() error {
-	if f.size > f.options.ReplyBody {
+	if f.run.Kept = f.size; f.size > f.options.ReplyBody {
 		return api.ErrTooLarge
 	}
 	return nil
