@@ -409,3 +409,24 @@ func TestAParsersEmptyBlockDoesNotCostTheAnswer(t *testing.T) {
 	e := &engine{Opened: true, Handlers: proxytest.OnChat(proxytest.Events(events...))}
 	want{"", "<the answer", 0}.check(t, serve(t, e, "").Chat(ask("", proxytest.Streamed, `"stop":"END"`)))
 }
+
+func TestAParserThatLeavesTheBlockEarlyShowsNoThought(t *testing.T) {
+	t.Parallel()
+	running := func(event string, n int) string { return with(event, usage(n)) }
+	rest := []string{running(content(" secret", ids(8)), 2), running(content("</think>", ids(1)), 3), running(content("Four", ids(9)), 4), running(content("", ids(2), stop), 5), totals(5), "[DONE]"}
+	for name, first := range map[string][]string{
+		"after the first word": {with(content(""), `"prompt_token_ids":[5,0]`), running(delta(`"reasoning_content":"My"`, ids(7)), 1)},
+		"after the opener":     {with(content(""), `"prompt_token_ids":[5,6]`)},
+	} {
+		e := &engine{Version: "0.10.2", Opened: len(first) > 1, Handlers: proxytest.OnChat(proxytest.Events(append(first, rest...)...))}
+		if got := serve(t, e, core("")).Chat(ask("", proxytest.Streamed, tools, hide)); strings.Contains(got.Body, "secret") || got.Content != "Four" {
+			t.Errorf("%s: got %s", name, got.Body)
+		}
+	}
+	// Where it can, the proxy keeps that server's tool parser out of it.
+	e := &engine{Version: "0.10.2", Opened: true, ToolParser: true, CallFormat: "hermes"}
+	got := serve(t, e, "").Chat(ask(`Hm|</think>|<tool_call>{"name":"f","arguments":{}}</tool_call>`, proxytest.Streamed, tools))
+	if len(got.Calls) != 1 || e.LastChat().Get("tool_choice").Str != "none" {
+		t.Errorf("got %s for %s", got.Body, e.LastChat().Raw)
+	}
+}

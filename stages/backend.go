@@ -75,21 +75,22 @@ type Feature uint32
 
 // The features.
 const (
-	CompleteIDs     Feature = 1 << iota // a stream can have the id of every token, whatever parsers run
-	TextLags                            // with stop strings set, streamed text trails its tokens
-	EOSWithFinish                       // the end-of-sequence token comes in the finishing chunk
-	ExactCount                          // its own reasoning count leaves the markers out
-	Tokenizer                           // it tokenizes text on request
-	Withholds                           // it may count reasoning that it does not show
-	GateReadsPrompt                     // it holds no constraint back after a prompt that has closed the block
-	StructuralTags                      // a constraint can be a structural tag in xgrammar's format
-	IdleTools                           // tools stay in the prompt when the tool choice is none
-	Streams                             // a whole reply can be asked for as a stream
-	TakesReasoning                      // it has not refused earlier reasoning in a form that the proxy chose
-	NamesStop                           // a reply that a stop string ended says so
-	OptionalParser                      // a request can turn its reasoning parser off
-	StripsSpecial                       // it removes special tokens from the text unless asked to keep them
-	ShowsRawText                        // a reply can have [RawText]
+	CompleteIDs      Feature = 1 << iota // a stream can have the id of every token, whatever parsers run
+	TextLags                             // with stop strings set, streamed text trails its tokens
+	EOSWithFinish                        // the end-of-sequence token comes in the finishing chunk
+	ExactCount                           // its own reasoning count leaves the markers out
+	Tokenizer                            // it tokenizes text on request
+	Withholds                            // it may count reasoning that it does not show
+	GateReadsPrompt                      // it holds no constraint back after a prompt that has closed the block
+	StructuralTags                       // a constraint can be a structural tag in xgrammar's format
+	IdleTools                            // tools stay in the prompt when the tool choice is none
+	Streams                              // a whole reply can be asked for as a stream
+	TakesReasoning                       // it has not refused earlier reasoning in a form that the proxy chose
+	NamesStop                            // a reply that a stop string ended says so
+	OptionalParser                       // a request can turn its reasoning parser off
+	StripsSpecial                        // it removes special tokens from the text unless asked to keep them
+	ShowsRawText                         // a reply can have [RawText]
+	LeavesBlockEarly                     // in a stream, its two parsers together take any closer in the prompt for the end of the reasoning
 )
 
 // An Opening is what a prompt says about a block that it has not opened.

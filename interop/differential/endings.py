@@ -21,10 +21,10 @@ def reason_for(api: str, end: End, has_calls: bool) -> str:
     return REASONS_WITH_CALLS[api] if has_calls and end != End.LIMIT else REASONS[api][end]
 
 
-def stop_reason_faults(outcome: Outcome, choice: Choice, truth: Truth, backend_parses: bool) -> Iterator[Finding]:
+def stop_reason_faults(outcome: Outcome, choice: Choice, truth: Truth) -> Iterator[Finding]:
     case, api, end = outcome.case, outcome.request.api, truth.end
-    # A stop string's name would tell what a hidden thought says. Only an answer shows that a parser has left the block.
-    maybe_in_thought = truth.stopped_in_thought or backend_parses and not choice.answer.strip()
+    # A stop string's name would tell what a hidden thought says. Only an answer shows that the block is over.
+    maybe_in_thought = truth.stopped_in_thought or not choice.answer.strip()
     if end == End.STOP_STRING and case.hide and maybe_in_thought:
         end = End.NATURAL
     reason = reason_for(api, end, bool(choice.calls))

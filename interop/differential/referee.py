@@ -70,7 +70,7 @@ class Referee:
             if case.hide:
                 outcome.faults.update(leaks(choice, outcome.reply.raw, truth))
             outcome.faults.update(limit_faults(outcome, truth))
-            outcome.faults.update(stop_reason_faults(outcome, choice, truth, self.backend.parses))
+            outcome.faults.update(stop_reason_faults(outcome, choice, truth))
         outcome.faults.update(usage_faults(outcome))
         if through_proxy:
             outcome.faults.update(count_faults(outcome.reply, outcome.truths))

@@ -155,10 +155,10 @@ func (c *choice) readGap(tokens []stages.Token, text []byte, call bool) []stages
 	if c.machine.kind() != stages.Reasoning || !call && c.carriesGapText(tokens[gap:], text) {
 		return tokens
 	}
-	if !c.gapIsSure(gap, len(tokens)-gap) {
+	if c.leavesEarly || !c.gapIsSure(gap, len(tokens)-gap) {
 		c.queue.guessed = true
 	}
-	if call && len(text) == 0 {
+	if c.leavesEarly || call && len(text) == 0 {
 		return tokens
 	}
 	closer := c.grammar.format.Close[0]

@@ -39,7 +39,7 @@ const (
 	reopened             // the answer begins with an opener
 	repeated             // it begins as the reasoning did
 	drafted              // it begins with a tool opener, and no closer has shown
-	called               // it begins with a call, and nothing shows whether the block had closed
+	called               // it begins with a call or follows a faulty parser, and nothing shows whether the block had closed
 	cleared
 )
 
@@ -169,7 +169,7 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 		g.suspect = repeated
 	case calls, c.presplit.endedAtTool:
 		g.suspect = drafted
-	case len(g.calls) > 0 && !c.presplit.sawCloser && (len(lead) == 0 || c.hasCloser(lead)):
+	case len(g.calls) > 0 && !c.presplit.sawCloser && (len(lead) == 0 || c.hasCloser(lead)), c.leavesEarly && !c.presplit.sawCloser:
 		g.suspect = called
 	case !now && (mayOpen || mayClose || mayBeOther || mayCall || mayRepeat || len(g.text) < utf8.UTFMax*c.lag && utf8.RuneCount(g.text) < c.lag):
 		return false

@@ -35,6 +35,7 @@ type reply struct {
 	proven        bool   // the backend is known to apply the constraint
 	parser        bool   // the backend is known to split
 	hiding        bool
+	leavesEarly   bool // while hiding, the backend's parser may leave the block before its closer
 	whole         bool // the client gets nothing before the end
 	detokenizes   bool
 	eosWithFinish bool
@@ -86,9 +87,12 @@ func (r *reply) begin(chunk *stages.Chunk) {
 	if b.Start.Evidence == stages.Confirmed && (b.Start.Inside || b.Start.From == stages.StartFromPromptIDs) {
 		b = confirmedByMarkers(b, b.Format, b.Start.Inside) // the prompt ends with one of the format's markers
 	}
+	if r.leavesEarly && !b.Start.Inside { // the parser may have taken the opener out, and nothing else
+		b.Start, r.verified = stages.Start{From: stages.StartFromGuess}, true
+	}
 	r.firstConfig.belief.Start = b.Start
 	r.firstConfig = *r.firstConfig.withBelief(b)
-	if r.hiding && len(chunk.PromptTail) > 0 && !b.Evidence().Proves() {
+	if r.hiding && !r.verified && len(chunk.PromptTail) > 0 && !b.Evidence().Proves() {
 		b = r.checkVocabulary(b)
 	}
 	r.trace.Format, r.trace.FormatFrom, r.trace.Start = b.Format.Name, b.FormatFrom, b.Start

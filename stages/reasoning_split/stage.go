@@ -164,6 +164,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		proven:        proven,
 		parser:        parser && !raw,
 		hiding:        hiding,
+		leavesEarly:   hiding && r.Backend.Has(stages.LeavesBlockEarly) && r.Send.Extras.Has(stages.Stream) && len(r.Tools) > 0 && !r.Send.ToolChoice.None,
 		whole:         !r.Asked.Extras.Has(stages.Stream),
 		detokenizes:   r.Backend.Has(stages.Tokenizer),
 		eosWithFinish: r.Backend.Has(stages.EOSWithFinish),

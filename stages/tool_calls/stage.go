@@ -68,13 +68,15 @@ func (s *stage) Prepare(r *stages.Request) error {
 	if f != nil {
 		r.Trace.CallFormat = f.Name
 	}
+	// Such a server would show the thought of a tool loop's later turns as the answer.
+	spoilsReasoning := r.Backend.Has(stages.LeavesBlockEarly) && f != nil && r.Format.Paired() && !r.Inflexible
 	switch {
 	case !r.Steerable:
 		return nil
 	case r.Asked.ToolChoice.Required:
 		force(r, support)
 		return nil
-	case !support.Unparsed && s.Parser == auto:
+	case !support.Unparsed && s.Parser == auto && !spoilsReasoning:
 		return nil
 	case f == nil:
 		return errUnparsed
@@ -83,7 +85,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 	r.Send.Extras |= stages.Special
 	r.Format = s.withOpeners(r.Format, f)
 	switch {
-	case support.Refused && !r.Inflexible:
+	case support.Refused && !r.Inflexible, spoilsReasoning:
 		r.Send.ToolChoice = stages.ToolChoice{None: true}
 	case !support.Unparsed:
 		return takeOver(r)

@@ -3,6 +3,7 @@
 package reply
 
 import (
+	"bytes"
 	"cmp"
 	"iter"
 	"slices"
@@ -159,8 +160,11 @@ func (r *Run) run(state *choice) {
 		r.ended++
 	}
 	for i := range r.chunk.Spans {
-		state.thinking = r.chunk.Spans[i].Kind == stages.Reasoning
-		state.thought, state.answering = state.thought || state.thinking, isAnswer(r.chunk.Spans[i])
+		s := &r.chunk.Spans[i]
+		state.thinking = s.Kind == stages.Reasoning
+		state.thought = state.thought || state.thinking
+		// Whitespace may yet be followed by an opener.
+		state.answering = isAnswer(*s) && (state.answering || s.Kind == stages.Call || len(bytes.TrimSpace(s.Text)) > 0)
 	}
 	if r.Result.FirstAnswer.IsZero() && slices.ContainsFunc(r.chunk.Spans, isAnswer) {
 		r.Result.FirstAnswer = time.Now()
