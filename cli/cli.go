@@ -23,6 +23,7 @@ type commands struct {
 	Check   checkCommand   `cmd:"" help:"Validate a config file and print the pipeline that it gives."`
 	Probe   probeCommand   `cmd:"" help:"Report how a backend's models will be split and counted, and print a config to match."`
 	Formats formatsCommand `cmd:"" help:"List the formats of reasoning and of tool calls."`
+	Bill    billCommand    `cmd:"" help:"Add usage logs up, and price them."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 
