@@ -6,6 +6,7 @@ import (
 	answerstop "thinkwire/stages/answer_stop"
 	"thinkwire/stages/history"
 	includereasoning "thinkwire/stages/include_reasoning"
+	loopguard "thinkwire/stages/loop_guard"
 	reasoningpreview "thinkwire/stages/reasoning_preview"
 	reasoningsplit "thinkwire/stages/reasoning_split"
 	structuredoutput "thinkwire/stages/structured_output"
@@ -25,6 +26,7 @@ func Specs() []stages.Spec {
 		toolcalls.Spec,        // likewise
 		answerstop.Spec,       // the last to change what the reply holds
 		thinkingbudget.Spec,   // must see the constraint and the stop strings that the backend gets
+		loopguard.Spec,        // likewise
 		history.Spec(),        // remembers the reasoning and the calls that the stages above have settled
 		tokencount.Spec,       // counts what the stages above have left
 		usageinjection.Spec,   // publishes that count

@@ -169,7 +169,7 @@ func (s *streamer) flush() error {
 
 // resume stops the backend and has it continue after the block that a stage closed.
 func (s *streamer) resume() error {
-	const problem = "the reasoning reached its budget, but the backend did not continue with an answer"
+	const problem = "the proxy ended the reasoning, but the backend did not continue with an answer"
 	s.closeReply()
 	if err := s.flush(); err != nil {
 		return err

@@ -1,4 +1,4 @@
-package thinkingbudget
+package pause
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package thinkingbudget
+package pause
 
 import (
 	"cmp"
@@ -10,6 +10,11 @@ import (
 
 func chunkOf(kind stages.Kind, text string) *stages.Chunk {
 	return &stages.Chunk{Spans: []stages.Span{{Kind: kind, Text: []byte(text)}}, Tokens: []stages.Token{{Kind: kind}}}
+}
+
+func limiterAt(budget int, name string) stages.Filter {
+	isDue := func(_ []byte, tokens int) bool { return tokens >= budget }
+	return Filter(&stages.Request{Format: format.Lookup(name), Trace: new(stages.Trace)}, Rule{New: func() Test { return isDue }})
 }
 
 func TestWhereTheLimiterPauses(t *testing.T) {
@@ -36,14 +41,14 @@ func TestWhereTheLimiterPauses(t *testing.T) {
 		}, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			l := &limiter{format: format.Lookup(tc.format), budget: 2}
+			filter := limiterAt(2, tc.format)
 			for i, chunk := range tc.chunks {
-				if l.filter(chunk); (chunk.Finish == stages.Pause) != (tc.prefill != "" && i == len(tc.chunks)-1) {
+				if filter(chunk); (chunk.Finish == stages.Pause) != (tc.prefill != "" && i == len(tc.chunks)-1) {
 					t.Fatalf("chunk %d finishes with %d", i, chunk.Finish)
 				}
 			}
 			last := &stages.Chunk{Finish: stages.Pause}
-			l.filter(last)
+			filter(last)
 			if got := cmp.Or(last.Prefill, new(stages.Prefill)).Text; string(got) != tc.prefill {
 				t.Errorf("got %q, want %q", got, tc.prefill)
 			}
@@ -52,9 +57,9 @@ func TestWhereTheLimiterPauses(t *testing.T) {
 }
 
 func TestTheLimiterAllocatesNothingPerChunk(t *testing.T) {
-	l := &limiter{format: format.Lookup("qwen3"), budget: 1 << 20}
+	filter := limiterAt(1<<20, "qwen3")
 	chunk := chunkOf(stages.Reasoning, " word")
-	if n := testing.AllocsPerRun(1000, func() { l.filter(chunk) }); n != 0 {
+	if n := testing.AllocsPerRun(1000, func() { filter(chunk) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

@@ -1,4 +1,4 @@
-package thinkingbudget
+package pause
 
 import (
 	"bytes"
@@ -6,17 +6,48 @@ import (
 
 	"thinkwire/stages"
 	"thinkwire/stages/format"
+	"thinkwire/stages/internal/stopstring"
 )
 
-// A limiter follows the one choice of a reply, and ends its reasoning at the budget.
+// A Rule says when and how a stage ends the reasoning.
+type Rule struct {
+	Action  string // for [stages.Trace.Did]
+	Message string // to end the reasoning with
+	// New is called for each reply, and again if its labels are retracted.
+	New func() Test
+}
+
+// A Test reports whether to end the reasoning, given all of it so far and how many
+// tokens that is. From one call to the next the thought only grows.
+type Test func(thought []byte, tokens int) bool
+
+// Filter applies rule to the reply to a request that [Prepare] has readied.
+// Several stages of a pipeline may run one; the first whose rule applies ends the reasoning.
+func Filter(r *stages.Request, rule Rule) stages.Filter {
+	l := &limiter{
+		rule: rule, format: r.Format, start: r.Start, trace: r.Trace,
+		limit: r.Asked.MaxTokens, stopsAtCloser: stopsAtCloser(r), progress: progress{isDue: rule.New()},
+	}
+	matchStops := stopstring.Filter(r)
+	if matchStops == nil {
+		return l.filter
+	}
+	return func(chunk *stages.Chunk) {
+		matchStops(chunk)
+		l.filter(chunk)
+	}
+}
+
+// A limiter follows the one choice of a reply, and ends its reasoning by a rule.
 // It goes by the reply's own labels, as a look-up of the start may be wrong.
 type limiter struct {
-	format        *format.Format
-	message       []byte
-	budget, limit int
+	rule   Rule
+	format *format.Format
+	trace  *stages.Trace
+	limit  int // the request's, in tokens
 	// stopsAtCloser is set if the client wants the reply to end with its reasoning.
 	stopsAtCloser bool
-	// start is for a budget of 0, which is used up before any label.
+	// start is for a rule that applies before any label, as a budget of 0 does.
 	start func(promptTail []int32) stages.Start
 
 	paused bool
@@ -25,6 +56,8 @@ type limiter struct {
 
 // progress is what a limiter has gathered from the labels so far.
 type progress struct {
+	isDue Test
+
 	generated, reasoningTokens int  // tokens
 	hasTokens                  bool // the backend shows its tokens
 
@@ -37,12 +70,12 @@ type progress struct {
 
 func (l *limiter) filter(chunk *stages.Chunk) {
 	if chunk.Retracts && !l.paused {
-		l.progress = progress{}
+		l.progress = progress{isDue: l.rule.New()}
 	}
 	if l.done || chunk.Choice == stages.Totals {
 		return
 	}
-	if l.budget == 0 && l.generated == 0 && len(chunk.PromptTail) > 0 {
+	if l.generated == 0 && len(chunk.PromptTail) > 0 && l.isDue(l.thought, 0) {
 		start := l.start(chunk.PromptTail)
 		l.inside = start.Inside && (start.From == stages.StartFromPromptIDs || start.From == stages.StartFromConfig)
 	}
@@ -54,15 +87,19 @@ func (l *limiter) filter(chunk *stages.Chunk) {
 	case l.paused:
 		chunk.Prefill = &stages.Prefill{Text: prefill(l.format, l.thought, l.answer), Tokens: l.generated}
 		l.progress = progress{done: true}
+	case chunk.Finish == stages.Pause: // by another stage
+		l.progress, l.paused = progress{done: true}, true
 	case l.done:
 		l.progress = progress{done: true}
 	case l.generated == 0 && chunk.Usage == nil && len(chunk.PromptTail) == 0:
 		// The size of the prompt comes with the first token, and no other reply has it.
-	case chunk.Finish != stages.Open || !l.isUsedUp():
+	case chunk.Finish != stages.Open || !l.mayEnd() || !l.isDue(l.thought, l.reasoningTokens):
 	case l.stopsAtCloser:
+		l.trace.Did(l.rule.Action)
 		chunk.Finish = stages.Halt
 	default:
-		chunk.Finish, chunk.Note, l.paused = stages.Pause, l.message, true
+		l.trace.Did(l.rule.Action)
+		chunk.Finish, chunk.Note, l.paused = stages.Pause, []byte(l.rule.Message), true
 	}
 }
 
@@ -107,8 +144,8 @@ func (l *limiter) opens(marker []byte) bool {
 	return string(marker) == l.format.Label || slices.Contains(l.format.Open, string(marker))
 }
 
-// isUsedUp reports whether to end the reasoning now. With no token left for an
+// mayEnd reports whether the reasoning can be ended now. With no token left for an
 // answer, the backend is about to end the reply itself.
-func (l *limiter) isUsedUp() bool {
-	return l.inside && !l.closing && l.reasoningTokens >= l.budget && (l.limit == 0 || l.generated < l.limit)
+func (l *limiter) mayEnd() bool {
+	return l.inside && !l.closing && (l.limit == 0 || l.generated < l.limit)
 }
