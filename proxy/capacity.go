@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 
 	"thinkwire/config"
 	"thinkwire/proxy/internal/memory"
 	"thinkwire/proxy/internal/socket"
+	"thinkwire/stages"
 )
 
 // A capacity is how the process's descriptors are shared out. A request has two. What is
@@ -44,13 +46,30 @@ func (p *Proxy) memoryLimit(cfg *config.Config) config.Memory {
 	return cmp.Or(cfg.Limits.Memory, config.Memory(max(p.available/2/mebibyte, 1)*mebibyte))
 }
 
+// setAside returns how much the stages keep between requests, which is no more than most.
+func setAside(cfg *config.Config, most stages.Size) (total int64) {
+	steps := slices.Clone(cfg.Pipeline)
+	for _, model := range cfg.Models {
+		steps = append(steps, model.Pipeline...)
+	}
+	kept := map[string]stages.Size{}
+	for _, step := range steps {
+		if keeper, ok := step.Stage.(stages.Keeper); ok {
+			earlier := kept[step.Name]
+			kept[step.Name] = max(earlier, keeper.KeepWithin(max(most-stages.Size(total)+earlier, 1)))
+			total += int64(kept[step.Name] - earlier)
+		}
+	}
+	return total
+}
+
 // setLimits shares out the memory under cfg, and says how many requests fit.
 func (p *Proxy) setLimits(cfg *config.Config) {
 	// Few need the default of limits.requests, so to fall short of it is worth a warning only below this.
 	const plenty = 4096
 
 	limit := p.memoryLimit(cfg)
-	shared := int64(limit)
+	shared := int64(limit) - setAside(cfg, stages.Size(limit/4))
 	p.memory.SetLimit(shared)
 	if int64(limit) > p.available {
 		p.log.Warn("limits.memory is more than the process may use", "memory", limit.String(), "available_mib", p.available>>20)

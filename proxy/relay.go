@@ -108,6 +108,12 @@ func (x *exchange) stream(w io.Writer) error {
 
 // Send implements [relay.Client].
 func (x *exchange) Send(out relay.Outgoing) (*upstream.Reply, error) {
+	// Restored reasoning can make a request much larger than it came.
+	if out.Number == 0 && x.hold.IsOutgrownBy(len(out.Body)) {
+		if err := x.reserve(len(out.Body)); err != nil {
+			return nil, err
+		}
+	}
 	target := targetOf(x.ctx)
 	if out.Path != "" || out.Query != nil {
 		path, _, _ := strings.Cut(target, "?")

@@ -1,6 +1,10 @@
 package sse
 
-import "thinkwire/internal/bytebuf"
+import (
+	"slices"
+
+	"thinkwire/internal/bytebuf"
+)
 
 // A Doc locates values in one JSON document and records edits to them. The
 // source is never changed or decoded: [Value.Append] writes its untouched
@@ -53,6 +57,10 @@ func (d *Doc) Load(src []byte, maxDepth int) (Value, error) {
 	return Value{d, 1}, nil
 }
 
+// Reserve makes room for n bytes of decoded strings and edits, which a large document would
+// otherwise get by many copies.
+func (d *Doc) Reserve(n int) { d.arena = slices.Grow(d.arena, n) }
+
 // Release drops the Doc's hold on its source and on any outsized buffer.
 func (d *Doc) Release() {
 	clear(d.nodes)
@@ -64,7 +72,7 @@ func (d *Doc) Release() {
 
 // locate gives the container at index its children.
 func (d *Doc) locate(index int32) {
-	s := scanner{src: d.src, doc: d, room: len(d.src)}
+	s := scanner{src: d.src, doc: d, room: len(d.src), wanted: index}
 	s.value(int(d.nodes[index].start), index, 1)
 }
 

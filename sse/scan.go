@@ -26,10 +26,11 @@ func Check(src []byte, maxDepth int) error {
 // a pass to validate and another for each level, and allocates for each escaped
 // string; docs/performance.md has what that costs.
 type scanner struct {
-	src  []byte
-	doc  *Doc // gets the nodes
-	room int  // levels that may still be opened
-	deep bool // there were too many
+	src    []byte
+	doc    *Doc  // gets the nodes
+	room   int   // levels that may still be opened
+	wanted int32 // the node that must get its children, whatever they are
+	deep   bool  // there were too many
 }
 
 // failed is returned in place of an offset.
@@ -74,7 +75,7 @@ func (s *scanner) container(i int, closer byte, index int32, levels int) int {
 	}
 	i = s.skipSpace(i + 1)
 	// A list of ids can be huge, and is read without nodes.
-	if levels > 1 && closer == ']' && s.at(i) != '{' {
+	if closer == ']' && s.at(i) != '{' && index != s.wanted {
 		levels = 0
 	}
 	if levels > 0 {

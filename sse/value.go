@@ -90,6 +90,29 @@ func (v Value) Items() iter.Seq[Value] {
 	}
 }
 
+// Elements is [Value.Items] for an array that may be long. It costs no memory per element: each
+// is valid only during its turn, in which nothing else of the Doc may be looked into or edited.
+func (v Value) Elements() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if !v.IsArray() {
+			return
+		}
+		d := v.doc
+		s, index := scanner{src: d.src, doc: d, room: len(d.src)}, int32(len(d.nodes))
+		for i, more := s.skipSpace(int(v.node().start)+1), true; more && s.at(i) != ']'; {
+			d.nodes = append(d.nodes, node{start: int32(i), first: s.at(i)})
+			end := s.value(i, index, 1)
+			d.nodes[index].end = int32(end)
+			more = yield(Value{d, index})
+			clear(d.nodes[index:])
+			d.nodes = d.nodes[:index]
+			if i = s.skipSpace(end); s.at(i) == ',' {
+				i = s.skipSpace(i + 1)
+			}
+		}
+	}
+}
+
 func (v Value) firstChild() int32 {
 	if !v.IsObject() && !v.IsArray() {
 		return 0

@@ -65,6 +65,11 @@ type Splitter interface{ Splits() bool }
 // promise could not be kept.
 type Guard interface{ Guards() bool }
 
+// A Keeper is a stage that keeps memory from one request to the next. KeepWithin tells it the
+// most of limits.memory that it may take, at the start and at each reload, and returns how
+// much it will. Stages of one name share that.
+type Keeper interface{ KeepWithin(most Size) Size }
+
 // A Step is a stage that is ready to run.
 type Step struct {
 	Name  string

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"container/list"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"thinkwire/internal/bytebuf"
@@ -25,6 +26,8 @@ func keyOf(caller, before stages.Digest, calls []stages.TurnCall) stages.Digest 
 // A memory holds the reasoning of turns, and forgets first what was used longest ago. It has no
 // goroutine, and its bounds come with each use, so a reload has nothing to stop or to hand over.
 type memory struct {
+	ceiling atomic.Int64 // its share of limits.memory; 0 until the proxy has said
+
 	mu    sync.Mutex
 	byKey map[stages.Digest]*list.Element
 	byUse list.List // of *thought, the latest first

@@ -3,6 +3,7 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -75,4 +76,15 @@ func (s *stage) restores(r *stages.Request) bool {
 	return r.Send.Hiding != stages.Enforced // a model can be asked to repeat its prompt
 }
 
-func (s *stage) bounds() bounds { return bounds{int(s.RestoreMemory), s.RestoreFor} }
+// KeepWithin implements [stages.Keeper].
+func (s *stage) KeepWithin(most stages.Size) stages.Size {
+	if s.memory.ceiling.Store(int64(most)); s.Restore != nil && !*s.Restore {
+		return 0
+	}
+	return min(s.RestoreMemory, most)
+}
+
+func (s *stage) bounds() bounds {
+	ceiling := cmp.Or(stages.Size(s.memory.ceiling.Load()), s.RestoreMemory)
+	return bounds{int(min(s.RestoreMemory, ceiling)), s.RestoreFor}
+}

@@ -38,7 +38,7 @@ func (r *splitConfig) withBelief(b stages.Belief) *splitConfig {
 // restart has the choice begin anew under a config. It works in place, as a copy
 // on the stack would double the memory of every stream.
 func (c *choice) restart(r *splitConfig) {
-	*c = choice{}
+	*c = choice{queue: tokenQueue{tokens: c.queue.handOver()}}
 	c.splitConfig, c.machine.grammar, c.machine.tools = r, r.grammar, r.tools
 	if r.belief.Start.Inside && r.grammar.format.Splits() {
 		c.machine.state = startInside

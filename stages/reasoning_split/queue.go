@@ -18,7 +18,7 @@ type tokenQueue struct {
 // recycle forgets the tokens that left with the last chunk.
 func (q *tokenQueue) recycle() {
 	const kept = 64 // room for more is not held on to
-	if cap(q.tokens) > kept && q.labelled == len(q.tokens) {
+	if cap(q.tokens) > kept && q.labelled > 0 && q.labelled == len(q.tokens) {
 		q.tokens, q.labelled = nil, 0
 	}
 	q.tokens = q.tokens[:copy(q.tokens, q.tokens[q.labelled:])]
@@ -26,6 +26,12 @@ func (q *tokenQueue) recycle() {
 	if len(q.tokens) == 0 {
 		q.arena = q.arena[:0]
 	}
+}
+
+// handOver empties the queue of a choice that has ended, and returns its memory for another.
+func (q *tokenQueue) handOver() (room []stages.Token) {
+	room, q.tokens, q.labelled, q.owned = q.tokens[:0], nil, 0, 0
+	return room
 }
 
 func (q *tokenQueue) push(tokens ...stages.Token) { q.tokens = append(q.tokens, tokens...) }

@@ -21,6 +21,8 @@ type reply struct {
 	sighting  stages.Sighting
 	verified  bool
 
+	spareTokens []stages.Token
+
 	stage   *stage
 	backend stages.Backend
 	trace   *stages.Trace
@@ -65,10 +67,19 @@ func (r *reply) filter(chunk *stages.Chunk) {
 			(*slot).detector = new(detector)
 		}
 	}
-	if c := *slot; c.detector != nil && !c.opensAtOnce(chunk) {
+	c := *slot
+	// The choices of a whole reply come one after the other, so one queue's memory serves them all.
+	isWhole := chunk.Finish != stages.Open && chunk.Finish != stages.Pause && c.queue.tokens == nil
+	if isWhole {
+		c.queue.tokens = slices.Grow(r.spareTokens, len(chunk.Tokens))
+	}
+	if c.detector != nil && !c.opensAtOnce(chunk) {
 		c.detect(chunk)
 	} else {
 		c.filter(chunk)
+	}
+	if isWhole {
+		r.spareTokens = c.queue.handOver()
 	}
 }
 

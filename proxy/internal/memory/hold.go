@@ -51,9 +51,12 @@ func (h *Hold) Admit(body int, patience time.Duration) error {
 			return err
 		}
 	}
-	h.request = int64(body)
+	h.request, h.reply = int64(body), 0
 	return nil
 }
+
+// IsOutgrownBy reports whether an edited body is much larger than the one that was admitted.
+func (h *Hold) IsOutgrownBy(body int) bool { return int64(body) > h.request+h.request/4+16<<10 }
 
 // DropRequest gives back the room for the body.
 func (h *Hold) DropRequest() {

@@ -3,8 +3,11 @@ package relay
 import (
 	"errors"
 
+	"github.com/tidwall/gjson"
+
 	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/memory"
 )
 
 // readWhole leaves a reply in the socket until limits.memory has room for it.
@@ -21,6 +24,19 @@ func (c *Call) readWhole() ([]byte, error) {
 		err = api.ErrTooLarge
 	}
 	return content, err
+}
+
+// keepTokens makes room for the tokens of a whole reply. The stages get all of a choice's
+// at once, which for one long choice take more than the reply's copies do.
+func (c *Call) keepTokens(content []byte) error {
+	const tokenSize, negligible = 128, 16 << 10
+	if len(content) < negligible {
+		return nil
+	}
+	tokens := min(int(gjson.GetBytes(content, "usage.completion_tokens").Int()), len(content))
+	choices := max(int(gjson.GetBytes(content, "choices.#").Int()), 1)
+	needed := len(content) + max(tokens, 0)/choices*(tokenSize/memory.Copies)
+	return c.hold.Keep(needed, nil)
 }
 
 // follow has limits.memory count what the stream keeps. While there is no room for that, the rest stays in the socket.

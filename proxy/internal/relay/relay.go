@@ -223,6 +223,9 @@ func (c *Call) respond() Response {
 }
 
 func (c *Call) rewriteWhole(response Response, content []byte) Response {
+	if err := c.keepTokens(content); err != nil {
+		return c.fail(err)
+	}
 	var f *api.Failure
 	if response.Body, f = c.pipe.Whole(make([]byte, 0, len(content)+128), content); f != nil {
 		return c.fail(f)

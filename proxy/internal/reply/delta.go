@@ -1,6 +1,10 @@
 package reply
 
-import "thinkwire/stages"
+import (
+	"slices"
+
+	"thinkwire/stages"
+)
 
 // maxJump is the most tokens that one step of a running total is believed to hold.
 const maxJump = 1 << 16
@@ -77,6 +81,7 @@ func (c *choice) makeTokens(tokens []stages.Token, d *Delta) []stages.Token {
 	c.tokens += n
 
 	blank := c.guess(d)
+	tokens = slices.Grow(tokens, n)
 	for i := range n {
 		t := blank
 		if at := i - (n - len(d.Logprobs)); at >= 0 {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"thinkwire/internal/perchoice"
@@ -175,7 +176,8 @@ func (f *folder) End(dst []byte, _ sse.Event) []byte {
 		}
 	}
 	f.root.member("object").set([]byte(`"chat.completion"`))
-	return f.root.append(dst)
+	const keys = 256 // about what size leaves out of a choice
+	return f.root.append(slices.Grow(dst, f.size+keys*(len(f.choices)+1)))
 }
 
 func (c *foldedChoice) complete(thought bool) *merged {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/sse"
 )
 
@@ -24,10 +25,13 @@ func isBlank(piece sse.Value) bool {
 
 // isEmpty is isBlank, or a list or an object with nothing in it.
 func isEmpty(piece sse.Value) bool {
+	if piece.IsArray() {
+		return !piece.HasItems()
+	}
 	for range piece.Items() {
 		return false
 	}
-	return piece.IsObject() || piece.IsArray() || isBlank(piece)
+	return piece.IsObject() || isBlank(piece)
 }
 
 // join adds a piece of a message.
@@ -111,7 +115,7 @@ func (g *merged) joinList(piece sse.Value) (grown int) {
 	if g.items == nil {
 		earlier := *g
 		if *g = (merged{key: g.key}); earlier.isString() && string(earlier.raw) != `""` {
-			g.joinTextPart(earlier.raw)
+			g.joinTextPart(earlier.append(nil))
 		}
 	}
 	isFirst := true
@@ -136,7 +140,14 @@ func (g *merged) joinText(text []byte) (grown int) {
 	if g.items != nil {
 		return g.joinTextPart(sse.AppendString(nil, text))
 	}
-	return g.runOn(sse.AppendString(make([]byte, 0, 64), text))
+	buf := bytebuf.Borrow()
+	defer bytebuf.Return(buf)
+	*buf = sse.AppendString(*buf, text)
+	if g.isString() && isFull(g.raw, len(*buf)) {
+		g.earlier = append(g.earlier, g.raw[1:len(g.raw)-1])
+		g.raw = append(make([]byte, 0, blockSize), `""`...)
+	}
+	return g.runOn(*buf)
 }
 
 // joinTextPart adds a string to a list of parts, between which some backends switch.

@@ -19,9 +19,19 @@ type merged struct {
 	members []*merged // in order of first appearance
 	items   []*merged
 
+	earlier [][]byte // of a long text, the blocks between the opening quote and the rest of raw
+
 	// Of a string that may be text or a label; see joinUnknown.
 	repeats int
 	isText  bool
+}
+
+// blockSize is what a long text or list is kept in, as one growing buffer would take several times its size.
+const blockSize = 16 << 10
+
+// isFull reports whether a further block should take so many more bytes.
+func isFull(block []byte, more int) bool {
+	return len(block) >= blockSize/8 && len(block)+more > cap(block)
 }
 
 func (g *merged) isNull() bool { return g.raw == nil && g.members == nil && g.items == nil }
@@ -85,11 +95,12 @@ func (g *merged) extend(list []byte) (grown int) {
 	more := bytes.TrimSpace(list[1 : len(list)-1])
 	if g.items == nil {
 		*g = merged{key: g.key, items: []*merged{{raw: bytes.Clone(more)}}}
+	} else if run := g.items[len(g.items)-1]; isFull(run.raw, len(more)+1) {
+		g.items = append(g.items, &merged{raw: append(make([]byte, 0, blockSize), more...)})
 	} else {
-		run := g.items[0]
 		run.raw = append(append(run.raw, ','), more...)
 	}
-	return len(more)
+	return len(more) + len(",")
 }
 
 func (g *merged) append(dst []byte) []byte {
@@ -108,6 +119,12 @@ func (g *merged) append(dst []byte) []byte {
 		return append(dst, ']')
 	case g.raw == nil:
 		return append(dst, "null"...)
+	case g.earlier != nil:
+		dst = append(dst, '"')
+		for _, block := range g.earlier {
+			dst = append(dst, block...)
+		}
+		return append(dst, g.raw[1:]...)
 	}
 	return append(dst, g.raw...)
 }

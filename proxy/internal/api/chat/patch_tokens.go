@@ -47,7 +47,7 @@ func idsKey(at *choiceParts) string {
 // idList, logprobList and wrapLogprobs build JSON in the scratch buffer and return it.
 func (w *patcher) idList(tokens []stages.Token) []byte {
 	from := len(w.scratch)
-	w.scratch = append(w.scratch, '[')
+	w.scratch = append(slices.Grow(w.scratch, len(tokens)*len("100000,")), '[')
 	for i := range tokens {
 		if t := &tokens[i]; !t.Hidden && t.ID != stages.Unknown {
 			w.scratch = strconv.AppendInt(api.Separate(w.scratch), int64(t.ID), 10)
@@ -58,8 +58,11 @@ func (w *patcher) idList(tokens []stages.Token) []byte {
 }
 
 func (w *patcher) logprobList(tokens []stages.Token) []byte {
-	from := len(w.scratch)
-	w.scratch = append(w.scratch, '[')
+	from, size := len(w.scratch), 0
+	for i := range tokens {
+		size += len(tokens[i].Logprob)
+	}
+	w.scratch = append(slices.Grow(w.scratch, size+len(tokens)+len("[]")), '[')
 	for i := range tokens {
 		if t := &tokens[i]; !t.Hidden && t.Logprob != nil && !w.unrequested.logprobs {
 			w.scratch = append(api.Separate(w.scratch), t.Logprob...)

@@ -14,6 +14,7 @@ func (w *patcher) ReadWhole(dst, body []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
+	w.doc.Reserve(len(body))
 	w.run.Result.SetID(root.Get("id").Text())
 	for choice := range root.Get("choices").Items() {
 		w.scratch = w.scratch[:0]

@@ -1,6 +1,8 @@
 package chat
 
 import (
+	"slices"
+
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -16,6 +18,7 @@ func (w *reader) readTokens(root sse.Value, at *choiceParts, d *reply.Delta) {
 	if !ids.Exists() && w.expected == 1 {
 		ids = nvext.Get("completion_token_ids")
 	}
+	d.IDs = slices.Grow(d.IDs, ids.CountsLen())
 	for id := range ids.Counts(0) {
 		d.IDs = append(d.IDs, int32(id))
 	}
@@ -25,7 +28,10 @@ func (w *reader) readTokens(root sse.Value, at *choiceParts, d *reply.Delta) {
 
 func (w *reader) readLogprobs(entries sse.Value, d *reply.Delta) {
 	given, state := len(d.IDs), w.choice(d.Choice)
-	for entry := range entries.Items() {
+	if entries.HasItems() {
+		d.Logprobs = slices.Grow(d.Logprobs, given)
+	}
+	for entry := range entries.Elements() {
 		logprob, at := reply.Logprob{ID: stages.Unknown, Raw: entry.Raw()}, len(d.Logprobs)
 		switch id := entry.Get("token_id").Count(); {
 		case given > 0:
