@@ -227,7 +227,7 @@ func (c *Call) rewriteWhole(response Response, content []byte) Response {
 		return c.fail(err)
 	}
 	var f *api.Failure
-	if response.Body, f = c.pipe.Whole(make([]byte, 0, len(content)+128), content); f != nil {
+	if response.Body, f = c.pipe.Whole(make([]byte, 0, len(content)+len(content)/64+128), content); f != nil {
 		return c.fail(f)
 	}
 	return response
