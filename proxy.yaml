@@ -20,3 +20,6 @@ stages:
 
 # One JSON line of token counts for each request:
 # usage_log: usage.jsonl
+
+# What does not fit waits for a second, and then gets 503:
+# limits: {requests: 50000, memory: auto} # auto follows the container's or the machine's limit

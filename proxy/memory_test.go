@@ -142,6 +142,7 @@ func TestWhatAStreamKeepsIsCounted(t *testing.T) {
 	for name, c := range map[string]struct{ route, request, stream string }{
 		"an unfinished event":     {chatRoute, ask("", proxytest.Streamed), "data: " + long},
 		"text that may be hidden": {chatRoute, ask("", proxytest.Streamed, hide), "data: " + content(long) + "\n\n"},
+		"reasoning to restore":    {chatRoute, ask("", proxytest.Streamed, tools), "data: " + delta(`"reasoning":`+quote(long)) + "\n\n"},
 		"text for a done event":   {"/v1/responses", `{"model":"m","input":"","stream":true,"store":false}`, "data: " + content("<think></think>"+long) + "\n\n"},
 	} {
 		p := serve(t, &proxytest.Engine{Dialect: "openai", Handlers: map[string]http.HandlerFunc{chatRoute: func(w http.ResponseWriter, r *http.Request) {

@@ -36,6 +36,9 @@ type Chunk struct {
 	// Held is how many bytes the filters keep of this choice until they know what
 	// they are. Each adds its own. Past limits.reply_body the reply ends with an error.
 	Held int
+	// Kept is how many more bytes they keep of it, beside what they pass on. Each adds its
+	// own. Both count against limits.memory, and the reply waits while that has no room.
+	Kept int
 
 	// Aligned is set by the splitter when the text and the tokens that it has
 	// passed on so far end at the same byte.

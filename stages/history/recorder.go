@@ -67,6 +67,7 @@ func (r *recorder) filter(c *stages.Chunk) {
 		r.remember(choice)
 		*choice = record{}
 	}
+	c.Kept += choice.size
 	if r.size += choice.size; r.size > int(r.stage.RestoreMemory) {
 		r.choices = nil
 	}

@@ -90,7 +90,9 @@ func (c *choice) detect(chunk *stages.Chunk) {
 	case c.confirmed, c.assumedEmpty, c.constrained, c.presplit != nil:
 		c.endDetection(c.belief)
 	case c.hiding || d.phase == buffering:
-		chunk.Held += d.size
+		chunk.Held, chunk.Kept = chunk.Held+d.size, chunk.Kept+d.entries()*entrySize
+	default:
+		chunk.Kept += d.size + d.entries()*entrySize
 	}
 }
 

@@ -94,7 +94,7 @@ func (c *choice) passDraft(chunk *stages.Chunk) {
 				d.tokens, d.size = append(d.tokens, cloneToken(t)), d.size+len(t.Logprob)
 			}
 		}
-		chunk.Held += d.size
+		chunk.Held, chunk.Kept = chunk.Held+d.size, chunk.Kept+(len(d.tokens)+len(d.pieces))*entrySize
 		return
 	}
 	end := len(d.tokens) + max(first, 0)

@@ -21,6 +21,12 @@ type bufferedChunk struct {
 	call         *stages.Span
 }
 
+// entrySize is what a token or a chunk in a list counts for in [stages.Chunk.Kept]. It is
+// less than it takes, as what is counted gets room for several copies.
+const entrySize = 24
+
+func (buf *replayBuffer) entries() int { return len(buf.tokens) + len(buf.chunks) }
+
 // textWith returns the text so far and that of chunk, which it does not keep.
 func (buf *replayBuffer) textWith(chunk *stages.Chunk) []byte {
 	text := textOf(chunk.Spans, stages.Answer)

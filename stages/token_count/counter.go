@@ -45,6 +45,7 @@ func (c *counter) filter(chunk *stages.Chunk) {
 	if c.keepsText(t) {
 		t.keepText(chunk, c.source == auto)
 	}
+	chunk.Kept += t.kept
 	// A backend that withholds reasoning knows better than the text.
 	if u := chunk.Usage; u != nil && (!c.withholds || t.reasoningText.bytes > 0 || u.Reasoning <= 0) {
 		u.Reasoning, u.Doubt, u.Counted = min(t.reasoning, u.Completion), cmp.Or(u.Doubt, t.labelDoubt()), true

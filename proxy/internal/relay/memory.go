@@ -41,7 +41,7 @@ func (c *Call) keepTokens(content []byte) error {
 
 // follow has limits.memory count what the stream keeps. While there is no room for that, the rest stays in the socket.
 func (s *streamer) follow() error {
-	kept := s.run.Held() + s.run.Kept + s.events.Len()
+	kept := s.run.Size() + s.events.Len()
 	if kept == s.kept {
 		return nil
 	}

@@ -33,6 +33,7 @@ type Run struct {
 	settled  bool // Result.Usage covers every chunk so far
 
 	held           int   // bytes, by the filters
+	kept           int   // bytes, by them too
 	err            error // with which a filter has ended the reply
 	prompt, cached int
 
@@ -83,7 +84,7 @@ type choice struct {
 	base         int  // of them, before the current request to the backend
 	tracked      bool // every token shows, by its id or in a running total
 	hasIDs       bool
-	held         int
+	held, kept   int
 	texts        int  // chunks that had text
 	unseenEOS    bool // it ended by a token that only the backend's final usage counts
 
@@ -154,6 +155,7 @@ func (r *Run) run(state *choice) {
 		r.err = r.chunk.Err
 	}
 	r.held, state.held = r.held-state.held+r.chunk.Held, r.chunk.Held
+	r.kept, state.kept = r.kept-state.kept+r.chunk.Kept, r.chunk.Kept
 	state.thought, state.calls.drafted = state.thought && !r.chunk.Retracts, max(state.calls.drafted, r.chunk.DraftedCalls)
 	if finish := r.chunk.Finish; finish != stages.Open && finish != stages.Pause && !state.ended {
 		state.ended = true
@@ -215,6 +217,9 @@ func (r *Run) Err() error { return r.err }
 
 // Held returns how many bytes the filters keep until they know what they are.
 func (r *Run) Held() int { return r.held }
+
+// Size returns how many bytes the filters and the writer have of the reply.
+func (r *Run) Size() int { return r.held + r.kept + r.Kept }
 
 // Paused reports whether a stage wants the backend stopped and then resumed. The
 // caller answers with Flush.

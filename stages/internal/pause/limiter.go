@@ -83,6 +83,7 @@ func (l *limiter) filter(chunk *stages.Chunk) {
 	for i := range chunk.Spans {
 		l.read(&chunk.Spans[i])
 	}
+	chunk.Kept += len(l.thought) + len(l.answer)
 	switch {
 	case l.paused:
 		chunk.Prefill = &stages.Prefill{Text: prefill(l.format, l.thought, l.answer), Tokens: l.generated}
