@@ -42,7 +42,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	for l.count(0) > l.limit() && l.proxy.ctx.Err() == nil {
 		l.makeRoom()
 	}
-	for {
+	for again := false; ; again = true {
 		conn, err := l.Listener.Accept()
 		switch {
 		case err == nil:
@@ -52,7 +52,9 @@ func (l *listener) Accept() (net.Conn, error) {
 		case !errors.As(err, new(syscall.Errno)): // the kernel's other errors pass too
 			return nil, err
 		}
-		l.proxy.warnOfOverload(err.Error())
+		if again {
+			l.proxy.warnOfOverload(err.Error())
+		}
 		l.makeRoom()
 	}
 }
