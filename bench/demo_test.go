@@ -60,7 +60,10 @@ func split(stream string) string {
 		return stream
 	}
 	usage := fmt.Sprintf(`"usage":{"completion_tokens_details":{"reasoning_tokens":%d},`, strings.Count(thought, "data:")-1)
-	thought = strings.NewReplacer(`"content":"\n"`, `"reasoning":""`, `"content":`, `"reasoning":`).Replace(thought)
+	events := strings.Split(thought, "data:")
+	lastWord := &events[len(events)-3] // before the padding and the closer
+	*lastWord = strings.Replace(*lastWord, `:\n"`, `:"`, 1)
+	thought = strings.NewReplacer(`"content":"\n"`, `"reasoning":""`, `"content":`, `"reasoning":`).Replace(strings.Join(events, "data:"))
 	answer = strings.NewReplacer(`"content":"\n\n"`, `"content":""`, `"usage":{`, usage).Replace(answer)
 	return head + thought + answer
 }

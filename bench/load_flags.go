@@ -23,6 +23,7 @@ type loadFlags struct {
 	Requests    *int           `group:"Load" placeholder:"N" help:"Send this many requests."`
 	Warmup      time.Duration  `group:"Load" placeholder:"TIME" help:"First run the load for this long, checked but not timed."`
 	Ramp        time.Duration  `group:"Load" placeholder:"TIME" help:"Spread the first requests of a closed loop over this time."`
+	Backlog     int            `group:"Load" placeholder:"N" help:"Send no request while this many await the headers of their replies."`
 
 	MaxFirstToken time.Duration `group:"Goodput" placeholder:"TIME" help:"Count a reply as good only if its first token comes within this time."`
 	MaxTokenGap   time.Duration `group:"Goodput" placeholder:"TIME" help:"Count a reply as good only if no gap between its tokens is longer."`
@@ -79,6 +80,7 @@ func (f *loadFlags) schedule() load.Schedule {
 		Concurrency: valueOr(f.Concurrency, concurrency),
 		Rate:        f.Rate,
 		Ramp:        f.Ramp,
+		Backlog:     f.Backlog,
 		Duration:    valueOr(f.Duration, duration),
 		Requests:    valueOr(f.Requests, 0),
 	}

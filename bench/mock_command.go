@@ -20,6 +20,7 @@ type mockCommand struct {
 	Prefill         time.Duration `default:"0s" help:"Time before the first token."`
 	PromptOpened    bool          `help:"End the prompt with <think>, so that replies begin inside the reasoning."`
 	Lockstep        bool          `help:"Give all streams their tokens at the same moments, as a batching engine does."`
+	Gather          int           `placeholder:"N" help:"Hold the last token of each stream until this many streams are open."`
 	ToolParser      bool          `default:"true" negatable:"" help:"Parse calls, or refuse to and leave their markup, as a vLLM without parser flags does."`
 }
 
@@ -33,6 +34,7 @@ func (c *mockCommand) Run(ctx context.Context, env environment) error {
 		Prefill:         c.Prefill,
 		PromptOpened:    c.PromptOpened,
 		Lockstep:        c.Lockstep,
+		Gather:          c.Gather,
 		NoToolParser:    !c.ToolParser,
 	})
 	if err != nil {

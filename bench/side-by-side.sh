@@ -44,13 +44,13 @@ short_prompts() {
 
 scenario_apis() {
 	measure apis cpu_per_request "--lockstep --pace 20ms $agent_reply" \
-		"$agent_request --concurrency 32 --ramp 2s --requests 32" chat responses messages
+		"$agent_request --concurrency 32 --ramp 2s --requests 64" chat responses messages
 }
 
 # Nearly all of a reply is plain answer, or else one call that the proxy has to parse.
 scenario_calls() {
-	measure calls cpu_per_event '--no-tool-parser --lockstep --pace 5ms --reasoning-tokens 4 --answer-tokens 500' \
-		'--concurrency 50 --requests 50' text call
+	measure calls cpu_per_event '--no-tool-parser --lockstep --pace 2ms --reasoning-tokens 4 --answer-tokens 1500' \
+		'--concurrency 30 --requests 30' text call
 }
 
 # The prompt opens the block, so that the first token is a word and its time is
@@ -60,12 +60,14 @@ scenario_latency() {
 		'--concurrency 10 --ramp 600ms --duration 2s' direct nginx thinkwire
 }
 
+# Streams open as fast as the proxy takes them. Requests in a queue would count with their bodies.
 scenario_agent-memory() {
-	hold_streams agent-memory 3000 '--pace 400ms --reasoning-tokens 0 --answer-tokens 0' "$agent_request --ramp 9s" thinkwire
+	hold_streams agent-memory 3000 '--gather 3000 --pace 20ms --reasoning-tokens 4 --answer-tokens 1' \
+		"$agent_request --backlog 2 --timeout 5m" thinkwire
 }
 
 scenario_cores() {
-	(($(nproc) >= 4)) || notice 'with under four CPUs the load takes from the two-core proxy, so only CPU per event tells how it scales'
+	((cpus >= 4)) || notice 'with under four CPUs the load takes from the two-core proxy, so only CPU per event tells how it scales'
 	measure cores tokens_per_second,cpu_per_event '--pace 0s --reasoning-tokens 200 --answer-tokens 50' \
 		'--concurrency 64 --warmup 300ms --duration 1500ms --no-timestamps' one-core two-cores
 }
@@ -300,9 +302,10 @@ for router in vllm-router smg; do
 	fi
 done
 
+cpus=$(getconf _NPROCESSORS_ONLN)
 on_proxy_cpu=(taskset -c "${PROXY_CPU:-0}")
 on_load_cpu=(taskset -c "${LOAD_CPU:-1}")
-on_two_cpus=(taskset -c "${PROXY_CPU:-0},${SECOND_CPU:-$(($(nproc) - 1))}")
+on_two_cpus=(taskset -c "${PROXY_CPU:-0},${SECOND_CPU:-$((cpus - 1))}")
 if ! { "${on_proxy_cpu[@]}" true && "${on_load_cpu[@]}" true; } 2>/dev/null; then
 	notice 'taskset cannot give the proxies a CPU of their own, so the figures will scatter more'
 	on_proxy_cpu=(env)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"thinkwire/bench"
@@ -15,8 +16,14 @@ import (
 var version = "dev"
 
 func main() {
+	// With a tiny heap and large requests, the collector would run every few requests, and its
+	// time would count against the targets. Memory that is never touched spaces its runs out.
+	ballast := make([]byte, 32<<20)
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for the results so far; a second one ends the process.
 	context.AfterFunc(ctx, stop)
-	os.Exit(bench.Main(ctx, version, os.Args[1:], os.Stdout, os.Stderr))
+	status := bench.Main(ctx, version, os.Args[1:], os.Stdout, os.Stderr)
+	runtime.KeepAlive(ballast)
+	os.Exit(status)
 }

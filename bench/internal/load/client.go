@@ -110,7 +110,7 @@ func (c *Client) firstModel(ctx context.Context) (string, error) {
 // Ask sends the first request of a workload and returns its checked reply.
 func (c *Client) Ask(ctx context.Context, workload *Workload) (*reply.Reply, *reply.Fault) {
 	req := workload.request(c.Model(), 0)
-	r, fault := c.exchange(ctx, req, new(gauge))
+	r, fault := c.exchange(ctx, req, new(gauge), func() {})
 	if fault == nil {
 		_, fault = r.Check(&req.Request, c.endpoint.Expect)
 	}
@@ -118,7 +118,8 @@ func (c *Client) Ask(ctx context.Context, workload *Workload) (*reply.Reply, *re
 }
 
 // exchange sends a request and reads its reply, counting it in open meanwhile.
-func (c *Client) exchange(ctx context.Context, req *request, open *gauge) (r *reply.Reply, fault *reply.Fault) {
+// It calls begun once the headers have come or failed to.
+func (c *Client) exchange(ctx context.Context, req *request, open *gauge, begun func()) (r *reply.Reply, fault *reply.Fault) {
 	ctx, cancel := context.WithTimeout(ctx, c.endpoint.Timeout)
 	defer cancel()
 	defer func() {
@@ -134,7 +135,7 @@ func (c *Client) exchange(ctx context.Context, req *request, open *gauge) (r *re
 		defer open.leave()
 	}
 	response, fault := c.open(ctx, http.MethodPost, dialectOf(req.api).path, req.body)
-	if fault != nil {
+	if begun(); fault != nil {
 		return nil, fault
 	}
 	defer discard(response.Body)

@@ -2,6 +2,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
@@ -20,6 +21,7 @@ type run struct {
 	schedule Schedule
 	start    time.Time
 	open     gauge
+	backlog  chan struct{} // a place for each request that may await its headers
 	ended    atomic.Int64
 
 	mu    sync.Mutex
@@ -35,6 +37,7 @@ type run struct {
 // that is over.
 func Run(ctx context.Context, client *Client, workload *Workload, schedule Schedule, progress func(share float64)) *Tally {
 	r := &run{client: client, workload: workload, schedule: schedule, tally: NewTally()}
+	r.backlog = make(chan struct{}, cmp.Or(schedule.Backlog, schedule.Concurrency))
 	r.start = time.Now()
 	stopWatching := watchStrain(func() {
 		progress(schedule.share(int(r.ended.Load()), time.Since(r.start)))
@@ -116,12 +119,13 @@ func (r *run) openLoop(ctx context.Context) {
 // send makes and tallies request number i. It is timed from due or, if that
 // is zero, from when its body is ready.
 func (r *run) send(ctx context.Context, i int, due time.Time) *reply.Fault {
+	r.backlog <- struct{}{} // the end of ctx makes room too
 	req := r.workload.request(r.client.Model(), i)
 	sent := time.Now()
 	if due.IsZero() {
 		due = sent
 	}
-	got, fault := r.client.exchange(ctx, req, &r.open)
+	got, fault := r.client.exchange(ctx, req, &r.open, func() { <-r.backlog })
 	end := time.Now()
 	underWay := end.Sub(sent).Seconds()
 	if fault != nil && ctx.Err() != nil {

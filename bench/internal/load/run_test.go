@@ -165,6 +165,24 @@ func TestRequestsOverlap(t *testing.T) {
 	}
 }
 
+// The mock ends no reply until eight are open, although they may only begin one by one.
+func TestBacklogOpensStreamsInTurn(t *testing.T) {
+	backend := newMock(t, mock.Options{AnswerTokens: 1, Gather: 8})
+	var unanswered gauge
+	got := trial{
+		request: RequestOptions{Stream: true}, schedule: Schedule{Concurrency: 8, Requests: 16, Backlog: 1},
+		handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			unanswered.enter()
+			time.Sleep(time.Millisecond)
+			unanswered.leave()
+			backend.ServeHTTP(w, r)
+		}),
+	}.run(t.Context(), t)
+	if got.Right != 16 || got.PeakOpen < 7 || unanswered.peak != 1 {
+		t.Errorf("got %+v with up to %d awaiting their headers", got, unanswered.peak)
+	}
+}
+
 // All requests are due at once, so the last waits for the four before it. The
 // bound is one that a slow machine only makes easier to meet.
 func TestOpenLoopTimesFromWhenARequestWasDue(t *testing.T) {

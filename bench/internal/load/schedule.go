@@ -17,6 +17,9 @@ type Schedule struct {
 	Rate float64 `json:"rate,omitzero"`
 	// Ramp spreads the first requests of a closed loop over this time.
 	Ramp time.Duration `json:"ramp_ns,omitzero"`
+	// Backlog, if above 0, is the most requests that may await their reply's headers.
+	// Streams then open as fast as the target takes them, and no faster.
+	Backlog int `json:"backlog,omitzero"`
 
 	// The schedule ends at whichever of these is set and comes first.
 	Duration time.Duration `json:"duration_ns,omitzero"`
@@ -36,6 +39,8 @@ func (s Schedule) Validate() error {
 		return errors.New("--duration or --requests must be above 0, and neither below")
 	case s.Ramp < 0 || s.Duration > 0 && s.Ramp > s.Duration:
 		return errors.New("--ramp must be from 0 to the duration")
+	case s.Backlog < 0:
+		return errors.New("--backlog must not be negative")
 	case s.Ramp > 0 && s.Rate > 0:
 		return errors.New("--ramp is for a closed loop, not for --rate")
 	}

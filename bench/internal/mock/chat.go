@@ -94,6 +94,9 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, reply *reply) {
 		if out.failed || !pacer.await(r.Context(), to) {
 			return
 		}
+		if to == reply.length() && reply.choices[0].Finish() == "stop" && !s.gathering.await(r.Context()) {
+			return
+		}
 		for choice := range reply.choices {
 			if reply.shows(choice, from, to) {
 				out.send(reply.appendDelta(out.begin(), choice, from, to))

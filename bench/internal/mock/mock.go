@@ -43,6 +43,9 @@ type Options struct {
 	// NoToolParser leaves calls as markup, and refuses a request that needs them
 	// parsed, as vLLM does without --enable-auto-tool-choice.
 	NoToolParser bool
+	// Gather has a stream wait before its last token until that many do, so that all
+	// are open at once. One that a limit cuts short, such as a proxy's trial, does not wait.
+	Gather int
 }
 
 // A Server is an [http.Handler] with vLLM's chat, model and tokenizer routes.
@@ -51,6 +54,7 @@ type Server struct {
 	tokenizer *script.Tokenizer
 	routes    *http.ServeMux
 	replies   atomic.Uint32
+	gathering barrier
 	started   time.Time
 }
 
@@ -62,6 +66,7 @@ func New(options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{options: options, tokenizer: script.NewTokenizer(), routes: http.NewServeMux(), started: time.Now()}
+	s.gathering.size = options.Gather
 	s.routes.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	s.routes.Handle("GET /version", route(s.version))
 	s.routes.Handle("GET /v1/models", route(s.models))
@@ -77,8 +82,8 @@ func (o Options) validate() error {
 		return fmt.Errorf("reasoning and answer must each have from 0 to %d tokens", script.MaxTokens)
 	case o.TokensPerChunk < 1 || o.TokensPerChunk > script.MaxPerChunk:
 		return fmt.Errorf("a chunk must have from 1 to %d tokens", script.MaxPerChunk)
-	case o.Prefill < 0 || o.Pace < 0:
-		return errors.New("prefill and pace must not be negative")
+	case o.Prefill < 0 || o.Pace < 0 || o.Gather < 0:
+		return errors.New("prefill, pace and gather must not be negative")
 	}
 	return nil
 }
