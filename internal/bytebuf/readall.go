@@ -45,9 +45,12 @@ func ReadAll(src io.Reader, claimed, limit int, progress func(total int) error) 
 	}
 }
 
-func fill(block []byte, src io.Reader) (_ []byte, err error) {
-	for n := 0; len(block) < cap(block) && err == nil; block = block[:len(block)+n] {
-		n, err = src.Read(block[len(block):cap(block)])
+func fill(block []byte, src io.Reader) ([]byte, error) {
+	for len(block) < cap(block) {
+		n, err := src.Read(block[len(block):cap(block)])
+		if block = block[:len(block)+n]; err != nil {
+			return block, err
+		}
 	}
-	return block, err
+	return block, nil
 }
