@@ -120,7 +120,7 @@ func TestProbe(t *testing.T) {
 		exactAtFirst bool
 	}{
 		{&proxytest.Engine{Opened: true, Root: "deepseek-r1"}, "deepseek_r1 (from: template)\n#   start state:     inside", true, true},
-		{&proxytest.Engine{Dialect: "llamacpp"}, "always_stream: true", true, false},
+		{&proxytest.Engine{Dialect: "llamacpp"}, "whole counts:    exact", true, true},
 		{&proxytest.Engine{Dialect: "openai"}, "to spare the wait, set reasoning_split.format and reasoning_split.start", false, false},
 	} {
 		url := tc.engine.Start(t).URL

@@ -70,8 +70,8 @@ func writeConfig(out *strings.Builder, cfg *config.Config, report proxy.Report) 
 	if cfg.Upstream.CAFile != "" {
 		fmt.Fprintf(out, "  ca_file: %q\n", cfg.Upstream.CAFile)
 	}
-	if report.AlwaysStream {
-		out.WriteString("  always_stream: true\n")
+	if always := cfg.Upstream.AlwaysStream; always != nil {
+		fmt.Fprintf(out, "  always_stream: %t\n", *always)
 	}
 	if cfg.Upstream.APIKey != "" {
 		out.WriteString("  # The key for look-ups is read from THINKWIRE_UPSTREAM_API_KEY.\n")

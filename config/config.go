@@ -51,8 +51,8 @@ type Upstream struct {
 	Dialect        string        `yaml:"dialect"`
 	APIKey         string        `yaml:"api_key"`
 	CAFile         string        `yaml:"ca_file"`
-	Responses      string        `yaml:"responses"` // auto, chat or native
-	AlwaysStream   bool          `yaml:"always_stream"`
+	Responses      string        `yaml:"responses"`     // auto, chat or native
+	AlwaysStream   *bool         `yaml:"always_stream"` // nil for wherever the reply stays the same
 	ConnectTimeout time.Duration `yaml:"connect_timeout"`
 	ReadTimeout    time.Duration `yaml:"read_timeout"`
 	StallTimeout   time.Duration `yaml:"stall_timeout"`

@@ -160,7 +160,7 @@ func TestFlagsAndEnvironment(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if c.Listen != ":2" || c.AdminListen != "[::1]:9" || c.Upstream.Base.String() != "https://h/pre" || c.Upstream.APIKey != "k" || !c.Upstream.AlwaysStream {
+	if c.Listen != ":2" || c.AdminListen != "[::1]:9" || c.Upstream.Base.String() != "https://h/pre" || c.Upstream.APIKey != "k" || !*c.Upstream.AlwaysStream {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -193,7 +193,7 @@ func TestAFileOfVersion1KeepsItsMeaning(t *testing.T) {
 		Listen: ":9000", AdminListen: "127.0.0.1:9001",
 		Upstream: config.Upstream{
 			URL: "https://backend:8443/team/v1", Base: url.URL{Scheme: "https", Host: "backend:8443", Path: "/team"},
-			Dialect: "sglang", APIKey: "k", Responses: "auto", AlwaysStream: true,
+			Dialect: "sglang", APIKey: "k", Responses: "auto", AlwaysStream: new(true),
 			ConnectTimeout: 2 * time.Second, ReadTimeout: 30 * time.Minute, StallTimeout: time.Minute,
 		},
 		Heartbeat: config.Heartbeat{Interval: 20 * time.Second, Style: "chunk"},

@@ -18,52 +18,36 @@ import (
 	"thinkwire/stages"
 )
 
-// account puts a request on a handled route into the metrics and the usage log.
-func (x *exchange) account(result *reply.Result) {
-	call := cmp.Or(x.call, new(relay.Call)) // there is none if the request was not read
-	if result.Aborted {
-		x.record(outcomeUpstreamError, nil)
+// account puts a request into the metrics and the usage log, once f has settled its
+// usage if that is not nil, and then leaves.
+func (x *exchange) account(record *usagelog.Record, result *reply.Result, f *followUp) {
+	defer x.leave()
+	if f != nil {
+		_ = x.Guard(func() error { f.settle(result); return nil }) // it has logged the panic
 	}
-	record := x.newRecord(call, result)
-	defer x.proxy.metrics.observe(record, call, result)
-	if x.config.UsageLog != "" {
-		x.proxy.usageLog.Write(record)
-	}
-	if log := x.proxy.log; log.Enabled(context.Background(), slog.LevelDebug) {
-		log.Debug("request", "request_id", record.RequestID, "record", record)
-	}
+	_ = x.Guard(func() error {
+		call := cmp.Or(x.call, new(relay.Call)) // there is none if no stage has seen the request
+		if x.meter != nil {
+			call.Model, call.Answered = x.meter.Model(), x.status == fasthttp.StatusOK
+		}
+		x.addResult(record, call, result)
+		defer x.proxy.metrics.observe(record, call, result)
+		if x.config.UsageLog != "" {
+			x.proxy.usageLog.Write(record)
+		}
+		if log := x.proxy.log; log.Enabled(context.Background(), slog.LevelDebug) {
+			log.Debug("request", "request_id", record.RequestID, "record", record)
+		}
+		return nil
+	})
 }
 
-func (x *exchange) newRecord(call *relay.Call, result *reply.Result) *usagelog.Record {
-	header, u := &x.ctx.Request.Header, result.Usage
+// newRecord returns what the request itself says. It must be called while fasthttp still has that.
+func (x *exchange) newRecord() *usagelog.Record {
+	header := &x.ctx.Request.Header
 	r := &usagelog.Record{
-		Time: x.began.UTC(), ID: x.id, RequestID: x.requestID(), ResponseID: orNull(result.ID),
-		Route: x.route.api.Route, Model: clip(call.Model), Key: orNull(keyHash(header)), Headers: map[string]string{}, Actions: []string{},
-		Status: x.status, Outcome: cmp.Or(x.outcome, outcomeOK), FinishReason: orNull(result.FinishReason),
-
-		PromptTokens: count(u.Prompt), CachedTokens: count(u.Cached),
-		CompletionTokens: count(u.Generated()), ReasoningTokens: count(u.Reasoning),
-		Estimated: u.Doubt != "", Why: orNull(string(u.Doubt)),
-
-		Format: orNull(call.Trace.Format), FormatFrom: orNull(call.Trace.FormatFrom),
-		StartFrom: orNull(call.Trace.Start.From), SplitBy: orNull(call.Trace.SplitBy),
-
-		ToolCalls: result.Calls,
-
-		FirstTokenMs: x.millisecondsTo(result.FirstToken), FirstAnswerMs: x.millisecondsTo(result.FirstAnswer),
-		DurationMs: *x.millisecondsTo(time.Now()),
-	}
-	if call.Trace.Withheld {
-		r.Actions = append(r.Actions, "withheld")
-	}
-	r.Actions = append(r.Actions, call.Trace.Actions...)
-	if u.Counted {
-		r.Source = orNull(call.Trace.Source)
-	}
-	if r.StartFrom != nil {
-		if r.Start = new("outside"); call.Trace.Start.Inside {
-			r.Start = new("inside")
-		}
+		Time: x.began.UTC(), ID: x.id, RequestID: x.requestID, Route: x.route.api.Route,
+		Key: orNull(keyHash(header)), Headers: map[string]string{}, Status: x.status,
 	}
 	for _, name := range x.config.UsageLogHeaders {
 		if value := header.Peek(name); value != nil {
@@ -71,6 +55,29 @@ func (x *exchange) newRecord(call *relay.Call, result *reply.Result) *usagelog.R
 		}
 	}
 	return r
+}
+
+func (x *exchange) addResult(r *usagelog.Record, call *relay.Call, result *reply.Result) {
+	if result.Aborted {
+		x.record(outcomeUpstreamError, nil)
+	}
+	u, trace := result.Usage, &call.Trace
+	r.ResponseID, r.Model, r.Outcome, r.FinishReason = orNull(result.ID), clip(call.Model), cmp.Or(x.outcome, outcomeOK), orNull(result.FinishReason)
+	r.PromptTokens, r.CachedTokens, r.CompletionTokens, r.ReasoningTokens = count(u.Prompt), count(u.Cached), count(u.Generated()), count(u.Reasoning)
+	if r.Estimated, r.Why = u.Doubt != "", orNull(string(u.Doubt)); u.Counted {
+		r.Source = orNull(trace.Source)
+	}
+	r.Format, r.FormatFrom, r.StartFrom, r.SplitBy = orNull(trace.Format), orNull(trace.FormatFrom), orNull(trace.Start.From), orNull(trace.SplitBy)
+	if r.StartFrom != nil {
+		if r.Start = new("outside"); trace.Start.Inside {
+			r.Start = new("inside")
+		}
+	}
+	if r.ToolCalls, r.Actions = result.Calls, []string{}; trace.Withheld {
+		r.Actions = append(r.Actions, "withheld")
+	}
+	r.Actions = append(r.Actions, trace.Actions...)
+	r.FirstTokenMs, r.FirstAnswerMs, r.DurationMs = x.millisecondsTo(result.FirstToken), x.millisecondsTo(result.FirstAnswer), *x.millisecondsTo(time.Now())
 }
 
 func (x *exchange) millisecondsTo(t time.Time) *float64 {

@@ -46,6 +46,9 @@ func (b *body) Close() error {
 	if !b.written && b.route != nil {
 		b.record(outcomeClientClosed, relay.ErrClientLeft) // not even the headers could be sent
 	}
+	if !b.written && b.meter != nil && b.reply != nil && b.size > 0 {
+		_ = b.meterReply(io.Discard) // for the usage at its end
+	}
 	b.end()
 	return nil
 }

@@ -70,8 +70,8 @@ func TestHaltAndPauseWorkOnEveryAPI(t *testing.T) {
 				}
 			}
 		}
-		if n := filters.Load(); n != 6 {
-			t.Errorf("Filter ran %d times for 6 replies", n)
+		if n := int(filters.Load()); n != 3*len(forms) {
+			t.Errorf("Filter ran %d times for %d replies", n, 3*len(forms))
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/memory"
+	"thinkwire/proxy/internal/meter"
 	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/proxy/internal/socket"
@@ -25,10 +26,11 @@ type exchange struct {
 	*snapshot
 	route *route // nil for a request that passes through
 
-	ctx    *fasthttp.RequestCtx
-	client *clientConn
-	id     string
-	began  time.Time
+	ctx       *fasthttp.RequestCtx
+	client    *clientConn
+	id        string
+	requestID string // the client's, or else id
+	began     time.Time
 
 	context        context.Context // ends when the client leaves or the proxy cuts it off
 	cancel         context.CancelCauseFunc
@@ -39,6 +41,7 @@ type exchange struct {
 
 	call    *relay.Call     // on a route that the stages act on
 	reply   *upstream.Reply // on any other
+	meter   *meter.Meter    // if that spends tokens
 	status  int
 	outcome string
 	cause   error // of an outcome other than ok
@@ -46,6 +49,7 @@ type exchange struct {
 
 func (p *Proxy) newExchange(ctx *fasthttp.RequestCtx, s *snapshot, r *route) *exchange {
 	x := &exchange{proxy: p, snapshot: s, route: r, ctx: ctx, client: ctx.Conn().(*clientConn), id: rand.Text(), began: time.Now()}
+	x.requestID = cmp.Or(clip(ctx.Request.Header.Peek(headerRequestID)), x.id)
 	x.context, x.cancel = context.WithCancelCause(p.ctx)
 	x.hold = p.memory.NewHold(x.context)
 	x.ignoreShutdown = context.AfterFunc(p.ctx, x.client.cutShort)
@@ -66,7 +70,7 @@ func (x *exchange) serve() {
 	}
 	header := &x.ctx.Response.Header
 	if x.status = header.StatusCode(); len(header.Peek(headerRequestID)) == 0 {
-		header.Set(headerRequestID, x.requestID())
+		header.Set(headerRequestID, x.requestID)
 	}
 	if x.outcome == outcomeClientClosed {
 		x.status = statusClientClosed
@@ -98,15 +102,11 @@ func (x *exchange) respond() *body {
 func (x *exchange) Guard(f func() error) (err error) {
 	defer func() {
 		if recovered := recover(); recovered != nil {
-			x.proxy.log.Error("panic", "request_id", x.requestID(), "panic", recovered, "stack", string(debug.Stack()))
+			x.proxy.log.Error("panic", "request_id", x.requestID, "panic", recovered, "stack", string(debug.Stack()))
 			err = api.Failf(fasthttp.StatusInternalServerError, "the proxy failed on this request")
 		}
 	}()
 	return f()
-}
-
-func (x *exchange) requestID() string {
-	return cmp.Or(clip(x.ctx.Request.Header.Peek(headerRequestID)), x.id)
 }
 
 // watch has the backend stopped when the client leaves. The request's body must
@@ -143,6 +143,8 @@ func (x *exchange) end() {
 	result := reply.Result{Usage: reply.NoUsage()}
 	if x.call != nil {
 		result = x.call.Close()
+	} else if x.meter != nil {
+		result = x.meter.Result()
 	}
 	if x.unwatch != nil {
 		x.unwatch()
@@ -150,15 +152,26 @@ func (x *exchange) end() {
 	x.client.busy = false
 	x.ignoreShutdown()
 	if errors.Is(x.cause, errClientStalled) && x.context.Err() == nil {
-		x.proxy.log.Info("cut off a client that read nothing for upstream.stall_timeout", "request_id", x.requestID())
+		x.proxy.log.Info("cut off a client that read nothing for upstream.stall_timeout", "request_id", x.requestID)
 	}
 	x.cancel(nil)
 	if x.outcome == outcomeUpstreamError {
-		x.proxy.log.Warn("a request failed", "request_id", x.requestID(), "status", x.status, "error", operatorsView(x.cause))
+		x.proxy.log.Warn("a request failed", "request_id", x.requestID, "status", x.status, "error", operatorsView(x.cause))
 	}
-	if x.route != nil && x.route.billed {
-		_ = x.Guard(func() error { x.account(&result); return nil }) // it has logged the panic
+	if x.route == nil || !x.route.billed {
+		x.leave()
+		return
 	}
+	record := x.newRecord()
+	if f := x.followUp(&result); f != nil {
+		go x.account(record, &result, f)
+	} else {
+		x.account(record, &result, nil)
+	}
+}
+
+// leave gives back all that the exchange holds.
+func (x *exchange) leave() {
 	x.hold.Release()
 	x.release()
 	if x.admitted {

@@ -31,7 +31,7 @@ const (
 
 var (
 	ask   = proxytest.Ask
-	forms = []string{proxytest.Streamed, proxytest.Whole}
+	forms = []string{proxytest.Streamed, proxytest.Whole, proxytest.Unstreamed}
 )
 
 // core returns settings with the core stages, and those options for reasoning_split.

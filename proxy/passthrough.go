@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/valyala/fasthttp"
+
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/upstream"
@@ -25,14 +27,29 @@ func (x *exchange) passThrough() *body {
 	if err != nil {
 		return x.fail(outcomeRefused, api.AsFailure(err))
 	}
+	if x.meter != nil && r.Upload != nil {
+		r.Upload = io.TeeReader(r.Upload, x.meter.Request())
+	} else if x.meter != nil {
+		_, _ = x.meter.Request().Write(r.Body)
+	}
 	return x.forward(r)
 }
 
 // forward sends a request to the client's own target, and passes the reply on as it is.
-func (x *exchange) forward(r upstream.Request) *body {
-	var err error
-	x.route, r.Target = nil, targetOf(x.ctx)
-	x.reply, err = x.send(r, nil)
+func (x *exchange) forward(r upstream.Request) *body { return x.passReply(x.sendOn(r)) }
+
+func (x *exchange) sendOn(r upstream.Request) (err error) {
+	r.Target = targetOf(x.ctx)
+	x.reply, err = x.send(r, func(h *fasthttp.RequestHeader) {
+		if x.meter != nil {
+			h.Del(fasthttp.HeaderAcceptEncoding) // the reply has to be read
+		}
+	})
+	return err
+}
+
+// passReply answers with the backend's reply, or with the error that came in its place.
+func (x *exchange) passReply(err error) *body {
 	if f, ok := errors.AsType[*api.Failure](err); ok {
 		return x.fail(outcomeRefused, f)
 	} else if err != nil {
@@ -45,10 +62,16 @@ func (x *exchange) forward(r upstream.Request) *body {
 		markStream(&x.ctx.Response.Header)
 	}
 	size := max(header.ContentLength(), -1)
+	if size >= 0 && x.meter != nil {
+		x.reply.Linger()
+	}
 	x.ctx.Response.ImmediateHeaderFlush = size >= 0 || !x.reply.Buffered()
 	return &body{exchange: x, size: size, write: func(w io.Writer) error {
 		if size >= 0 {
 			w = x.client // fasthttp flushes each chunk, but not the pieces of a body of known length
+		}
+		if x.meter != nil {
+			return x.meterReply(toClient{w})
 		}
 		_, err := io.Copy(toClient{w}, x.reply)
 		return err

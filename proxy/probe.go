@@ -21,7 +21,6 @@ import (
 // at most, on servers that cannot be asked in any other way.
 type Report struct {
 	Dialect, Version string
-	AlwaysStream     bool // whole replies are counted better with upstream.always_stream
 	Models           []ModelReport
 }
 
@@ -62,8 +61,6 @@ func Probe(ctx context.Context, cfg *config.Config, models []string, log *slog.L
 		return Report{}, errors.New("the backend lists no models; check the URL, set THINKWIRE_UPSTREAM_API_KEY if it needs a key, or name one with --model")
 	}
 	report := Report{Dialect: id.Dialect.Name, Version: id.Version}
-	onlyStreamsCount := !offered(id.Dialect, 0).Has(stages.IDs) && offered(id.Dialect, stages.Stream).Has(stages.RunningUsage)
-	report.AlwaysStream = cfg.Upstream.AlwaysStream || onlyStreamsCount
 	for _, model := range models {
 		if err := ctx.Err(); err != nil {
 			return Report{}, err
@@ -93,7 +90,7 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 	}
 	streamed := r.Send.Extras & offered(session.Dialect(), stages.Stream)
 	whole := r.Send.Extras & offered(session.Dialect(), 0)
-	if cfg.Upstream.AlwaysStream {
+	if always := cfg.Upstream.AlwaysStream; always == nil && !session.Dialect().IsGateway() || always != nil && *always {
 		whole = streamed
 	}
 	var streamedExact, wholeExact bool
@@ -111,7 +108,7 @@ func probeModel(cfg *config.Config, server *backend.Server, name string) ModelRe
 	case !streamedExact:
 		m.Problems = append(m.Problems, "counts may be estimates; docs/backends.md says what each server needs")
 	case !wholeExact:
-		m.Problems = append(m.Problems, "counts of whole replies may be estimates; set upstream.always_stream")
+		m.Problems = append(m.Problems, "counts of whole replies may be estimates; leave upstream.always_stream out")
 	}
 	return m
 }

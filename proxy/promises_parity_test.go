@@ -92,8 +92,8 @@ func TestWhatTheBackendRefusesIsWithdrawn(t *testing.T) {
 		"without a name": {picky(&engine{}, 400, "no", has("return_token_ids")), "", `"stream":true`, []int{2, 1}, "stream_options"},
 		"all of it":      {picky(&engine{}, 400, "no", has("stream_options")), "", `"stream":true`, []int{2, 2, 1}, "stream"},
 		"a stream": {
-			picky(&engine{Dialect: "sglang"}, 400, "not supported with streaming", has("stream", "return_token_ids")),
-			"upstream: {always_stream: true}\n" + steering("answer_stop: "), `"return_token_ids":true,"stop":"5"`, []int{2, 1}, "return_token_ids",
+			picky(&engine{Dialect: "sglang"}, 400, "not supported with streaming", has("stream", "top_k")),
+			steering("answer_stop: "), `"top_k":1,"stop":"5"`, []int{2, 1}, "top_k",
 		},
 	} {
 		p, total := serve(t, tc.engine, tc.settings), 0

@@ -32,7 +32,7 @@ func (x *exchange) invoke() *body {
 		if err != nil && bytes.Contains(x.ctx.Request.Header.ContentType(), []byte("json")) || err == nil && checked.Read("messages").Has("messages") {
 			return x.respondWith(x.newCall().Generate(raw))
 		}
-		return x.forward(upstream.Request{Body: raw})
+		return x.completeWith(raw)
 	})
 }
 

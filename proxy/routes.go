@@ -17,7 +17,7 @@ const adminPrefix = "/thinkwire"
 
 var errGuarded = api.Failf(fasthttp.StatusForbidden, "this route is not served, because this server keeps reasoning hidden")
 
-// A route is a kind of request that the stages act on.
+// A route is a kind of request that the stages act on, or that spends tokens.
 type route struct {
 	api   *api.API
 	serve func(*exchange) *body
@@ -45,6 +45,22 @@ var (
 	storedPath = regexp.MustCompile(`^(?:/v1)?/responses/[^/]+(/cancel)?$`)
 	itemsPath  = regexp.MustCompile(`^(?:/v1)?/(?:responses|conversations)/([^/]+)/(?:input_)?items`)
 )
+
+// The other routes that spend tokens: OpenAI's, and those of vLLM, SGLang, llama.cpp and Ollama.
+func init() {
+	add := func(serve func(*exchange) *body, paths ...string) {
+		for _, path := range paths {
+			postRoutes[path] = &route{api: &api.API{Route: path, Error: api.ChatError}, serve: serve, billed: true, guarded: path == "/v1/embeddings"}
+		}
+	}
+	add((*exchange).complete, "/v1/completions", "/completions", "/inference/v1/generate")
+	add((*exchange).passMetered,
+		"/v1/embeddings", "/embeddings", "/embedding", "/v2/embed", "/encode", "/pooling", "/api/embed",
+		"/rerank", "/v1/rerank", "/v2/rerank", "/reranking", "/v1/reranking", "/score", "/v1/score", "/generative_scoring", "/classify", "/v1/classify",
+		"/v1/audio/transcriptions", "/v1/audio/translations", "/v1/decisions", "/v1/systemone", "/cohere/v2/chat",
+		"/generate", "/completion", "/infill", "/api/generate", "/api/chat",
+	)
+}
 
 func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 	s := p.acquire()
@@ -80,8 +96,6 @@ func isAllowed(ctx *fasthttp.RequestCtx, r *route) bool {
 		return r.guarded && postRoutes[path] == r
 	case ctx.IsOptions():
 		return true
-	case ctx.IsPost():
-		return path == "/v1/embeddings"
 	case !ctx.IsGet() && !ctx.IsHead():
 		return false
 	}

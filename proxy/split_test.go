@@ -128,7 +128,7 @@ func TestFieldNames(t *testing.T) {
 }
 
 func TestWholeReplyShape(t *testing.T) {
-	p := serve(t, &engine{}, "")
+	p := serve(t, &engine{}, "upstream: {always_stream: false}")
 	for tokens, message := range map[string]string{
 		"<think>|a|</think>":    `{"content":null,"role":"assistant","reasoning_content":"a"}`,
 		"<think>|\n|</think>|4": `{"content":"4","role":"assistant"}`,

@@ -264,7 +264,7 @@ func TestAFailedContinuationEndsInAnError(t *testing.T) {
 		"refused": proxytest.Reply(400, quoting), "an error event": proxytest.Events(quoting, "[DONE]"), "cut": proxytest.Events(),
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := serve(t, pausedEngine(make(chan struct{}, 3), then), steering("thinking_budget: {max_tokens: 2}"))
+			p := serve(t, pausedEngine(make(chan struct{}, 1+len(forms)), then), steering("thinking_budget: {max_tokens: 2}"))
 			if got := p.Chat(ask("", proxytest.Streamed)); got.Reasoning != "secret plan" || !got.Error.Exists() || got.Finish != "" {
 				t.Errorf("got %s", got.Body)
 			}
@@ -273,7 +273,7 @@ func TestAFailedContinuationEndsInAnError(t *testing.T) {
 					t.Errorf("hidden: got %s", got.Body)
 				}
 			}
-			for _, line := range p.UsageLines(3) {
+			for _, line := range p.UsageLines(1 + len(forms)) {
 				if line.Get("reasoning_tokens").Int() != 2 || line.Get("outcome").Str != "upstream_error" {
 					t.Errorf("logged %s", line.Raw)
 				}

@@ -199,7 +199,7 @@ func TestABackendThatIsLeftToHideKeepsItsCount(t *testing.T) {
 
 func TestThePromptThatAWholeReplyRepeatsIsNotCounted(t *testing.T) {
 	whole := with(`{"choices":[{"message":{"content":"<think>\nab</think>4"},`+stop+`}]}`, usage(5))
-	p := serve(t, &engine{Dialect: "llamacpp", Opened: true, Handlers: proxytest.OnChat(proxytest.Reply(200, whole))}, "")
+	p := serve(t, &engine{Dialect: "llamacpp", Opened: true, Handlers: proxytest.OnChat(proxytest.Reply(200, whole))}, "upstream: {always_stream: false}")
 	want{"ab", "4", 2}.check(t, p.Chat(ask("")))
 }
 

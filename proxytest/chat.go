@@ -52,6 +52,8 @@ func Ask(message string, members ...string) string {
 const (
 	Streamed = `"stream":true,"stream_options":{"include_usage":true}`
 	Whole    = `"stream":false`
+	// Unstreamed is whole on the backend's side too, as best_of cannot be streamed.
+	Unstreamed = `"stream":false,"best_of":1`
 )
 
 // Chat makes a chat request, and fails the test if the reply has faults.

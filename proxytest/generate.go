@@ -147,7 +147,7 @@ func (e *Engine) chat(request gjson.Result) (whole any, events []any) {
 func (e *Engine) refuses(request gjson.Result, stream bool) bool {
 	standard := []string{
 		"model", "messages", "stream", "stream_options", "n", "stop", "max_tokens", "logprobs",
-		"tools", "tool_choice", "parallel_tool_calls", "reasoning_effort",
+		"tools", "tool_choice", "parallel_tool_calls", "reasoning_effort", "best_of",
 	}
 	for key := range request.Keys() {
 		strict := e.dialect() == "openai" || e.dialect() == "dynamo" && key.Str != "nvext"

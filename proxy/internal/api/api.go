@@ -43,12 +43,13 @@ type Server interface {
 
 // Options are the settings for one request.
 type Options struct {
-	ID             string // unique to the request
-	Nesting        int
-	ReplyBody      int    // the most bytes that may be kept of a stream
-	ChunkHeartbeat bool   // an event instead of a comment
-	AlwaysStream   bool   // even where the backend parses a stream differently
-	Responses      string // upstream.responses
+	ID              string // unique to the request
+	Nesting         int
+	ReplyBody       int    // the most bytes that may be kept of a stream
+	ChunkHeartbeat  bool   // an event instead of a comment
+	CountsAbandoned bool   // a whole reply is asked for as a stream, where that does not change it
+	AlwaysStream    bool   // even where the backend parses a stream differently
+	Responses       string // upstream.responses
 
 	// These are set after an attempt that showed the need.
 	OverChat  bool // see [Request.MayGoOverChat]
@@ -73,6 +74,8 @@ type Request struct {
 	MayGoOverChat bool
 	// RepeatsReply is set if the backend's last event holds the whole reply.
 	RepeatsReply bool
+	// Background is set if the backend generates whether or not anybody waits for it.
+	Background bool
 
 	// Members are the names at the top level of the body. Shape is the same for
 	// requests to which a backend should take the same additions.

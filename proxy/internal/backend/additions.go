@@ -13,12 +13,13 @@ type Addition string
 
 // The additions that are not a dialect's own. Its budget field is one too.
 const (
-	AddedUsage     Addition = "stream_options.include_usage"
-	AddedStream    Addition = "stream"
-	AddedSpecial   Addition = "skip_special_tokens"
-	AddedUnspaced  Addition = "spaces_between_special_tokens"
-	AddedReasoning Addition = "messages.reasoning_content" // of earlier turns, in any form
-	AddedTag       Addition = "structural_tag"
+	AddedUsage        Addition = "stream_options.include_usage"
+	AddedRunningUsage Addition = "stream_options.continuous_usage_stats"
+	AddedStream       Addition = "stream"
+	AddedSpecial      Addition = "skip_special_tokens"
+	AddedUnspaced     Addition = "spaces_between_special_tokens"
+	AddedReasoning    Addition = "messages.reasoning_content" // of earlier turns, in any form
+	AddedTag          Addition = "structural_tag"
 )
 
 // Chosen names a way to ask for something of the client's, where the proxy has

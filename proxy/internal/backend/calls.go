@@ -18,7 +18,7 @@ var ToolParser = Chosen("tool-call-parser")
 func (s *Session) Calls() stages.CallSupport {
 	d := s.Dialect()
 	support := stages.CallSupport{Refused: !d.Takes(ToolParser)}
-	support.Unparsed, s.askedAboutCalls = support.Refused || d.lacksToolParser, true
+	support.Unparsed, s.askedAboutCalls = support.Refused || d.LacksToolParser, true
 	m := s.known()
 	if found := m.callFormat.Load(); found != nil {
 		support.Format = *found

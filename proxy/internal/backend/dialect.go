@@ -14,13 +14,15 @@ type Dialect struct {
 	Name            string
 	features        stages.Feature
 	HasParser       bool // the server has said that it runs a reasoning parser
-	lacksToolParser bool // it has said that it runs no tool parser
+	LacksToolParser bool // it has said that it runs no tool parser
 
 	// Extensions turn extras on in a chat request. An extra that has none is never
 	// sent: unknown fields are an error on some servers.
 	Extensions []Extension
 	// Constraints are the request fields that the server honours, beyond response_format.
 	Constraints []ConstraintField
+
+	Blanks []Blank
 
 	UsagePerChoice     bool // with n above 1, each choice ends with a usage chunk of its own
 	Echoes             bool // an unsplit whole reply starts with [Session.Echo]
@@ -142,6 +144,7 @@ func vllm(version string) *Dialect {
 			stages.GateReadsPrompt | stages.NamesStop | stages.StripsSpecial,
 		Extensions:      append(slices.Clone(vllmExtensions), requestUnspaced),
 		Constraints:     structured,
+		Blanks:          vllmBlanks(nulls(InMessage, "reasoning")...),
 		HistoryField:    stages.FieldReasoning,
 		Prefill:         PrefillForm{Field: "content", Flags: continueFlags},
 		trial:           byTextOrCount,
@@ -159,6 +162,7 @@ func vllm(version string) *Dialect {
 	if release < 11 { // ChatCompletionRequest.structured_outputs
 		d.Constraints, d.HistoryField = guided, 0
 		d.features &^= stages.StructuralTags
+		d.Blanks = vllmBlanks(append(nulls(InMessage, "annotations", "reasoning_content"), Blank{InMessage, Member{"tool_calls", "[]"}})...)
 	}
 	if release == 11 { // both forms; chat_utils.py reads reasoning from 0.11.1
 		d.Constraints, d.HistoryField = slices.Concat(structured, guided), stages.FieldReasoning|stages.FieldReasoningContent
@@ -180,7 +184,7 @@ func vllm(version string) *Dialect {
 func vllmRust() *Dialect {
 	d := vllm("")
 	d.features = d.features&^stages.EOSWithFinish | stages.CompleteIDs
-	d.Extensions, d.BudgetField, d.trial = vllmExtensions, "thinking_token_budget", byText
+	d.Extensions, d.BudgetField, d.trial, d.Blanks = vllmExtensions, "thinking_token_budget", byText, nil
 	return d
 }
 
@@ -195,6 +199,7 @@ var dialects = map[string]*Dialect{
 			requestUsage, requestRunning, requestSpecial, requestRawText,
 			{stages.IDs, "return_token_ids", "true", ifWhole}, {stages.IDs, "return_prompt_token_ids", "true", ifWhole},
 		},
+		Blanks:       append(nulls(InMessage, "reasoning_content"), nulls(InChoice, "matched_stop")...),
 		Constraints:  []ConstraintField{{stages.Regex, "regex"}, {stages.Grammar, "ebnf"}},
 		HistoryField: stages.FieldReasoningContent,
 		Prefill:      PrefillForm{Field: "content", Flags: []Member{{"continue_final_message", "true"}}, FollowsPrompt: true},

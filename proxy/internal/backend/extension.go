@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"slices"
 	"strings"
 
 	"thinkwire/stages"
@@ -45,6 +46,16 @@ func CaseOf(streamed bool, choices int, stops bool) Case {
 // Applies reports whether a is of use, and understood, in that case.
 func (a Extension) Applies(c Case) bool { return c&a.when == a.when }
 
+// IsStreamOption reports whether a is one of stream_options, which the route for completions has too.
+func (a Extension) IsStreamOption() bool { return strings.HasPrefix(a.Path, "stream_options.") }
+
+// Offers reports whether the server can give an extra in a reply of one choice that has those extras.
+func (d *Dialect) Offers(extra, with stages.Extras) bool {
+	return slices.ContainsFunc(d.Extensions, func(e Extension) bool {
+		return e.Extra == extra && e.Applies(CaseOf(with.Has(stages.Stream), 1, false))
+	})
+}
+
 // Addition returns the extension's path, with its value in place of an index.
 func (a Extension) Addition() Addition {
 	if list, isElement := strings.CutSuffix(a.Path, "-1"); isElement {
@@ -55,7 +66,7 @@ func (a Extension) Addition() Addition {
 
 var (
 	requestUsage   = Extension{stages.FinalUsage, string(AddedUsage), "true", ifStreamed}
-	requestRunning = Extension{stages.RunningUsage, "stream_options.continuous_usage_stats", "true", ifStreamed}
+	requestRunning = Extension{stages.RunningUsage, string(AddedRunningUsage), "true", ifStreamed}
 	requestIDs     = Extension{stages.IDs, "return_token_ids", "true", always}
 	requestSpecial = Extension{stages.Special, string(AddedSpecial), "false", always}
 	requestRawText = Extension{stages.RawText, "logprobs", "true", always} // whose tokens add up to it

@@ -99,7 +99,7 @@ func (s *Server) withParsers(ctx context.Context, d *Dialect) *Dialect {
 	}
 	info, _ := s.call(ctx, d.parser.path, "") // without it, nothing is known
 	told := *d
-	told.HasParser, told.lacksToolParser = info.Get(d.parser.output).Str != "", info.Get("tool_call_parser").Raw == "null"
+	told.HasParser, told.LacksToolParser = info.Get(d.parser.output).Str != "", info.Get("tool_call_parser").Raw == "null"
 	return &told
 }
 

@@ -47,16 +47,16 @@ func (c *Call) attempt(body api.Body) (_ Response, accepted bool) {
 		switch isPrompt := time.Since(began) <= refusalTime; {
 		case c.request.MayGoOverChat && (lacksRoute(status) || status == http.StatusInternalServerError && isPrompt):
 			c.options.OverChat, withdrawn = true, nil
-		case isInvalid(status) && c.session.WantsToolParser(problem):
+		case IsInvalid(status) && c.session.WantsToolParser(problem):
 			c.session.Withdraw([]backend.Addition{backend.ToolParser})
 			withdrawn = append(withdrawn, backend.ToolParser)
 		case redact.QuotesMarker(problem, c.request.Format):
 			return c.relayError(problem), false
-		case isInvalid(status) && c.request.Translated && c.request.Asked.MaxTokens > 0 && (redact.IsTooLong(problem) || limitTooHigh.Match(problem)):
+		case IsInvalid(status) && c.request.Translated && c.request.Asked.MaxTokens > 0 && (redact.IsTooLong(problem) || limitTooHigh.Match(problem)):
 			c.options.Unlimited = true // the backend then stops at its own limit, which is lower
 		case c.Trace.Restored > 0 && redact.IsTooLong(problem):
 			c.session.Withdraw([]backend.Addition{backend.AddedReasoning}) // for this request alone
-		case len(added) == 0, redact.IsTooLong(problem), !isInvalid(status) && (status != http.StatusInternalServerError || len(blamed) == 0):
+		case len(added) == 0, redact.IsTooLong(problem), !IsInvalid(status) && (status != http.StatusInternalServerError || len(blamed) == 0 || !isPrompt):
 			return c.relayError(problem), false
 		case len(blamed) > 0:
 			c.session.Withdraw(blamed)
@@ -102,7 +102,8 @@ func likeliest(added []backend.Addition) []backend.Addition {
 	return slices.DeleteFunc(own, func(a backend.Addition) bool { return a == backend.AddedUsage })
 }
 
-func isInvalid(status int) bool {
+// IsInvalid reports whether a status says that a request was refused for what its body has.
+func IsInvalid(status int) bool {
 	return status == http.StatusBadRequest || status == http.StatusUnprocessableEntity
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/tidwall/gjson"
+
 	"thinkwire/proxy/internal/api"
 	"thinkwire/stages"
 )
@@ -52,4 +54,13 @@ func (c *Call) CountTokens(raw []byte) (_ Response, counted bool) {
 		return c.fail(err), true
 	}
 	return Response{Status: http.StatusOK, Body: fmt.Appendf(nil, `{"input_tokens":%d}`, tokens), ContentType: typeJSON}, tokens > 0
+}
+
+// CountOverChat returns the size that a request's prompt would have on the chat route, or [stages.Unknown].
+func (c *Call) CountOverChat(raw []byte) int {
+	c.options.OverChat = true
+	if response, counted := c.CountTokens(raw); counted && response.Failure == nil {
+		return int(gjson.GetBytes(response.Body, "input_tokens").Int())
+	}
+	return stages.Unknown
 }

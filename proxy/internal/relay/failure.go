@@ -48,7 +48,7 @@ func (c *Call) errorResponse(problem []byte) Response {
 	status, r := c.status(), c.request
 	response := Response{
 		Status: status, Body: problem,
-		Failure: api.Failf(status, "the backend answered with status %d", status), Refused: status < http.StatusInternalServerError,
+		Failure: StatusFailure(status), Refused: status < http.StatusInternalServerError,
 	}
 	switch {
 	case r == nil:
@@ -60,6 +60,11 @@ func (c *Call) errorResponse(problem []byte) Response {
 		response.Status, response.Body, response.ContentType = f.Status, c.api.Error(f), typeJSON
 	}
 	return response
+}
+
+// StatusFailure stands for an error that the backend has answered with.
+func StatusFailure(status int) *api.Failure {
+	return api.Failf(status, "the backend answered with status %d", status)
 }
 
 // Explain words a fault of the backend for the client, who is not told the backend's address.

@@ -16,6 +16,9 @@ func (c *Call) readWhole() ([]byte, error) {
 	if size > c.options.ReplyBody {
 		return nil, api.ErrTooLarge
 	}
+	if size >= 0 {
+		c.reply.Linger() // it has been generated, and is billed even if the client leaves now
+	}
 	if err := c.hold.Keep(max(size, 0), nil); err != nil {
 		return nil, err
 	}

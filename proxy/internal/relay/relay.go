@@ -72,6 +72,10 @@ type Call struct {
 	Trace    stages.Trace
 	Answered bool // the backend has accepted the request
 
+	// These are for a reply that ends without its usage.
+	Background bool   // the backend goes on with it
+	Uncounted  []byte // the request, if its route shows the prompt's size only at the end and the backend has a tokenizer
+
 	api     *api.API
 	config  *config.Config
 	backend *backend.Server
@@ -93,7 +97,8 @@ type Call struct {
 func New(id string, a *api.API, cfg *config.Config, server *backend.Server, hold *memory.Hold, client Client) *Call {
 	return &Call{api: a, config: cfg, backend: server, hold: hold, client: client, options: api.Options{
 		ID: id, Nesting: cfg.Limits.Nesting, ReplyBody: int(cfg.Limits.ReplyBody),
-		ChunkHeartbeat: cfg.Heartbeat.Style == "chunk", Responses: cfg.Upstream.Responses, AlwaysStream: cfg.Upstream.AlwaysStream,
+		ChunkHeartbeat: cfg.Heartbeat.Style == "chunk", Responses: cfg.Upstream.Responses,
+		CountsAbandoned: cfg.Upstream.AlwaysStream == nil, AlwaysStream: cfg.Upstream.AlwaysStream != nil && *cfg.Upstream.AlwaysStream,
 	}}
 }
 
@@ -106,6 +111,10 @@ func (c *Call) Generate(raw []byte) Response {
 	c.session = c.backend.Begin()
 	if response, accepted := c.attempt(body); !accepted {
 		return response
+	}
+	r := c.request
+	if c.Background = r.Background; r.RepeatsReply && !r.Background && c.session.Has(stages.Tokenizer) {
+		c.Uncounted = body
 	}
 	return c.respond()
 }
@@ -129,7 +138,7 @@ func (c *Call) prepare(prefill *stages.Prefill) error {
 	r := &c.request.Request
 	r.Send = r.Asked
 	r.Send.Hiding, r.Send.Prefill = stages.Undecided, prefill
-	if c.config.Upstream.AlwaysStream && r.Steerable {
+	if c.options.AlwaysStream && r.Steerable {
 		r.Send.Extras |= stages.Stream
 	}
 	return c.pipeline.Prepare(r)
@@ -185,6 +194,8 @@ func (c *Call) open(whole bool) {
 	}
 	if !r.Expects(stages.Pause) || !r.Steerable {
 		c.request = nil
+	}
+	if c.request == nil && c.Uncounted == nil {
 		c.hold.DropRequest()
 	}
 }

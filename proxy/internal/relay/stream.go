@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -35,7 +36,8 @@ type streamer struct {
 	events  sse.Framer
 
 	*Call
-	resumed int // times
+	left    error // of a write after the reply was complete
+	resumed int   // times
 }
 
 // Stream writes the reply's events to w. It returns an error unless the reply was complete.
@@ -46,7 +48,7 @@ func (c *Call) Stream(w io.Writer) error {
 
 func (s *streamer) end(cause error) error {
 	s.closeReply() // before the closing events, which a slow client can hold up
-	if errors.Is(cause, ErrClientLeft) {
+	if cause = cmp.Or(s.left, cause); errors.Is(cause, ErrClientLeft) {
 		if s.sentAll && s.run.Settled() {
 			return nil // it had all of the reply
 		}
@@ -161,9 +163,20 @@ func (s *streamer) flush() error {
 	if len(*out) == 0 {
 		return nil
 	}
-	_, err := s.w.Write(*out)
+	// The usage follows the finish, at which many clients leave.
+	complete := s.run.Complete()
+	if complete {
+		s.reply.Linger()
+	}
+	var err error
+	if s.left == nil {
+		_, err = s.w.Write(*out)
+	}
+	if complete && err != nil {
+		s.left, err = err, nil
+	}
 	s.wrote = time.Now()
-	s.sentAll = s.sentAll || err == nil && s.run.Complete()
+	s.sentAll = s.sentAll || err == nil && s.left == nil && complete
 	return err
 }
 

@@ -37,6 +37,7 @@ type Reply struct {
 	ctx      context.Context
 	keep     func() bool // stops ctx from closing conn; false if it already has
 	detached bool        // keep has succeeded
+	lingers  bool
 	response *fasthttp.Response
 	spoiled  bool // the connection cannot be used again
 }
@@ -166,7 +167,7 @@ func (r *Reply) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case r.framing.at == ended && r.detach():
+	case r.framing.at == ended && (r.detach() || r.lingers):
 		return io.EOF
 	case r.ctx.Err() != nil: // even at the end, to which the closing may have brought the backend
 		return context.Cause(r.ctx)
@@ -174,6 +175,15 @@ func (r *Reply) explain(err error) error {
 		return io.ErrUnexpectedEOF
 	}
 	return err
+}
+
+// Linger gives the rest of the body a moment to come after the context has ended. It
+// is for a reply in which nothing more is being generated.
+func (r *Reply) Linger() {
+	const grace = 2 * time.Second
+	if conn := r.conn; conn != nil && !r.lingers && !r.detached && r.keep() {
+		r.lingers, r.keep = true, context.AfterFunc(r.ctx, func() { time.AfterFunc(grace, conn.close) })
+	}
 }
 
 // detach reports whether the connection is open, and will stay so whatever becomes of ctx.

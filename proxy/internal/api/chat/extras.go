@@ -59,14 +59,14 @@ func isAsked(body api.Object, extension backend.Extension) bool {
 
 // writeExtras asks for what the stages want and the backend can give.
 func (e *codec) writeExtras(body api.Body, r *stages.Request) api.Body {
-	wanted := r.Send.Extras
+	wanted, streams := r.Send.Extras, e.streamsWhole(r)
 	if wanted.Has(stages.RunningUsage) || e.encoder != nil {
 		wanted |= stages.FinalUsage // vLLM gives the one only with the other, and the other APIs always have it
 	}
 	if r.Send.Extras = r.Asked.Extras; r.Send.Hiding != stages.Shown {
 		wanted &^= stages.Thoughts
 	}
-	if wanted.Has(stages.Stream) && !r.Asked.Extras.Has(stages.Stream) && r.Backend.Has(stages.Streams) && e.mayStream(r) {
+	if streams {
 		body, e.added = body.Set("stream", "true"), append(e.added, backend.AddedStream)
 		r.Send.Extras |= stages.Stream
 		wanted |= stages.FinalUsage
@@ -105,7 +105,7 @@ func (e *codec) unrequested(r *stages.Request) unrequested {
 		promptIDs:    added("return_prompt_token_ids"),
 		promptText:   added("return_prompt_text") || added("nvext.annotations."+backend.PromptAnnotation),
 		usage:        usage && r.Asked.Extras.Has(stages.Stream),
-		runningUsage: added("stream_options.continuous_usage_stats") || usage && !r.Asked.Extras.Has(stages.RunningUsage),
+		runningUsage: added(backend.AddedRunningUsage) || usage && !r.Asked.Extras.Has(stages.RunningUsage),
 		timings:      added("timings_per_token"),
 	}
 	for _, a := range e.added {

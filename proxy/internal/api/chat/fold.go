@@ -10,6 +10,7 @@ import (
 
 	"thinkwire/internal/perchoice"
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -19,6 +20,7 @@ import (
 // chunks that the stages leave, and all else from the backend's events.
 type folder struct {
 	*patcher
+	blanks  []backend.Blank
 	size    int
 	root    merged
 	usage   []byte          // the backend's latest
@@ -168,6 +170,7 @@ func (f *folder) End(dst []byte, _ sse.Event) []byte {
 		f.policy.ChatRoot(holder)
 		f.root.member("usage").set(holder.Get("usage").Append(nil))
 	}
+	f.addBlanks()
 	list := f.root.member("choices")
 	list.items = []*merged{}
 	for index, c := range f.choices {
@@ -188,8 +191,8 @@ func (c *foldedChoice) complete(thought bool) *merged {
 		}
 	}
 	// An answer is null only if something else stands in its place.
-	replaced := thought || calls != nil || c.message.find("function_call") != nil || c.message.find("audio") != nil ||
-		!c.message.member("refusal").isNull()
+	has := func(key string) bool { member := c.message.find(key); return member != nil && !member.isNull() }
+	replaced := thought || calls != nil && calls.items != nil || has("function_call") || has("audio") || has("refusal")
 	if content := c.message.member("content"); content.isNull() && !replaced {
 		content.set([]byte(`""`))
 	}

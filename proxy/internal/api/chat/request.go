@@ -149,7 +149,7 @@ func (e *codec) Open(r *stages.Request, run *reply.Run, whole bool) (api.Reader,
 	}
 	w := e.newPatcher(r, run)
 	if whole && r.Send.Extras.Has(stages.Stream) {
-		f := &folder{patcher: w}
+		f := &folder{patcher: w, blanks: e.dialect.Blanks}
 		return f, f
 	}
 	return w, w

@@ -14,7 +14,7 @@ var switchKeys = []string{"thinking", "enable_thinking", "think", "chat_template
 // samplingKeys are members that the proxy does not read, and knows to leave the prompt alone.
 var samplingKeys = []string{
 	"temperature", "top_p", "top_k", "min_p", "typical_p", "seed", "top_logprobs", "logit_bias", "min_tokens", "ignore_eos",
-	"frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty", "no_stop_trim",
+	"frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty", "no_stop_trim", "best_of",
 	"user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key", "cache_salt", "cache_prompt",
 	"priority", "request_id", "rid", "function_call",
 }

@@ -36,7 +36,7 @@ func parseNative(raw api.Body, server api.Server, options api.Options, need stri
 	n := &native{body: raw, members: body, server: server, options: options, need: need}
 	r := &api.Request{Codec: n, MayGoOverChat: need == "", RepeatsReply: true}
 	api.ReadCommon(body, r)
-	r.Inflexible = true
+	r.Inflexible, r.Background = true, body.Bool("background", false)
 	r.Shape = api.ShapeOf(r.Members, "native")
 	readPrompt(body, r)
 	n.prompt = r.Prompt

@@ -1,0 +1,228 @@
+package proxy_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"thinkwire/proxytest"
+)
+
+const billed = "[route,model,outcome,prompt_tokens,cached_tokens,completion_tokens,estimated]"
+
+func wantBilled(t *testing.T, p *proxytest.Proxy, want string) {
+	t.Helper()
+	if line := p.UsageLines(1)[0]; line.Get(billed).Raw != want {
+		t.Errorf("the usage log has %s, want %s", line.Get(billed).Raw, want)
+	}
+}
+
+// leaveAt reads a reply up to the line that has text, and then closes the connection.
+func leaveAt(t *testing.T, response *http.Response, text string) {
+	t.Helper()
+	lines := bufio.NewScanner(response.Body)
+	for !strings.Contains(lines.Text(), text) {
+		if !lines.Scan() {
+			t.Fatalf("the reply has no %s", text)
+		}
+	}
+	_ = response.Body.Close()
+}
+
+func TestOtherRoutesPassUnchangedAndAreBilled(t *testing.T) {
+	t.Parallel()
+	vectors := `{"data":[` + strings.Repeat(`{"embedding":[0.5,-1e-3]},`, 9000) + `{}],"model":"m","usage":{"prompt_tokens":7,"total_tokens":7}}`
+	for _, test := range []struct{ route, request, reply, want string }{
+		{"/v1/completions", `{"model":"m","prompt":"a"}`, `{"choices":[{"text":"b"}],` + usage(4, `"prompt_tokens_details":{"cached_tokens":2}`) + "}", `5,2,4`},
+		{"/v1/embeddings", `{"input":"` + strings.Repeat("a", 100_000) + `","model":"m"}`, vectors, `7,null,0`},
+		{"/invocations", `{"model":"m","input":"a"}`, vectors, `7,null,0`},
+		{"/v1/rerank", `{"model":"m"}`, `{"results":[],"usage":{"total_tokens":9}}`, `9,null,0`},
+		{"/v1/rerank", `{"model":"m"}`, `[{"meta_info":{"prompt_tokens":3}},{"meta_info":{"prompt_tokens":4}}]`, `7,null,0`},
+		{"/api/generate", `not JSON`, "{\"model\":\"m\",\"response\":\"a\"}\n{\"prompt_eval_count\":2,\"eval_count\":3}\n", `2,null,3`},
+		{"/score", `{"model":"m"}`, `{}`, `null,null,null`},
+	} {
+		e := &engine{Handlers: map[string]http.HandlerFunc{test.route: proxytest.Reply(200, test.reply)}}
+		p := serve(t, e, "")
+		if got := p.Do(http.MethodPost, test.route, test.request); got.Body != test.reply {
+			t.Errorf("%s: got %.200s", test.route, got.Body)
+		}
+		if sent := e.Requests(test.route)[0].Body.Raw; sent != test.request && test.request[0] == '{' {
+			t.Errorf("%s: the backend got %.200s", test.route, sent)
+		}
+		wantBilled(t, p, fmt.Sprintf(`[%q,"m","ok",%s,false]`, test.route, test.want))
+	}
+}
+
+func completion(index int, more ...string) string {
+	return strings.TrimSuffix(fmt.Sprintf(`{"choices":[{"index":%d,"text":"t%d"}],%s`, index, index, strings.Join(more, ",")), ",") + "}"
+}
+
+func TestAStreamOfCompletionsHasOnlyTheUsageThatItsClientAskedFor(t *testing.T) {
+	t.Parallel()
+	events := []string{completion(0, usage(1)), completion(0, usage(2)), totals(2), "[DONE]"}
+	for options, want := range map[string][]string{
+		`null`:                   {completion(0), completion(0), "[DONE]"},
+		`{"include_usage":true}`: {completion(0), completion(0), totals(2), "[DONE]"},
+		`{"include_usage":true,"continuous_usage_stats":true}`: events,
+	} {
+		e := &engine{Handlers: map[string]http.HandlerFunc{"/v1/completions": proxytest.Events(events...)}}
+		p := serve(t, e, "")
+		got := p.Do(http.MethodPost, "/v1/completions", `{"model":"m","stream":true,"stream_options":`+options+"}")
+		if want := "data: " + strings.Join(want, "\n\ndata: ") + "\n\n"; got.Body != want {
+			t.Errorf("%s: got %s", options, got.Body)
+		}
+		if sent := e.Requests("/v1/completions")[0].Body; sent.Get("stream_options.[include_usage,continuous_usage_stats]").Raw != "[true,true]" {
+			t.Errorf("%s: the backend got %s", options, sent.Raw)
+		}
+		wantBilled(t, p, `["/v1/completions","m","ok",5,null,2,false]`)
+	}
+}
+
+func TestCompletionsGoWithoutTheUsageIfThatIsRefused(t *testing.T) {
+	t.Parallel()
+	var e *engine
+	e = &engine{Handlers: map[string]http.HandlerFunc{"/v1/completions": func(w http.ResponseWriter, r *http.Request) {
+		if seen := e.Requests("/v1/completions"); seen[len(seen)-1].Body.Get("stream_options").Exists() {
+			proxytest.Reply(400, `{"error":"unknown field"}`)(w, r)
+		} else {
+			proxytest.Events(completion(0), completion(0), "[DONE]")(w, r)
+		}
+	}}}
+	p := serve(t, e, "")
+	p.Do(http.MethodPost, "/v1/completions", `{"model":"m","stream":true}`)
+	wantBilled(t, p, `["/v1/completions","m","ok",null,null,2,true]`)
+	if got := p.Do(http.MethodPost, "/v1/completions", `{"model":"m","stream":true}`); got.Status != 200 || len(e.Requests("/v1/completions")) != 3 {
+		t.Errorf("got %d after %d requests", got.Status, len(e.Requests("/v1/completions")))
+	}
+}
+
+func TestAbandonedCompletionsAreBilled(t *testing.T) {
+	t.Parallel()
+	stopped := make(chan struct{}, 1)
+	events := []string{completion(0, usage(1)), completion(1, usage(1)), completion(0, usage(2)), completion(2, usage(3))}
+	p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{"/v1/completions": endlessly(stopped, events...)}}, "")
+	leaveAt(t, p.Send(http.MethodPost, "/v1/completions", `{"model":"m","prompt":["a","b"],"n":2,"stream":true}`), "t2")
+	proxytest.Await(t, "the backend is stopped", stopped)
+	wantBilled(t, p, `["/v1/completions","m","client_closed",10,null,6,false]`)
+}
+
+func TestARouteThatEnforceRefusesHasALine(t *testing.T) {
+	t.Parallel()
+	p := serve(t, new(engine), enforce)
+	p.Do(http.MethodPost, "/v1/completions", `{"model":"m"}`)
+	if line := p.UsageLines(1)[0]; line.Get("[route,status,outcome]").Raw != `["/v1/completions",403,"refused"]` {
+		t.Errorf("the usage log has %s", line.Raw)
+	}
+}
+
+func TestAnAbandonedWholeReplyIsBilledWithNoSetting(t *testing.T) {
+	t.Parallel()
+	for route, request := range map[string]string{
+		chatRoute: ask(""), proxytest.Messages: ask(""), proxytest.Responses: proxytest.AskOn(proxytest.Responses, "", `"store":false`),
+	} {
+		ctx, leave := context.WithCancel(t.Context())
+		stopped := make(chan struct{}, 1)
+		p := scriptedChat(t, "", func(w http.ResponseWriter, r *http.Request) {
+			proxytest.Events(with(content(""), `"prompt_token_ids":[4,5,6]`), content("<think>", ids(0)), content("a", ids(9)))(w, r)
+			// These are more than the sockets hold, so the proxy has read the tokens when they are written.
+			proxytest.Write(w, strings.Repeat(":"+strings.Repeat(" ", 1<<16)+"\n\n", 200))
+			leave()
+			endlessly(stopped)(w, r)
+		})
+		post, _ := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+route, strings.NewReader(request))
+		if response, err := p.Client.Do(post); err == nil {
+			t.Fatalf("got %+v", proxytest.Read(response))
+		}
+		proxytest.Await(t, "the backend is stopped", stopped)
+		wantBilled(t, p, fmt.Sprintf(`[%q,"m","client_closed",3,null,2,false]`, route))
+	}
+}
+
+func TestAWholeReplyIsNotStreamedWhereThatWouldChangeIt(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		dialect, settings, member string
+		streams                   bool
+	}{
+		{"vllm", "", `"echo":false`, true},
+		{"vllm", "", `"return_token_ids":true`, true},
+		{"vllm", "upstream: {always_stream: false}", `"n":1`, false},
+		{"vllm", "stages: {reasoning_split: }", `"n":1`, false},
+		{"vllm", "", `"prompt_logprobs":1`, false},
+		{"vllm", "upstream: {always_stream: true}", `"use_beam_search":true`, false},
+		{"vllm", "", tools, false},
+		{"vllm", "upstream: {always_stream: true}", tools, true},
+		{"sglang", "", `"n":1`, true},
+		{"sglang", "", `"return_token_ids":true`, false},
+		{"sglang", "", `"return_hidden_states":true`, false},
+		{"openai", "", `"n":1`, false},
+	} {
+		e := &engine{Dialect: test.dialect, Lenient: true}
+		if got := serve(t, e, test.settings).Chat(ask("Four", test.member)); got.Content != "Four" || e.LastChat().Get("stream").Bool() != test.streams {
+			t.Errorf("%+v: got %s for %s", test, got.Body, e.LastChat().Raw)
+		}
+	}
+}
+
+func TestAClientThatLeavesAtTheFinishIsBilledInFull(t *testing.T) {
+	t.Parallel()
+	for route, last := range map[string]string{chatRoute: content("a", stop), "/v1/completions": `{"choices":[{"text":"a",` + stop + `}]}`} {
+		left := make(chan struct{})
+		p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{route: func(w http.ResponseWriter, r *http.Request) {
+			proxytest.Events(last)(w, r)
+			<-left
+			proxytest.Events(totals(2, `"prompt_tokens_details":{"cached_tokens":3}`), "[DONE]")(w, r)
+		}}}, "")
+		leaveAt(t, p.Send(http.MethodPost, route, ask("", `"stream":true`)), "stop")
+		p.Do(http.MethodGet, "/thinkwire/healthz", "") // by when the proxy has seen the client go
+		close(left)
+		if line := p.UsageLines(1)[0]; line.Get("[prompt_tokens,cached_tokens,completion_tokens]").Raw != "[5,3,2]" {
+			t.Errorf("%s: the usage log has %s", route, line.Raw)
+		}
+	}
+}
+
+func TestAnAbandonedStreamOfAStoredResponseHasItsPrompt(t *testing.T) {
+	t.Parallel()
+	stopped := make(chan struct{}, 1)
+	e := &engine{Handlers: map[string]http.HandlerFunc{proxytest.Responses: endlessly(stopped, `{"type":"response.output_text.delta","delta":"Four"}`)}}
+	p := serve(t, e, "upstream: {responses: native}")
+	leaveAt(t, p.Send(http.MethodPost, proxytest.Responses, proxytest.AskOn(proxytest.Responses, "", blocksStreamed)), "Four")
+	wantBilled(t, p, fmt.Sprintf(`["/v1/responses","m","client_closed",%d,null,1,true]`, len(e.Tokenize("user: assistant:"))))
+}
+
+func TestAResponseInTheBackgroundIsBilledWhenItIsDone(t *testing.T) {
+	t.Parallel()
+	var polls atomic.Int32
+	const waiting = `{"id":"resp_1","model":"m","status":"in_progress","output":[]}`
+	p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{
+		proxytest.Responses: proxytest.Reply(200, waiting),
+		proxytest.Responses + "/resp_1": func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.Method != http.MethodGet || r.Header.Get("Authorization") != "Bearer k":
+				proxytest.Reply(401, "{}")(w, r)
+			case polls.Add(1) < 3:
+				proxytest.Reply(200, waiting)(w, r)
+			default:
+				proxytest.Reply(200, `{"id":"resp_1","model":"m","status":"completed","usage":{"input_tokens":5,"output_tokens":2},`+
+					`"output":[{"type":"message","content":[{"type":"output_text","text":"4"}]}]}`)(w, r)
+			}
+		},
+	}}, "")
+	p.Do(http.MethodPost, proxytest.Responses, proxytest.AskOn(proxytest.Responses, "", `"background":true`), "Authorization", "Bearer k")
+	if line := p.UsageLines(1)[0]; line.Get("[route,outcome,finish_reason,prompt_tokens,completion_tokens]").Raw != `["/v1/responses","ok","completed",5,2]` {
+		t.Errorf("the usage log has %s", line.Raw)
+	}
+}
+
+func TestAFoldedReplyHasTheEmptyMembersOfAWholeOne(t *testing.T) {
+	t.Parallel()
+	got := serve(t, &engine{Version: "0.10.2"}, "").Chat(ask(""))
+	if members := got.Events[0].Get("[prompt_logprobs,choices.0.stop_reason,choices.0.message.[content,reasoning_content,tool_calls]]").Raw; members != `[null,null,["",null,[]]]` {
+		t.Errorf("got %s", got.Body)
+	}
+}
