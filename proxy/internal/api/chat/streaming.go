@@ -54,7 +54,7 @@ func (e *codec) parsesStreamApart(r *stages.Request) bool {
 	if r.Send.Extras&(stages.RawText|stages.Unsplit) != 0 {
 		return false
 	}
-	parsesCalls := len(r.Tools) > 0 && !r.Send.ToolChoice.None && !e.dialect.LacksToolParser
+	parsesCalls := len(r.Tools) > 0 && !r.Send.ToolChoice.None && !e.dialect.LacksToolParser && !r.Expects(stages.Halt)
 	return parsesCalls || e.dialect.ParsesStreamsApart && r.Backend.HasParser()
 }
 
