@@ -68,6 +68,8 @@ type CallSupport struct {
 	// Unparsed is set if the server is known to run no tool parser. If Refused is set
 	// too, it takes tools only with a tool choice of none.
 	Unparsed, Refused bool
+	// Parsed is set if the server has said that it runs one.
+	Parsed bool
 }
 
 // A Feature is a fact about a kind of server, whatever flags it was started with.

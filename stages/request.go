@@ -44,6 +44,9 @@ type Request struct {
 	// PlainTurns reports whether no earlier [Turn] has reasoning, calls or any of those markers.
 	// It is quick, and says no when in doubt. It is nil if the route has no turns to edit.
 	PlainTurns func(markers []string) bool
+	// HistoryOptional is set by a stage whose Send.History may be left out, where a message
+	// has a repeated or wrongly cased key. Such a request is otherwise refused.
+	HistoryOptional bool
 	// Nesting is limits.nesting, for what a stage parses.
 	Nesting int
 

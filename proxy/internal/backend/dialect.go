@@ -14,7 +14,8 @@ type Dialect struct {
 	Name            string
 	features        stages.Feature
 	HasParser       bool // the server has said that it runs a reasoning parser
-	LacksToolParser bool // it has said that it runs no tool parser
+	hasToolParser   bool // it has said that it runs a tool parser
+	LacksToolParser bool // or that it runs none
 
 	// Extensions turn extras on in a chat request. An extra that has none is never
 	// sent: unknown fields are an error on some servers.

@@ -100,6 +100,7 @@ func (s *Server) withParsers(ctx context.Context, d *Dialect) *Dialect {
 	info, _ := s.call(ctx, d.parser.path, "") // without it, nothing is known
 	told := *d
 	told.HasParser, told.LacksToolParser = info.Get(d.parser.output).Str != "", info.Get("tool_call_parser").Raw == "null"
+	told.hasToolParser = info.Get("tool_call_parser").Str != ""
 	return &told
 }
 
