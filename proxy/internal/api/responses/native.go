@@ -15,7 +15,7 @@ import (
 )
 
 var nativeKeys = slices.Concat(api.CommonKeys, []string{
-	"id", "input", "instructions", "tools", "tool_choice", "text", "stop", "include_stop_str_in_output", "max_output_tokens",
+	"id", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "text", "stop", "include_stop_str_in_output", "max_output_tokens",
 	"background", "store", "metadata", "conversation", "previous_response_id", "skip_special_tokens", "thinking_token_budget", "thinking", "enable_thinking", "chat_template_args",
 })
 
@@ -56,8 +56,10 @@ func parseNative(raw api.Body, server api.Server, options api.Options, need stri
 	case "json_object":
 		p.Constraint = stages.Constraint{Kind: stages.JSONObject, Unproven: true}
 	}
-	if choice := body.Get("tool_choice"); choice.Str == "required" || choice.Get("type").Str == "function" {
-		p.ToolChoice = stages.ToolChoice{Required: true, Name: choice.Get("name").Str}
+	choice := body.Get("tool_choice")
+	p.ToolChoice = stages.ToolChoice{None: choice.Str == "none", Single: !body.Bool("parallel_tool_calls", true)}
+	if choice.Str == "required" || choice.Get("type").Str == "function" {
+		p.ToolChoice.Required, p.ToolChoice.Name = true, choice.Get("name").Str
 	}
 	for _, tool := range body.Get("tools").Array() {
 		r.Tools = append(r.Tools, stages.Tool{Name: tool.Get("name").Str, Parameters: tool.Get("parameters").Raw})
