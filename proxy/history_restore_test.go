@@ -316,6 +316,40 @@ func TestHistoryByDefaultStandsAsideOnTheBackendsOwnRoute(t *testing.T) {
 	}
 }
 
+func TestHistoryByDefaultStandsAsideForAnAmbiguousKey(t *testing.T) {
+	for _, members := range []string{`"reasoning":"a","reasoning":"b"`, `"Content":"a","reasoning_content":"b"`} {
+		messages := `[{"role":"assistant","reasoning_content":"z"},{"role":"assistant",` + members + `},{"role":"user","content":"c"}]`
+		e := &proxytest.Engine{}
+		p := serve(t, e, "")
+		if got := p.Chat(`{"model":"m","messages":` + messages + "}"); got.Status != 200 {
+			t.Fatalf("got %d: %s", got.Status, got.Body)
+		}
+		checkSent(t, e.LastChat(), map[string]string{"messages": messages})
+		if actions := p.UsageLines(1)[0].Get("actions").Raw; actions != `["skipped_history"]` {
+			t.Errorf("got the actions %s", actions)
+		}
+	}
+}
+
+func TestHistoryPutsResultsInTheOrderOfTheirCalls(t *testing.T) {
+	e := loopingEngine()
+	p := serve(t, e, "")
+	list := func(ids, form string) (items []string) {
+		for _, id := range ids {
+			items = append(items, strings.ReplaceAll(form, "ID", string(id)))
+		}
+		return items
+	}
+	for _, tc := range []struct{ calls, results, want string }{
+		{"abc", "cab", "abc"}, {"abc", "ca", "ac"}, {"ab", "bxa", "bxa"}, {"aba", "baa", "baa"},
+	} {
+		turn := `{"role":"assistant","tool_calls":[` + strings.Join(list(tc.calls, `{"id":"ID","function":{"name":"f","arguments":"{}"}}`), ",") + "]},"
+		const result = `{"role":"tool","tool_call_id":"ID","content":"ID"}`
+		p.Chat(`{"model":"m","messages":[` + turn + strings.Join(list(tc.results, result), ",") + "]}")
+		checkSent(t, e.LastChat(), map[string]string{"messages": "[" + turn + strings.Join(list(tc.want, result), ",") + "]"})
+	}
+}
+
 func TestHistoryMendsCalls(t *testing.T) {
 	const (
 		result = `{"role":"tool","tool_call_id":"c","content":"ok"}`

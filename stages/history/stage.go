@@ -48,6 +48,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 			r.Trace.Did(skipped)
 		}
 	case r.PlainTurns == nil || !r.PlainTurns(slices.Concat(r.Format.Open, r.Format.Close)):
+		r.HistoryOptional = r.Optional && r.Send.History == nil
 		r.Send.History = newEditor(s, r).edit
 	}
 	return nil

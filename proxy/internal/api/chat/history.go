@@ -26,11 +26,22 @@ func (e *codec) writeHistory(body api.Body, r *stages.Request) (api.Body, error)
 	if e.continues {
 		earlier = messages[:len(messages)-1]
 	}
+	turns, err := readTurns(earlier)
+	if err != nil && r.HistoryOptional {
+		r.Trace.Did("skipped_history")
+		return body, nil
+	} else if err != nil {
+		return nil, err
+	}
 	for i := range earlier {
 		var edited api.Body
 		switch earlier[i].Get("role").Str {
 		case "assistant":
-			edited = e.editTurn(i, earlier[i], r.Send.History, ids)
+			edited, turns = e.editTurn(i, earlier[i], turns[0], r.Send.History, ids), turns[1:]
+			if sortResults(earlier[i], earlier[i+1:]) {
+				changed = true
+				r.Trace.Did("mended")
+			}
 		case "tool":
 			edited = ids.editResult(earlier[i])
 		}
@@ -38,10 +49,23 @@ func (e *codec) writeHistory(body api.Body, r *stages.Request) (api.Body, error)
 			earlier[i].Raw, changed = bytebuf.View(edited), true
 		}
 	}
-	if !changed || e.members.Err() != nil {
-		return body, e.members.Err()
+	if !changed {
+		return body, nil
 	}
 	return body.Set("messages", joinList(messages)), nil
+}
+
+var turnKeys = []string{"role", "content", "reasoning", "reasoning_content", "tool_calls"}
+
+// readTurns locates the members of the assistant's messages. It fails if servers would differ on which they are.
+func readTurns(messages []gjson.Result) (turns []api.Object, _ error) {
+	apart := api.Body(nil).Read() // keeps the error from the request's
+	for _, message := range messages {
+		if message.Get("role").Str == "assistant" {
+			turns = append(turns, apart.Within("messages", message, turnKeys...))
+		}
+	}
+	return turns, apart.Err()
 }
 
 func joinList(elements []gjson.Result) string {
@@ -53,8 +77,7 @@ func joinList(elements []gjson.Result) string {
 }
 
 // editTurn returns the message at index as edit leaves it, or nil if that is how it came.
-func (e *codec) editTurn(index int, source gjson.Result, edit func(*stages.Turn), ids callIDs) (edited api.Body) {
-	message := e.members.Within("messages", source, "role", "content", "reasoning", "reasoning_content", "tool_calls")
+func (e *codec) editTurn(index int, source gjson.Result, message api.Object, edit func(*stages.Turn), ids callIDs) (edited api.Body) {
 	contentPath, content := firstText(message.Get("content"))
 	given := stages.Turn{Content: content}
 	for _, name := range fieldNames {

@@ -1,6 +1,9 @@
 package chat
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/tidwall/gjson"
 
 	"thinkwire/proxy/internal/api"
@@ -40,6 +43,45 @@ func (c earlierCalls) write(edited []stages.TurnCall) string {
 		}
 	}
 	return joinList(c.elements)
+}
+
+// sortResults puts the results with which later begins into the order of a turn's calls, and reports whether any
+// moved. Agents send them as they finish, but most templates print no ids, so a model pairs them by position.
+func sortResults(turn gjson.Result, later []gjson.Result) bool {
+	n := 0
+	for n < len(later) && later[n].Get("role").Str == "tool" {
+		n++
+	}
+	if n < 2 {
+		return false
+	}
+	places := map[string]int{}
+	for i, id := range turn.Get("tool_calls.#.id").Array() {
+		if _, repeated := places[id.Str]; repeated {
+			return false
+		}
+		places[id.Str] = i
+	}
+	type placed struct {
+		place  int
+		result gjson.Result
+	}
+	results := make([]placed, n)
+	for i, result := range later[:n] {
+		place, known := places[result.Get("tool_call_id").Str]
+		if results[i] = (placed{place, result}); !known {
+			return false
+		}
+	}
+	byPlace := func(a, b placed) int { return cmp.Compare(a.place, b.place) }
+	if slices.IsSortedFunc(results, byPlace) {
+		return false
+	}
+	slices.SortStableFunc(results, byPlace)
+	for i := range results {
+		later[i] = results[i].result
+	}
+	return true
 }
 
 // callIDs has, for each of the client's ids, those that the backend gets for it. Ids
