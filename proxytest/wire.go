@@ -81,6 +81,9 @@ func (w *wire) choice(index int, key string, s step) object {
 	if w.request.Get("logprobs").Bool() && s.tokens != nil {
 		var entries []object
 		for _, token := range s.tokens {
+			if w.is("vllm") && strings.HasSuffix(token, "\uFFFD") {
+				token = "" // it takes that for the start of a character
+			}
 			raw := make([]int, len(token))
 			for i := range raw {
 				raw[i] = int(token[i])
@@ -112,7 +115,14 @@ func (w *wire) events(index int, steps []step) []any {
 			// The others send nothing for a step without text, and the finish by itself.
 			finish := step{finish: s.finish, stop: s.stop, total: -1}
 			s.finish = ""
-			if !silent || w.is("dynamo") || w.is("sglang") && w.flushesLogprobs() {
+			flushes := w.is("sglang") && w.flushesLogprobs()
+			if flushes && !silent && s.reasoning == "" && offersTools(w.request) {
+				// What its tool parser lets through comes first, and the step's logprobs after it.
+				parsed := s
+				parsed.tokens, s = nil, step{tokens: s.tokens, total: s.total}
+				events = append(events, w.event(w.choice(index, "delta", parsed), parsed, false))
+			}
+			if !silent || w.is("dynamo") || flushes {
 				events = append(events, w.event(w.choice(index, "delta", s), s, false))
 			}
 			if finish.finish != "" {

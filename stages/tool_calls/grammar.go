@@ -9,15 +9,15 @@ import (
 	"thinkwire/stages/toolformat"
 )
 
-// callList is the form in which forced calls are written: a bare JSON list. No server's
-// parser takes that away, and every model knows how to end it.
+// callList is the form in which forced calls are written: a bare JSON list, which every
+// model knows how to end.
 var callList = toolformat.Lookup("xlam")
 
 // force has a grammar hold the reply to the calls that the request requires, with its
-// reasoning first. It leaves them to a server that does as much by itself.
-func force(r *stages.Request, support stages.CallSupport) {
+// reasoning first. Unless the proxy is to parse, it leaves them to a server that does as much by itself.
+func force(r *stages.Request, proxyParses bool) {
 	list := xgrammar.CallList(r)
-	if list == nil || r.Inflexible || r.Send.Constraint.Kind != stages.Unconstrained {
+	if list == nil || r.Send.Constraint.Kind != stages.Unconstrained {
 		return // another stage has done it, or only the backend can say what is meant
 	}
 	hasTag := r.Backend.Has(stages.StructuralTags) && xgrammar.IsEnforceable(r)
@@ -31,7 +31,7 @@ func force(r *stages.Request, support stages.CallSupport) {
 		}
 	}
 	switch continues := r.Send.Prefill != nil && !r.Previous.ToolChoice.Required; {
-	case !support.Unparsed && !continues:
+	case !proxyParses && !continues:
 	case hasTag && (continues || r.Backend.HasGate()):
 		constrain(r, list.Constraint())
 	default:
@@ -58,13 +58,35 @@ func constrain(r *stages.Request, c stages.Constraint) {
 
 func isStrict(tool stages.Tool) bool { return tool.Strict }
 
+// letThoughtEnd gets round the grammar that vLLM's tool parser makes for strict tools and for a single call.
+// That forbids the markers of reasoning, so without a reasoning parser the model could not close its thought.
+func letThoughtEnd(r *stages.Request, f *toolformat.Format) {
+	strict := slices.ContainsFunc(r.Tools, isStrict)
+	if !strict && !r.Send.ToolChoice.Single || !takesTag(r) || !r.Backend.Has(stages.IdleTools) || r.Send.Prefill != nil || !mayThink(r) {
+		return
+	}
+	switch gated, known := r.Backend.TryGate(); {
+	case gated || !known:
+	case !strict:
+		r.Send.ToolChoice.Single = false // the filter sends only the first
+	case f != nil:
+		if calls, _ := xgrammar.StrictCalls(f, r); calls != nil {
+			r.Send.Constraint = calls.Constraint() // vLLM lets the model follow either grammar
+		}
+	}
+}
+
+func takesTag(r *stages.Request) bool {
+	return r.Backend.Has(stages.StructuralTags) && !r.Inflexible && r.Send.Constraint.Kind == stages.Unconstrained
+}
+
 // keepStrict holds the calls of strict tools to their schemas, on a server without a parser.
 func keepStrict(r *stages.Request, f *toolformat.Format) error {
 	if !slices.ContainsFunc(r.Tools, isStrict) {
 		return nil
 	}
 	exact := false
-	if r.Backend.Has(stages.StructuralTags) && !r.Inflexible && r.Send.Constraint.Kind == stages.Unconstrained {
+	if takesTag(r) {
 		var calls *xgrammar.Element
 		if calls, exact = xgrammar.StrictCalls(f, r); calls != nil {
 			r.Send.Constraint = calls.Constraint()

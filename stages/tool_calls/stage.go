@@ -74,9 +74,9 @@ func (s *stage) Prepare(r *stages.Request) error {
 	case !r.Steerable:
 		return nil
 	case r.Asked.ToolChoice.Required:
-		force(r, support)
-		return nil
+		return s.prepareForced(r, support, spoilsReasoning)
 	case !support.Unparsed && s.Parser == auto && !spoilsReasoning:
+		letThoughtEnd(r, f)
 		return nil
 	case f == nil:
 		return errUnparsed
@@ -88,9 +88,29 @@ func (s *stage) Prepare(r *stages.Request) error {
 	case support.Refused && !r.Inflexible, spoilsReasoning:
 		r.Send.ToolChoice = stages.ToolChoice{None: true}
 	case !support.Unparsed:
+		letThoughtEnd(r, f)
 		return takeOver(r)
 	}
 	return keepStrict(r, f)
+}
+
+// prepareForced is for a request that requires a call. bypassed is set if the server's parser gets no calls at all.
+func (s *stage) prepareForced(r *stages.Request, support stages.CallSupport, bypassed bool) error {
+	if r.Inflexible && r.Optional { // on another route the response would not be stored
+		if support.Unparsed {
+			r.Trace.Did("skipped_tool_choice")
+		}
+		return nil
+	}
+	canTakeOver := !support.Unparsed && r.Backend.Has(stages.ShowsRawText)
+	force(r, support.Unparsed || bypassed || canTakeOver && s.Parser == byProxy)
+
+	// A parser that is not told of the list takes out of it what looks like markup, even from a value.
+	// Unasked, the proxy counts on whole logprobs only where there is a sign that it will get them.
+	if canTakeOver && !r.Send.ToolChoice.Required && (s.Parser == byProxy || support.Parsed || r.Backend.Has(stages.CompleteIDs)) {
+		return takeOver(r)
+	}
+	return nil
 }
 
 // takeOver gets the model's own text from a server that has a parser. Its grammar for strict tools stays.
@@ -98,6 +118,7 @@ func takeOver(r *stages.Request) error {
 	switch {
 	case r.Backend.Has(stages.ShowsRawText):
 		r.Send.Extras |= stages.RawText
+		r.AskForTokens() // to check it against
 	case !r.Backend.Has(stages.IdleTools) || r.Backend.Has(stages.StructuralTags):
 		return stages.Refuse("parser is proxy, but this backend cannot give the model's own text beside its tool parser")
 	case slices.ContainsFunc(r.Tools, isStrict):
@@ -137,7 +158,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 	}
 	support := r.Backend.Calls()
 	calls.format = cmp.Or(s.fixed, support.Format, toolformat.Common())
-	if r.Asked.ToolChoice.Required && (!r.Send.ToolChoice.Required || support.Unparsed) {
+	if r.Asked.ToolChoice.Required && (!r.Send.ToolChoice.Required || support.Unparsed && !r.Inflexible) {
 		calls.format = callList
 	}
 	tools := make([]toolformat.Tool, len(r.Tools))

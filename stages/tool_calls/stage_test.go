@@ -1,8 +1,12 @@
 package toolcalls_test
 
 import (
+	"bytes"
+	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -52,7 +56,7 @@ func TestToolsStayInThePromptOfAServerThatRefusesThem(t *testing.T) {
 	e := flagless("hermes")
 	p := serve(t, e, "")
 	r := bars("Hm|</think>|" + written)
-	for range 2 {
+	for _, r.members = range [][]string{nil, {`"temperature":1`}} {
 		if got, body := r.send(t, p, chat, true); !got.equals(oneCall) {
 			t.Fatalf("got %q in\n%s", got, body)
 		}
@@ -60,8 +64,8 @@ func TestToolsStayInThePromptOfAServerThatRefusesThem(t *testing.T) {
 	if sent := e.LastChat(); sent.Get("tool_choice").Str != "none" || sent.Get("tools.0.function.name").Str != "write" || sent.Get("chat_template_kwargs.tools.#").Int() != 1 {
 		t.Errorf("the backend got %s", sent.Raw)
 	}
-	if n := len(e.Requests(chat)); n != 3 {
-		t.Errorf("the backend got %d requests, want one refusal and two more", n)
+	if n := len(e.Requests(chat)); n != 4 {
+		t.Errorf("the backend got %d requests, want a refusal, a trial and two more", n)
 	}
 	if line := p.UsageLines(2)[1]; line.Get("[tool_calls,finish_reason,reasoning_tokens,estimated]").Raw != `[1,"tool_calls",1,false]` {
 		t.Errorf("the usage log has %s", line.Raw)
@@ -70,6 +74,28 @@ func TestToolsStayInThePromptOfAServerThatRefusesThem(t *testing.T) {
 	p.UsageLines(3)
 	for _, sample := range []string{`thinkwire_tool_calls_total{model="m",by="proxy"} 2`, `thinkwire_unparsed_calls_total{model="m"} 1`} {
 		proxytest.Eventually(t, "the metrics have "+sample, func() bool { return strings.Contains(metrics(p), sample) })
+	}
+}
+
+func TestAnErrorThatQuotesTheClientTeachesNothing(t *testing.T) {
+	t.Parallel()
+	e := &proxytest.Engine{Opened: true, ToolParser: true, CallFormat: "hermes"}
+	serve(t, e, "")
+	quoting := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Body = io.NopCloser(bytes.NewReader(body)); gjson.GetBytes(body, "tool_choice").Str == "--tool-call-parser" {
+			proxytest.Reply(400, `{"error":{"message":"Invalid value for tool_choice: --tool-call-parser"}}`)(w, r)
+		} else {
+			e.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(quoting.Close)
+	p := proxytest.Start(t, quoting.URL, "")
+	if got := p.Do(http.MethodPost, chat, bars("Hm", `"tool_choice":"--tool-call-parser"`).on(chat, false)); got.Status != 400 {
+		t.Errorf("got %d %s", got.Status, got.Body)
+	}
+	if bars("Hm", `"tool_choice":"auto"`).send(t, p, chat, false); e.LastChat().Get("tool_choice").Str != "auto" {
+		t.Errorf("the backend got %s", e.LastChat().Raw)
 	}
 }
 
@@ -141,6 +167,60 @@ func TestTheProxyTakesOverFromAParser(t *testing.T) {
 	}
 }
 
+func TestRawTextIsCountedExactly(t *testing.T) {
+	t.Parallel()
+	p := serve(t, &proxytest.Engine{Dialect: "sglang", Parser: true, ToolParser: true, CallFormat: "hermes"}, settings("parser: proxy"))
+	// A token in brackets is held back, as it may be the end of the sequence.
+	_, body := bars("<think>|Hm| |<b>| so|</think>|Now.|"+written).send(t, p, chat, true)
+	if line := p.UsageLines(1)[0]; line.Get("[reasoning_tokens,estimated]").Raw != `[4,false]` {
+		t.Errorf("the usage log has %s for\n%s", line.Raw, body)
+	}
+}
+
+func TestRawTextKeepsWhatVLLMsLogprobsLeaveOut(t *testing.T) {
+	t.Parallel()
+	p := serve(t, &proxytest.Engine{Opened: true, ToolParser: true, CallFormat: "hermes"}, settings("parser: proxy"))
+	bars("Hm|</think>|"+`<tool_call>|{"name":"write","arguments":{"path":"a|`+" \uFFFD|\uFFFD|b"+`"}}|</tool_call>`).
+		expect(t, p, result{"Hm", "", []string{"write {\"path\":\"a \uFFFD\uFFFDb\"}"}, "tool_calls"})
+	bars("Hm|</think>|a| \uFFFD").expect(t, p, result{"Hm", "a \uFFFD", nil, "stop"})
+}
+
+func TestVLLMsOwnGrammarLetsTheThoughtEnd(t *testing.T) {
+	t.Parallel()
+	for _, gated := range []bool{false, true} {
+		e := &proxytest.Engine{Opened: true, Parser: gated, ToolParser: true, CallFormat: "hermes"}
+		p, r := serve(t, e, ""), bars("Hm|</think>|"+written+"|"+written, `"parallel_tool_calls":false`)
+		bars("Hm|</think>|4").send(t, p, chat, false) // shows the parser
+		if got, body := r.send(t, p, chat, true); !got.equals(oneCall) || e.LastChat().Get("parallel_tool_calls").Exists() != gated {
+			t.Errorf("gated %v: the backend got %s, and the client\n%s", gated, e.LastChat().Raw, body)
+		}
+		r.functions = strings.Replace(writeTool, `"name"`, `"strict":true,"name"`, 1)
+		if got, body := r.send(t, p, chat, true); !got.equals(oneCall) || strings.Contains(e.LastChat().Raw, "triggered_tags") == gated {
+			t.Errorf("gated %v: the backend got %s, and the client\n%s", gated, e.LastChat().Raw, body)
+		}
+	}
+}
+
+func TestTheProxyTakesOverForcedCalls(t *testing.T) {
+	t.Parallel()
+	const arguments = `{"path":"<tool_call>x</tool_call>"}`
+	for _, dialect := range []string{"vllm", "sglang"} {
+		for _, parser := range []bool{true, false} {
+			e := &proxytest.Engine{Dialect: dialect, Opened: true, Parser: parser, ToolParser: true, CallFormat: "hermes"}
+			config, reasoningParser := "", "null" // without one, the proxy makes the grammar in any case
+			if parser {
+				config, reasoningParser = settings("parser: proxy"), `"qwen3"`
+			}
+			e.Handlers = map[string]http.HandlerFunc{"/model_info": proxytest.Reply(200, `{"tool_call_parser":"hermes","reasoning_parser":`+reasoningParser+"}")}
+			got, body := bars(`Hm|</think>|[{"name": "write", "arguments": |`+arguments+`|}]`, `"tool_choice":"required"`).send(t, serve(t, e, config), chat, true)
+			if sent := e.LastChat(); !got.equals(result{"Hm", "", []string{"write " + arguments}, "tool_calls"}) ||
+				!sent.Get("logprobs").Bool() || sent.Get("tool_choice").Str == "required" {
+				t.Errorf("%s: got %q for %s in\n%s", dialect, got, sent.Raw, body)
+			}
+		}
+	}
+}
+
 func TestForcedCallsFollowTheThought(t *testing.T) {
 	t.Parallel()
 	e := flagless("qwen3_coder")
@@ -159,6 +239,41 @@ func TestForcedCallsFollowTheThought(t *testing.T) {
 				t.Errorf("%s with %s: the backend got %s", route, choice, e.LastChat().Raw)
 			}
 		}
+	}
+}
+
+func TestForcedCallsOnAnOldVLLM(t *testing.T) {
+	t.Parallel()
+	e := flagless("hermes")
+	e.Version, e.Opened = "0.10.2", false
+	p := serve(t, e, "")
+	got, body := bars(`[{"name": "write", "arguments": {"path":"/srv/app"}}]`, `"tool_choice":"required"`).send(t, p, chat, true)
+	if sent := e.LastChat(); !got.equals(result{"", "", []string{read}, "tool_calls"}) || sent.Get("[tool_choice,response_format.type]").Raw != `["none","json_schema"]` {
+		t.Errorf("the backend got %s, and the client\n%s", sent.Raw, body)
+	}
+}
+
+func TestToolChoiceOnTheBackendsOwnRoute(t *testing.T) {
+	t.Parallel()
+	markup := strings.ReplaceAll(written+written, "|", "")
+	e := flagless("hermes")
+	e.Handlers = map[string]http.HandlerFunc{proxytest.Responses: proxytest.Reply(200, `{"object":"response","status":"completed","output":[`+
+		`{"type":"message","role":"assistant","content":[{"type":"output_text","text":`+strconv.Quote("Hm</think>"+markup)+`}]}]}`)}
+	const native = "upstream: {responses: native}"
+	p := serve(t, e, native)
+	bars("Hm|</think>|"+written).send(t, p, chat, false) // shows that it has no parser
+	for member, want := range map[string]result{
+		`"tool_choice":"required"`:    {"Hm", "", []string{read, read}, "tool_calls"},
+		`"parallel_tool_calls":false`: oneCall,
+		`"tool_choice":"none"`:        {"Hm", markup, nil, "stop"},
+	} {
+		if got, body := bars("", member).send(t, p, proxytest.Responses, false); !got.equals(want) {
+			t.Errorf("%s: got %q in\n%s", member, got, body)
+		}
+	}
+	forced := bars(`Hm|</think>|[{"name": "write", "arguments": {"path":"/srv/app"}}]`, `"tool_choice":"required"`)
+	if got, body := forced.send(t, proxytest.Start(t, e.URL, settings("")+native), proxytest.Responses, false); !got.equals(oneCall) {
+		t.Errorf("a stage that is named sends a forced call over chat, but got %q in\n%s", got, body)
 	}
 }
 

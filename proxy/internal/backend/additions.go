@@ -83,13 +83,16 @@ func (d *Dialect) Takes(a Addition) bool {
 // client's request says nothing about those of other shapes.
 func (s *Session) RecallRefusals(shape uint64) {
 	s.server.mu.Lock()
-	r := s.server.refusals[refusalKey{s.name, shape}]
-	stands := s.server.stillRefuses(r)
-	s.server.mu.Unlock()
-	if stands {
-		s.Withdraw(r.additions)
+	defer s.server.mu.Unlock()
+	for _, shape := range [...]uint64{shape, anyShape} {
+		if r := s.server.refusals[refusalKey{s.name, shape}]; s.server.stillRefuses(r) {
+			s.Withdraw(r.additions)
+		}
 	}
 }
+
+// anyShape is for the lack of a tool parser, which is a fact about the server.
+const anyShape = 0
 
 // RememberRefusal records additions without which a request of that shape was served.
 func (s *Session) RememberRefusal(shape uint64, additions []Addition) {
@@ -100,6 +103,9 @@ func (s *Session) RememberRefusal(shape uint64, additions []Addition) {
 	}
 	additions = slices.Compact(slices.Sorted(slices.Values(additions)))
 	server.refusals = insert(server.refusals, maxModels, key, refusal{additions, time.Now()})
+	if slices.Contains(additions, ToolParser) {
+		server.refusals = insert(server.refusals, maxModels, refusalKey{s.name, anyShape}, refusal{[]Addition{ToolParser}, time.Now()})
+	}
 	server.mu.Unlock()
 
 	for _, a := range additions {

@@ -17,7 +17,7 @@ var ToolParser = Chosen("tool-call-parser")
 // Calls implements [stages.Backend].
 func (s *Session) Calls() stages.CallSupport {
 	d := s.Dialect()
-	support := stages.CallSupport{Refused: !d.Takes(ToolParser)}
+	support := stages.CallSupport{Refused: !d.Takes(ToolParser), Parsed: d.hasToolParser}
 	support.Unparsed, s.askedAboutCalls = support.Refused || d.LacksToolParser, true
 	m := s.known()
 	if found := m.callFormat.Load(); found != nil {
@@ -49,18 +49,21 @@ func sampleCall(r route) string {
 }
 
 // WantsToolParser reports whether an error says that the server has no tool parser,
-// when a stage has asked about that and can stand in for one.
+// when a stage has asked about that and can stand in for one. An error can quote the client,
+// and what is learned here holds for all clients, so a request of the proxy's own must not gainsay it.
 func (s *Session) WantsToolParser(problem []byte) bool {
-	return s.askedAboutCalls && s.Dialect().Takes(ToolParser) && ToolParser.isNamedIn(problem)
+	return s.askedAboutCalls && s.Dialect().Takes(ToolParser) && ToolParser.isNamedIn(problem) && s.offerTool() != nil
 }
 
 // TryToolParser finds out what otherwise only a client's request would. It may generate a token.
 func (s *Session) TryToolParser() {
-	if !s.Dialect().MayDropIdleTools() {
-		return // only vLLM refuses
-	}
-	request := (&Prompt{Tools: true}).request(route{body: `{"max_tokens":1}`})
-	if _, err := s.server.fetch(s.server.ctx, chatPath, withModel(request, s.name)); errors.Is(err, errNoToolParser) {
+	if s.Dialect().MayDropIdleTools() && errors.Is(s.offerTool(), errNoToolParser) { // only vLLM refuses
 		s.Withdraw([]Addition{ToolParser})
 	}
+}
+
+func (s *Session) offerTool() error {
+	request := (&Prompt{Tools: true}).request(route{body: `{"max_tokens":1}`})
+	_, err := s.server.fetch(s.server.ctx, chatPath, withModel(request, s.name))
+	return err
 }

@@ -111,6 +111,8 @@ func (e *codec) writeConstraint(body api.Body, r *stages.Request) api.Body {
 		}
 	case asked.Required && !choice.Required:
 		body = body.Delete("tool_choice")
+	case asked.Single && !choice.Single:
+		body = body.Delete("parallel_tool_calls")
 	}
 	if r.Send.Constraint == r.Asked.Constraint {
 		return body

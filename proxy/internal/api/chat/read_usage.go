@@ -74,7 +74,7 @@ func (w *reader) readRunning(root sse.Value, d *reply.Delta) (isRunning bool) {
 		d.Total, d.Counted = usage.Get("completion_tokens").Count(), reasoningCount(usage).Count()
 		d.Prompt, d.Cached = max(d.Prompt, usage.Get("prompt_tokens").Count()), cachedCount(usage)
 		if state.running = true; w.raw {
-			d.Total = state.raw.tokens // the backend's runs ahead of the logprobs
+			d.Total = state.raw.tokens - len(state.raw.last) // the backend's runs ahead of the logprobs
 		} else if w.sumsRunning {
 			d.Total, d.Counted = stages.Unknown, stages.Unknown
 		}

@@ -23,6 +23,7 @@ type reader struct {
 	run     *reply.Run
 	nesting int
 
+	backend        stages.Backend
 	policy         redact.Policy
 	unrequested    unrequested
 	raw            bool // the text is taken from the logprobs; see readRaw
@@ -58,6 +59,7 @@ func (e *codec) newReader(r *stages.Request, run *reply.Run) reader {
 	w := reader{
 		run:            run,
 		nesting:        e.options.Nesting,
+		backend:        r.Backend,
 		policy:         redact.For(r.Send.Hiding),
 		unrequested:    e.unrequested(r),
 		raw:            r.Send.Extras.Has(stages.RawText),
