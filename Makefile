@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-X main.version=$(VERSION)"
 FUZZTIME ?= 30s
 
-.PHONY: build demo test fuzz soak bench interop interop-quick interop-engines interop-differential interop-steering interop-deploy install dist clean
+.PHONY: build demo test fuzz soak bench interop interop-quick interop-engines interop-differential interop-steering interop-tools interop-agents interop-deploy install dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -26,7 +26,7 @@ bench: build
 	bench/side-by-side.sh $(SCENARIOS)
 
 # These install real clients and servers; docs/interop.md says what each needs.
-interop: interop-engines interop-differential interop-steering interop-deploy
+interop: interop-engines interop-differential interop-steering interop-tools interop-agents interop-deploy
 	interop/clients/run all
 	interop/apis/run
 	interop/tokenizer/run
@@ -44,6 +44,12 @@ interop-differential:
 
 interop-steering:
 	interop/steering/run
+
+interop-tools:
+	interop/tools/run $(SERVERS)
+
+interop-agents:
+	interop/agents/run $(AGENTS)
 
 interop-deploy:
 	interop/deploy/run

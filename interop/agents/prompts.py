@@ -24,7 +24,7 @@ def generations(journal: Path) -> list[Generation]:
 def check_prompts(task: Task, turns: list[Generation]) -> None:
     assert len(turns) == len(task.steps) + 2, f"the engine ran {len(turns)} turns for {len(task.steps)} steps"
     *loop, resumed = turns
-    shared = loop[0].prompt
+    shared = loop[0].prompt.removesuffix("<think>\n")
     assert "x-anthropic-billing-header" not in shared, "the billing line, which differs between conversations, is kept"
     for step, before, after in zip(task.steps, loop, loop[1:], strict=False):
         expect_listed([name for name, _ in step.calls], before.prompt)
@@ -32,7 +32,7 @@ def check_prompts(task: Task, turns: list[Generation]) -> None:
         if step.adds_tools:
             shared = after.prompt.partition(ASSISTANT)[0] + ASSISTANT
         else:
-            expect_prefix(before.prompt + before.text * task.returns_reasoning, after.prompt)
+            expect_prefix(before.prompt + before.text, after.prompt)
     # After a new message from the user, Qwen3's template drops the reasoning of all earlier turns.
     expect_prefix(shared, resumed.prompt)
 

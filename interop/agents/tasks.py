@@ -4,10 +4,17 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from agents import Agent, ClaudeCode, Codex
+from markup import markup
+from programs import Agent, AgentsSDK, AgentsSDKOnChat, ClaudeCode, Codex, Opencode
 
 FILES = {"first.txt": "apricot\n", "second.txt": "blueberry\n"}
 RESULT_FILE, RESULT = "result.txt", "größe 🦩\n"
+MARKERS = """A call opens with <tool_call>, then <function=name> and <parameter=key>, or {"name": "größe 🦩"}.
+</parameter>
+ends a value, and </function> and </tool_call> end the call.
+<think> and </think> hold a thought.
+"""
+THOUGHT = "This is step"
 ANSWER, SECOND_ANSWER = "The file is written.", "You are welcome."
 FOLDER = "<|folder|>"  # stands for the working folder
 
@@ -25,18 +32,21 @@ class Task:
     agent: type[Agent]
     model: str  # the agents choose their tools and limits by it
     steps: list[Step]
-    returns_reasoning: bool = True
+    result: str = RESULT
 
-    def script(self) -> str:
+    def script(self, profile: str) -> str:
         """Writes the task in the syntax of ../servers/README.md."""
-        answers = ["\n".join(markup(*call) for call in step.calls) for step in self.steps] + [ANSWER, SECOND_ANSWER]
+        answers = ["\n".join(markup(profile, *call) for call in step.calls) for step in self.steps]
+        answers += [ANSWER, SECOND_ANSWER]
         answers[0] = "Let me look.\n" + answers[0]
-        turns = [f"<|turn|>think:This is step {number}.<|answer|>{answer}" for number, answer in enumerate(answers)]
+        thought = THOUGHT.replace(" ", "<|cut|> ")  # so that only the model's output has it in one piece
+        turns = [f"<|turn|>think:{thought} {number}.<|answer|>{answer}" for number, answer in enumerate(answers)]
         return "".join(turns) + "<|done|>"
 
 
-def markup(name: str, arguments: dict[str, Any]) -> str:
-    return f"<tool_call>\n{json.dumps({'name': name, 'arguments': arguments}, ensure_ascii=False)}\n</tool_call>"
+def patch(text: str) -> str:
+    lines = "".join(f"+{line}\n" for line in text.splitlines())
+    return f"*** Begin Patch\n*** Add File: {RESULT_FILE}\n{lines}*** End Patch\n"
 
 
 def code(source: str) -> tuple[str, dict[str, Any]]:
@@ -44,7 +54,7 @@ def code(source: str) -> tuple[str, dict[str, Any]]:
 
 
 FRUITS = [text.strip() for text in FILES.values()]
-PATCH = f"*** Begin Patch\n*** Add File: {RESULT_FILE}\n+{RESULT}*** End Patch\n"
+PATCH = patch(RESULT)
 
 CAT = Step([("exec_command", {"cmd": f"cat {name}"}) for name in FILES], FRUITS)
 ECHO = Step([("exec_command", {"cmd": f"echo '{RESULT.strip()}' > {RESULT_FILE}"})], ["exited with code 0"])
@@ -66,10 +76,31 @@ TASKS = {
         Task("a tool search", Codex, "gpt-5.5", [CAT, FIND_GOALS, GET_GOAL, APPLY_PATCH]),
         Task("tools among the input", Codex, "gpt-6.2-sol", [CAT_IN_CODE, PATCH_IN_CODE]),
     ],
-    # Claude Code asks for its thinking blocks to be empty.
     "claude": [
-        Task("files and a failing command", ClaudeCode, "qwen3", [READ, FAIL, WRITE], returns_reasoning=False),
-        Task("a tool search", ClaudeCode, "qwen3", [READ, FIND_NOTEBOOKS, WRITE], returns_reasoning=False),
-        Task("a limit above the context", ClaudeCode, "claude-opus-5-6", [READ, WRITE], returns_reasoning=False),
+        Task("files and a failing command", ClaudeCode, "qwen3", [READ, FAIL, WRITE]),
+        Task("a tool search", ClaudeCode, "qwen3", [READ, FIND_NOTEBOOKS, WRITE]),
+        Task("a limit above the context", ClaudeCode, "claude-opus-5-6", [READ, WRITE]),
     ],
+}
+
+
+def read_and_write(read: str, write: str, path: str, text: str, result: str) -> list[Step]:
+    return [
+        Step([(read, {path: f"{FOLDER}/{name}"}) for name in FILES], FRUITS),
+        Step([(write, {path: f"{FOLDER}/{RESULT_FILE}", text: MARKERS})], [result]),
+    ]
+
+
+def with_markers(agent: type[Agent], model: str, steps: list[Step]) -> Task:
+    return Task("a file of markers", agent, model, steps, MARKERS)
+
+
+SDK_STEPS = read_and_write("read_file", "write_file", "path", "text", "Written.")
+
+# These are for a proxy that parses the calls itself.
+MARKER_TASKS = {
+    "codex": [with_markers(Codex, "gpt-5.5", [CAT, Step([("apply_patch", {"input": patch(MARKERS)})], ["Success"])])],
+    "claude": [with_markers(ClaudeCode, "qwen3", read_and_write("Read", "Write", "file_path", "content", "created"))],
+    "opencode": [with_markers(Opencode, "qwen3", read_and_write("read", "write", "filePath", "content", "Wrote"))],
+    "agents-sdk": [with_markers(agent, "qwen3", SDK_STEPS) for agent in (AgentsSDK, AgentsSDKOnChat)],
 }

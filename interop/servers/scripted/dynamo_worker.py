@@ -20,7 +20,7 @@ async def serve_worker(profile: Profile, model: Path) -> None:
     runtime = DistributedRuntime(asyncio.get_running_loop(), "file", "tcp", event_plane="zmq")
     config = ModelRuntimeConfig()
     config.reasoning_parser = "qwen3" if profile.reasoning_parser else None
-    config.tool_call_parser = "hermes" if profile.tool_parser else None
+    config.tool_call_parser = profile.call_format if profile.tool_parser else None
     endpoint = runtime.endpoint("dynamo.scripted.generate")
     worker = ScriptedWorker(PlainTokenizer(model))
     await register_model(

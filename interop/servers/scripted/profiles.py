@@ -1,6 +1,7 @@
 """The scripted servers' profiles, and the weightless model folder of each."""
 
 import json
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,14 @@ CONTEXT = 65_536
 THINKING_OFF = r"{{- '<think>\n\n</think>\n\n' }}"
 OTHERWISE_OPEN = r"{%- else %}{{- '<think>\n' }}"
 
+# How the template writes an earlier call, in Qwen3's format and in Qwen3-Coder's.
+JSON_CALL = re.compile(r"""\{\{- '<tool_call>\\n\{"name": "' }}.*?</tool_call>' }}""", re.DOTALL)
+CODER_CALL = r"""{{- '<tool_call>\n<function=' + tool_call.name + '>\n' }}
+{%- for key, value in tool_call.arguments | items %}
+    {{- '<parameter=' + key + '>\n' + (value if value is string else value | tojson) + '\n</parameter>\n' }}
+{%- endfor %}
+{{- '</function>\n</tool_call>' }}"""
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -21,11 +30,12 @@ class Profile:
     reasoning_parser: bool
     tool_parser: bool
     vision: bool = False
+    call_format: str = "hermes"
 
 
 PROFILES = {
-    name: Profile(name, base == "opened", bool(parser), bool(tools))
-    for base in ("qwen3", "opened")
+    name: Profile(name, base != "qwen3", bool(parser), bool(tools), call_format=call_format)
+    for base, call_format in {"qwen3": "hermes", "opened": "hermes", "coder": "qwen3_coder"}.items()
     for parser in ("", "-parser")
     for tools in ("", "-tools")
     for name in [base + parser + tools]
@@ -46,6 +56,9 @@ def write_model(profile: Profile, tokenizer: Path, folder: Path) -> None:
         if settings["chat_template"].count(THINKING_OFF) != 1:
             raise ValueError("the chat template is not Qwen3's")
         settings["chat_template"] = settings["chat_template"].replace(THINKING_OFF, THINKING_OFF + OTHERWISE_OPEN)
+    if profile.call_format == "qwen3_coder":
+        before, after = JSON_CALL.split(settings["chat_template"])
+        settings["chat_template"] = before + CODER_CALL + after
     config = {
         "architectures": ["Qwen3ForCausalLM"],
         "model_type": "qwen3",

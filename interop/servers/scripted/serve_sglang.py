@@ -18,7 +18,7 @@ def parser_flags(profile: Profile) -> list[str]:
     if profile.reasoning_parser:
         flags += ["--reasoning-parser", "qwen3"]
     if profile.tool_parser:
-        flags += ["--tool-call-parser", "hermes"]
+        flags += ["--tool-call-parser", profile.call_format]
     return flags
 
 

@@ -21,7 +21,7 @@ def parser_flags(profile: Profile) -> list[str]:
     if profile.reasoning_parser:
         flags += ["--reasoning-parser", "qwen3"]
     if profile.tool_parser:
-        flags += ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
+        flags += ["--enable-auto-tool-choice", "--tool-call-parser", profile.call_format]
     return flags
 
 

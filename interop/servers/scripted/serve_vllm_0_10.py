@@ -20,7 +20,7 @@ def parser_flags(profile: Profile) -> list[str]:
     if profile.reasoning_parser:  # this version's qwen3 parser needs the model to write the opener
         flags += ["--reasoning-parser", "deepseek_r1" if profile.prompt_opens else "qwen3"]
     if profile.tool_parser:
-        flags += ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
+        flags += ["--enable-auto-tool-choice", "--tool-call-parser", profile.call_format]
     return flags
 
 

@@ -19,7 +19,7 @@ def parser_flags(profile: Profile) -> list[str]:
     """Names both parsers, since this frontend picks them by the model unless told otherwise."""
     return [
         f"--reasoning-parser={'qwen3' if profile.reasoning_parser else 'none'}",
-        f"--tool-call-parser={'hermes' if profile.tool_parser else 'none'}",
+        f"--tool-call-parser={profile.call_format if profile.tool_parser else 'none'}",
     ]
 
 
