@@ -18,6 +18,10 @@ stages:
   include_reasoning:
     default: true # false hides reasoning unless a request asks for it
 
+# A name and stages for each team; see docs/teams.md:
+# keys:
+#   - {name: research, key: "${RESEARCH_KEY}"}
+
 # One JSON line of token counts for each request:
 # usage_log: usage.jsonl
 

@@ -41,12 +41,45 @@ func (k *checkCommand) Run(prog program) error {
 		fmt.Fprintf(&report, "\nstages for models that match %q:\n", model.Match)
 		describe(&report, model.Pipeline)
 	}
+	describeTeams(&report, cfg)
 	if off := coreStagesOff(cfg, prog.specs); off != "" {
 		fmt.Fprintf(&report, "\ncore stages that are off: %s\n", off)
 	}
-	fmt.Fprintf(&report, "\nenforced hiding: %s\n", hidingOf(cfg))
+	whom := ""
+	if cfg.Keys != nil {
+		whom = " in the common stages"
+	}
+	fmt.Fprintf(&report, "\nenforced hiding%s: %s\n", whom, hidingOf(cfg))
 	_, err = io.WriteString(prog.out, report.String())
 	return err
+}
+
+// describeTeams lists the teams by the stages that they get.
+func describeTeams(report *strings.Builder, cfg *config.Config) {
+	const mostNames = 10
+	names := map[*config.Config][]string{}
+	for _, team := range cfg.Teams() {
+		names[team.Config] = append(names[team.Config], team.Name)
+	}
+	for _, variant := range cfg.Variants() {
+		all := names[variant]
+		who := fmt.Sprintf("%q", all[:min(len(all), mostNames)])
+		if len(all) > mostNames {
+			who += fmt.Sprintf(" and %d more", len(all)-mostNames)
+		}
+		if variant != cfg {
+			fmt.Fprintf(report, "\nstages for the teams %s (enforced hiding: %s):\n", who, hidingOf(variant))
+			describe(report, variant.Pipeline)
+		} else if all != nil {
+			fmt.Fprintf(report, "\nteams with the common stages: %s\n", who)
+		}
+	}
+	if cfg.RequireKey {
+		report.WriteString("\nother callers get 401\n")
+	}
+	if cfg.Observe {
+		report.WriteString("\nobserve: clients get what the backend sends, and the stages only log\n")
+	}
 }
 
 // checkLogPath fails if there is no place for the usage log. It creates nothing.

@@ -26,6 +26,10 @@ type Config struct {
 	UsageLogHeaders []string      `yaml:"usage_log_headers"`
 	DrainTimeout    time.Duration `yaml:"drain_timeout"`
 	Limits          Limits        `yaml:"limits"`
+	RequireKey      bool          `yaml:"require_key"`
+	Observe         bool          `yaml:"observe"`
+
+	Keys *Keys // nil if there are none
 
 	// Pipeline serves the models that no entry of Models matches.
 	Pipeline stages.Pipeline

@@ -19,10 +19,20 @@ import (
 // A decoder fills structs from YAML nodes. The library's own decoder would not
 // expand ${NAME}, suggest a spelling or remember where each key stood.
 type decoder struct {
-	file    string
-	lines   map[string]int // by dotted key
-	overlay bool           // decoding under models, where global options are refused
+	file     string
+	lines    map[string]int // by dotted key
+	scope    scope          // of the stages block that is being decoded
+	discreet bool           // its errors quote no key of the file
 }
+
+// A scope is whom a stages block is for.
+type scope uint8
+
+const (
+	forAll scope = iota
+	forModel
+	forTeam
+)
 
 // Stand-ins for a line number.
 const (
@@ -80,10 +90,14 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path string) error
 		key := join(path, m.key.Value)
 		field, known := fields[m.key.Value]
 		switch {
+		case !known && d.discreet:
+			return d.errorAt(m.key.Line, "%s: has an unknown key%s", path, suggest(m.key.Value, keys))
 		case !known:
 			return d.errorAt(m.key.Line, "unknown key %q%s", key, suggest(m.key.Value, keys))
-		case d.overlay && field.Tag.Get("scope") == "global":
+		case d.scope == forModel && field.Tag.Get("scope") != "":
 			return d.errorAt(m.key.Line, "%s holds for all models, so it cannot be set under models", key)
+		case d.scope == forTeam && field.Tag.Get("scope") == "global":
+			return d.errorAt(m.key.Line, "%s holds for all callers, so it cannot be set under keys", key)
 		}
 		d.lines[key] = m.key.Line
 		if err := d.decode(m.value, v.FieldByIndex(field.Index), key); err != nil {
@@ -131,7 +145,9 @@ func (d *decoder) members(n *yaml.Node, path string, within ...*yaml.Node) ([]me
 	}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := pair[0]
-		if i := index(key.Value); i >= 0 {
+		if i := index(key.Value); i >= 0 && d.discreet {
+			return nil, d.errorAt(key.Line, "%s: repeats the key of line %d", path, all[i].key.Line)
+		} else if i >= 0 {
 			return nil, d.errorAt(key.Line, "%s is already set on line %d", join(path, key.Value), all[i].key.Line)
 		}
 		all = append(all, member{key, resolve(pair[1])})

@@ -30,8 +30,9 @@ func Parse(name string, content []byte, flags Flags, specs []stages.Spec) (*Conf
 	}
 	file := struct {
 		*Config
-		Stages *yaml.Node   `yaml:"stages"`
-		Models []modelEntry `yaml:"models"`
+		Stages  *yaml.Node   `yaml:"stages"`
+		Models  []modelEntry `yaml:"models"`
+		Entries *yaml.Node   `yaml:"keys"`
 	}{Config: defaults()}
 	if err := d.decodeInto(root, &file, ""); err != nil {
 		return nil, err
@@ -44,11 +45,19 @@ func Parse(name string, content []byte, flags Flags, specs []stages.Spec) (*Conf
 	if _, err := d.prices(file.Models); err != nil { // only a bill uses them
 		return nil, err
 	}
-	if err := d.buildPipelines(c, specs, file.Stages, file.Models); err != nil {
+	b := &builder{decoder: d, specs: specs}
+	if err := b.buildPipelines(c, file.Stages, file.Models); err != nil {
 		return nil, err
 	}
 	if err := validate(c); err != nil {
 		return nil, d.explain("", err, notInFile)
+	}
+	entries, err := d.keyEntries(file.Entries)
+	if err == nil {
+		err = b.buildTeams(c, entries)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return c, nil
 }

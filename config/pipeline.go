@@ -24,46 +24,62 @@ type setting struct {
 	line      int
 }
 
-func (d *decoder) buildPipelines(c *Config, specs []stages.Spec, block *yaml.Node, models []modelEntry) error {
-	common, err := d.settings(specs, block)
-	if err != nil {
+// A layer is one stages block. Later ones are laid over earlier ones, option by option.
+type layer struct {
+	settings map[string]setting
+	scope    scope
+}
+
+// A builder makes the pipelines of one file.
+type builder struct {
+	*decoder
+	specs  []stages.Spec
+	common layer
+	models map[string]layer // by pattern
+}
+
+func (b *builder) buildPipelines(c *Config, block *yaml.Node, models []modelEntry) (err error) {
+	if b.common.settings, err = b.settings(block); err != nil {
 		return err
 	}
 	if block == nil {
-		for _, spec := range specs {
+		for _, spec := range b.specs {
 			if spec.Core {
-				common[spec.Name] = setting{on: true, byDefault: true}
+				b.common.settings[spec.Name] = setting{on: true, byDefault: true}
 			}
 		}
 	}
-	if c.Steps, err = d.build(specs, common, nil, nil); err != nil {
+	if c.Steps, err = b.build(nil, b.common); err != nil {
 		return err
 	}
 	c.Pipeline = pick(c.Steps, nil)
-	c.Warnings = d.hidingWarnings(common, c.Pipeline)
+	c.Warnings, b.models = b.hidingWarnings(b.common.settings, c.Pipeline), map[string]layer{}
 	for _, model := range models {
 		if model.Stages == nil && model.Price != nil {
 			continue // it must not keep a later entry's stages from the model
 		}
-		overlay, err := d.settings(specs, model.Stages)
-		if err != nil {
+		overlay := layer{scope: forModel}
+		if overlay.settings, err = b.settings(model.Stages); err != nil {
 			return err
 		}
-		steps, err := d.build(specs, common, overlay, c.Steps)
+		steps, err := b.build(c.Steps, b.common, overlay)
 		if err != nil {
 			return fmt.Errorf("%w (for models that match %q)", err, model.Match)
 		}
 		pipeline := pick(steps, nil)
-		for _, warning := range d.hidingWarnings(overlay, pipeline) {
+		for _, warning := range b.hidingWarnings(overlay.settings, pipeline) {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("%s (for models that match %q)", warning, model.Match))
 		}
-		c.Models = append(c.Models, Model{model.Match, pipeline, steps})
+		if _, shadowed := b.models[model.Match]; !shadowed {
+			c.Models, b.models[model.Match] = append(c.Models, Model{model.Match, pipeline, steps}), overlay
+		}
 	}
 	return nil
 }
 
 // settings reads a stages block.
-func (d *decoder) settings(specs []stages.Spec, block *yaml.Node) (map[string]setting, error) {
+func (b *builder) settings(block *yaml.Node) (map[string]setting, error) {
+	d, specs := b.decoder, b.specs
 	members, err := d.members(block, "stages")
 	if err != nil {
 		return nil, err
@@ -93,56 +109,60 @@ func (d *decoder) settings(specs []stages.Spec, block *yaml.Node) (map[string]se
 	return settings, nil
 }
 
-// build makes the steps for common with overlay laid over it. Stages that the
-// overlay gives no options are shared with base, as one may hold a whole tokenizer.
-func (d *decoder) build(specs []stages.Spec, common, overlay map[string]setting, base stages.Pipeline) (stages.Pipeline, error) {
+// build makes the steps for some layers. base holds those for all but the last. Stages that
+// the last gives no options are shared with it, as one may hold a whole tokenizer.
+func (b *builder) build(base stages.Pipeline, layers ...layer) (stages.Pipeline, error) {
 	var steps stages.Pipeline
-	for _, spec := range specs {
+	top := layers[len(layers)-1]
+	for _, spec := range b.specs {
 		path, enabled := "stages."+spec.Name, pick(steps, nil)
-		under, named := common[spec.Name]
-		over, overlaid := overlay[spec.Name]
-		if !overlaid {
-			over = setting{on: under.on, byDefault: under.byDefault, line: under.line}
+		var s setting
+		standby := spec.Standby
+		for _, l := range layers {
+			if own, named := l.settings[spec.Name]; named {
+				s, standby = own, false
+			}
 		}
-		stage, standby := find(base, spec.Name), spec.Standby && !named && !overlaid
+		stage := find(base, spec.Name)
 		missing := slices.IndexFunc(spec.Needs, func(need string) bool { return find(enabled, need) == nil })
 		switch {
-		case !over.on && guards(stage):
-			return nil, d.errorAt(over.line, "%s is enforced for all models, so it cannot be turned off", path)
-		case !over.on && !standby, missing >= 0 && (standby || over.byDefault):
+		case !s.on && guards(stage):
+			return nil, b.errorAt(s.line, "%s is enforced for all models, so it cannot be turned off", path)
+		case !s.on && !standby, missing >= 0 && (standby || s.byDefault):
 			continue
 		case missing >= 0:
 			need := spec.Needs[missing]
-			return nil, d.errorAt(cmp.Or(overlay[need].line, over.line), "%s needs the stage %s, which is not enabled", spec.Name, need)
-		case stage == nil || !isEmpty(over.options):
-			stage = spec.New()
-			if err := d.decodeOptions(stage, path, under.options, over.options); err != nil {
+			return nil, b.errorAt(cmp.Or(top.settings[need].line, s.line), "%s needs the stage %s, which is not enabled", spec.Name, need)
+		case stage == nil || !isEmpty(top.settings[spec.Name].options):
+			var err error
+			if stage, err = b.newStage(spec, layers); err != nil {
 				return nil, err
 			}
 			if err := stage.Init(enabled); err != nil {
-				return nil, d.explain(path, err, over.line)
+				return nil, b.explain(path, err, s.line)
 			}
 		case guards(stage) && !enabled.Splits():
-			return nil, d.errorAt(over.line, "%s.enforce: needs reasoning_split with a format that splits, for every model", path)
+			return nil, b.errorAt(s.line, "%s.enforce: needs reasoning_split with a format that splits, for every model", path)
 		}
-		steps = append(steps, stages.Step{Name: spec.Name, Stage: stage, Standby: standby, Optional: standby || over.byDefault && spec.Optional})
+		steps = append(steps, stages.Step{Name: spec.Name, Stage: stage, Standby: standby, Optional: standby || s.byDefault && spec.Optional})
 	}
 	return steps, nil
+}
+
+func (b *builder) newStage(spec stages.Spec, layers []layer) (stages.Stage, error) {
+	stage, d := spec.New(), *b.decoder
+	for _, l := range layers {
+		d.scope = l.scope
+		if err := d.decodeInto(l.settings[spec.Name].options, stage, "stages."+spec.Name); err != nil {
+			return nil, err
+		}
+	}
+	return stage, nil
 }
 
 func guards(stage stages.Stage) bool {
 	guard, ok := stage.(stages.Guard)
 	return ok && guard.Guards()
-}
-
-// decodeOptions sets a stage's common options, and then a model's own.
-func (d *decoder) decodeOptions(stage stages.Stage, path string, common, own *yaml.Node) error {
-	if err := d.decodeInto(common, stage, path); err != nil {
-		return err
-	}
-	forModel := *d
-	forModel.overlay = true
-	return forModel.decodeInto(own, stage, path)
 }
 
 // find returns nil if the pipeline has no stage of that name.

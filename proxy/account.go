@@ -47,7 +47,7 @@ func (x *exchange) newRecord() *usagelog.Record {
 	header := &x.ctx.Request.Header
 	r := &usagelog.Record{
 		Time: x.began.UTC(), ID: x.id, RequestID: x.requestID, Route: x.route.api.Route,
-		Key: orNull(keyHash(header)), Headers: map[string]string{}, Status: x.status,
+		Key: orNull(keyHash(header)), Team: orNull(x.team), Headers: map[string]string{}, Status: x.status,
 	}
 	for _, name := range x.config.UsageLogHeaders {
 		if value := header.Peek(name); value != nil {

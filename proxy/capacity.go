@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"slices"
 
 	"thinkwire/config"
 	"thinkwire/proxy/internal/memory"
@@ -48,9 +47,12 @@ func (p *Proxy) memoryLimit(cfg *config.Config) config.Memory {
 
 // setAside returns how much the stages keep between requests, which is no more than most.
 func setAside(cfg *config.Config, most stages.Size) (total int64) {
-	steps := slices.Clone(cfg.Pipeline)
-	for _, model := range cfg.Models {
-		steps = append(steps, model.Pipeline...)
+	var steps stages.Pipeline
+	for _, variant := range cfg.Variants() {
+		steps = append(steps, variant.Pipeline...)
+		for _, model := range variant.Models {
+			steps = append(steps, model.Pipeline...)
+		}
 	}
 	kept := map[string]stages.Size{}
 	for _, step := range steps {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"thinkwire/config"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/memory"
 	"thinkwire/proxy/internal/meter"
@@ -24,7 +25,9 @@ import (
 type exchange struct {
 	proxy *Proxy
 	*snapshot
-	route *route // nil for a request that passes through
+	config *config.Config // the snapshot's, with the stages of the caller's team
+	team   string         // empty for a caller that no key matches
+	route  *route         // nil for a request that passes through
 
 	ctx       *fasthttp.RequestCtx
 	client    *clientConn
@@ -47,8 +50,11 @@ type exchange struct {
 	cause   error // of an outcome other than ok
 }
 
-func (p *Proxy) newExchange(ctx *fasthttp.RequestCtx, s *snapshot, r *route) *exchange {
-	x := &exchange{proxy: p, snapshot: s, route: r, ctx: ctx, client: ctx.Conn().(*clientConn), id: rand.Text(), began: time.Now()}
+func (p *Proxy) newExchange(ctx *fasthttp.RequestCtx, s *snapshot, team *config.Team, r *route) *exchange {
+	x := &exchange{proxy: p, snapshot: s, config: s.config, route: r, ctx: ctx, client: ctx.Conn().(*clientConn), id: rand.Text(), began: time.Now()}
+	if team != nil {
+		x.config, x.team = team.Config, team.Name
+	}
 	x.requestID = cmp.Or(clip(ctx.Request.Header.Peek(headerRequestID)), x.id)
 	x.context, x.cancel = context.WithCancelCause(p.ctx)
 	x.hold = p.memory.NewHold(x.context)
@@ -64,7 +70,7 @@ func (x *exchange) serve() {
 		x.ctx.Response.Reset()
 		b = x.fail(outcomeUpstreamError, api.AsFailure(err))
 	}
-	if length := x.ctx.Request.Header.ContentLength(); x.unwatch == nil && (length > 0 || length == -1) {
+	if x.unwatch == nil && hasBody(&x.ctx.Request.Header) {
 		x.ctx.SetConnectionClose()
 		x.client.uploading.Store(true)
 	}
@@ -84,16 +90,23 @@ func (x *exchange) serve() {
 }
 
 func (x *exchange) respond() *body {
+	if x.config.RequireKey && x.team == "" && !needsNoKey(x.ctx) {
+		x.ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
+		x.client.uploading.Store(x.ctx.Request.Header.ConnectionClose()) // see skipStrangersBody
+		return x.fail(outcomeRefused, errNoKey)
+	}
 	if f := x.proxy.admit(x.config.Limits.Requests); f != nil {
 		x.ctx.SetConnectionClose()
 		return x.fail(outcomeRefused, f)
 	}
 	x.admitted = true
 	switch {
-	case x.guards && !isAllowed(x.ctx, x.route):
+	case x.config.Guards() && !isAllowed(x.ctx, x.route):
 		return x.fail(outcomeRefused, errGuarded)
 	case x.route == nil:
 		return x.passThrough()
+	case x.config.Observe && x.route.observed != nil:
+		return x.route.observed(x)
 	}
 	return x.route.serve(x)
 }

@@ -53,6 +53,12 @@ func (x *exchange) requestHeader(dst *fasthttp.RequestHeader) {
 	if len(src.Peek(headerRequestID)) == 0 {
 		dst.Set(headerRequestID, x.id)
 	}
+	if x.config.RequireKey {
+		dst.Del(headerAPIKey)
+		if dst.Del(fasthttp.HeaderAuthorization); x.team != "" && x.config.Upstream.APIKey != "" {
+			dst.Set(fasthttp.HeaderAuthorization, "Bearer "+x.config.Upstream.APIKey)
+		}
+	}
 }
 
 // asChatHeader fits the headers of another API's request to the backend's chat route.

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -28,11 +29,22 @@ var (
 	tokenBuckets   = []float64{0, 16, 64, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65536, 131072}
 )
 
+// finishes has chat's word for each API's reasons to end a reply.
+var finishes = map[string]string{
+	"stop": "stop", "end_turn": "stop", "stop_sequence": "stop", "completed": "stop",
+	"length": "length", "max_tokens": "length", "max_output_tokens": "length",
+	"tool_calls": "tool_calls", "function_call": "tool_calls", "tool_use": "tool_calls",
+	"content_filter": "content_filter", "refusal": "content_filter",
+}
+
 // families holds the type and help text of each metric that is served. The library
 // writes neither unless a switch is set for the whole process, and no text even then.
 var families = map[string]string{
 	"thinkwire_requests_total":             "counter Requests on the handled routes.",
 	"thinkwire_tokens_total":               "counter Tokens; cached is part of prompt, and reasoning of completion.",
+	"thinkwire_team_tokens_total":          "counter The same tokens, for the callers that keys names.",
+	"thinkwire_actions_total":              "counter Requests in which a stage did something, by what it did.",
+	"thinkwire_finishes_total":             "counter Replies, by why they ended.",
 	"thinkwire_replies_total":              "counter Counted replies, by how they were counted.",
 	"thinkwire_tool_calls_total":           "counter Tool calls that were sent, by who found them.",
 	"thinkwire_unparsed_calls_total":       "counter Markup that began like a tool call, was none, and stayed text.",
@@ -99,6 +111,16 @@ func (m *metricSet) observe(r *usagelog.Record, call *relay.Call, result *reply.
 	}
 	add("thinkwire_tool_calls_total", `,by="proxy"`, result.MadeCalls)
 	add("thinkwire_tool_calls_total", `,by="backend"`, result.Calls-result.MadeCalls)
+	for _, action := range r.Actions {
+		add("thinkwire_actions_total", `,action="`+labelValue(action)+`"`, 1)
+	}
+	if r.FinishReason != nil {
+		reason := cmp.Or(finishes[*r.FinishReason], "other")
+		if *r.FinishReason == "completed" && r.ToolCalls > 0 {
+			reason = "tool_calls"
+		}
+		add("thinkwire_finishes_total", `,reason="`+reason+`"`, 1)
+	}
 	add("thinkwire_unparsed_calls_total", "", call.Trace.NotCalls)
 	add("thinkwire_history_turns_total", `,result="restored"`, call.Trace.Restored)
 	add("thinkwire_history_turns_total", `,result="missed"`, call.Trace.Missed)
@@ -108,6 +130,9 @@ func (m *metricSet) observe(r *usagelog.Record, call *relay.Call, result *reply.
 	} {
 		if tokens != nil {
 			m.set.GetOrCreateCounter(fmt.Sprintf(`thinkwire_tokens_total{%s,kind=%q}`, model, kind)).Add(*tokens)
+			if r.Team != nil {
+				m.set.GetOrCreateCounter(fmt.Sprintf(`thinkwire_team_tokens_total{team="%s",%s,kind=%q}`, labelValue(*r.Team), model, kind)).Add(*tokens)
+			}
 		}
 	}
 	histogram := func(name string, buckets []float64, value float64) {
@@ -143,13 +168,17 @@ func (m *metricSet) label(model string, answered bool) string {
 	if !m.models[model] {
 		return otherModel
 	}
-	// The library checks labels by their quotes and does not know escapes.
+	return labelValue(model)
+}
+
+// labelValue replaces what would need an escape, as the library checks labels by their quotes.
+func labelValue(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r < ' ' || r == '"' || r == '\\' {
 			return '_'
 		}
 		return r
-	}, model)
+	}, text)
 }
 
 func (m *metricSet) write(w io.Writer) {

@@ -24,7 +24,7 @@ func TestTheUsageLine(t *testing.T) {
 		}
 		got, _ = sjson.Delete(got, varying)
 	}
-	want := `{"v":1,"request_id":"r\"1","response_id":"c","route":"/v1/chat/completions","model":"m","key":"0f2c10bf3d128c71",` +
+	want := `{"v":1,"request_id":"r\"1","response_id":"c","route":"/v1/chat/completions","model":"m","key":"0f2c10bf3d128c71","team":null,` +
 		`"headers":{"X-Customer":"` + strings.Repeat("c", 256) + `"},"status":200,"outcome":"ok","finish_reason":"stop",` +
 		`"prompt_tokens":5,"cached_tokens":2,"completion_tokens":6,"reasoning_tokens":3,"estimated":false,"why_estimated":null,"source":"ids",` +
 		`"format":"qwen3","format_from":"template","start":"inside","start_from":"prompt_ids","split_by":"proxy","tool_calls":0,"actions":[]}`

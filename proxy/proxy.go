@@ -92,6 +92,7 @@ func New(cfg *config.Config, log *slog.Logger) (*Proxy, error) {
 	p.certificate.Store(cfg.TLS.Certificate)
 	p.server, p.admin = p.newServer(p.handle, usualHeaderSize), p.newServer(p.handleAdminListener, maxHeaderSize)
 	roomy := p.newServer(p.handle, maxHeaderSize)
+	p.server.HeaderReceived, roomy.HeaderReceived = p.skipStrangersBody, p.skipStrangersBody
 	p.server.ErrorHandler = func(ctx *fasthttp.RequestCtx, err error) {
 		if client := ctx.Conn().(*clientConn); isTooSmall(err) && client.rewind(usualHeaderSize) {
 			_ = roomy.ServeConn(client) // it has told the client what was wrong

@@ -21,7 +21,16 @@ import (
 // The ways to serve a route that the stages act on.
 
 func (x *exchange) generate() *body {
-	return x.withBody(func(raw []byte) *body { return x.respondWith(x.newCall().Generate(raw)) })
+	return x.withBody(x.generateFrom)
+}
+
+func (x *exchange) generateFrom(raw []byte) *body {
+	response := x.newCall().Generate(raw)
+	if x.config.Observe && response.Refused && !x.call.Sent() {
+		x.call = nil
+		return x.completeWith(raw) // it is for the backend to refuse
+	}
+	return x.respondWith(response)
 }
 
 // invoke serves SageMaker's route, on which the body says which API is meant.
@@ -30,7 +39,7 @@ func (x *exchange) invoke() *body {
 		// What the proxy cannot read as JSON might be a chat request to the backend.
 		checked, err := api.CheckBody(raw, x.config.Limits.Nesting)
 		if err != nil && bytes.Contains(x.ctx.Request.Header.ContentType(), []byte("json")) || err == nil && checked.Read("messages").Has("messages") {
-			return x.respondWith(x.newCall().Generate(raw))
+			return x.generateFrom(raw)
 		}
 		return x.completeWith(raw)
 	})
@@ -137,7 +146,7 @@ func (x *exchange) Send(out relay.Outgoing) (*upstream.Reply, error) {
 
 // Caller implements [relay.Client].
 func (x *exchange) Caller() stages.Digest {
-	credentials := make([]byte, 0, 256)
+	credentials := append(append(make([]byte, 0, 256), x.team...), '\n')
 	for _, name := range []string{fasthttp.HeaderAuthorization, headerAPIKey} {
 		for _, value := range x.ctx.Request.Header.PeekAll(name) {
 			credentials = append(append(credentials, value...), '\r') // no value holds a line break

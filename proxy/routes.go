@@ -25,19 +25,21 @@ type route struct {
 	billed bool
 	// guarded is set if it is served while reasoning must stay hidden.
 	guarded bool
+	// observed, if set, serves it under observe, where the backend's own route must answer.
+	observed func(*exchange) *body
 }
 
 var (
 	chatRoute      = &route{api: &chat.API, serve: (*exchange).generate, billed: true, guarded: true}
 	responsesRoute = &route{api: &responses.API, serve: (*exchange).generate, billed: true, guarded: true}
-	storedRoute    = &route{api: &responses.Stored, serve: (*exchange).fetch}
-	itemsRoute     = &route{api: &responses.Stored, serve: (*exchange).listItems}
+	storedRoute    = &route{api: &responses.Stored, serve: (*exchange).fetch, observed: (*exchange).passThrough}
+	itemsRoute     = &route{api: &responses.Stored, serve: (*exchange).listItems, observed: (*exchange).passThrough}
 
 	postRoutes = map[string]*route{
 		"/v1/chat/completions": chatRoute, "/chat/completions": chatRoute,
 		"/v1/responses": responsesRoute, "/responses": responsesRoute,
-		"/v1/messages":               {api: &messages.API, serve: (*exchange).generate, billed: true, guarded: true},
-		"/v1/messages/count_tokens":  {api: &messages.CountTokens, serve: (*exchange).countTokens, guarded: true},
+		"/v1/messages":               {api: &messages.API, serve: (*exchange).generate, observed: (*exchange).passMetered, billed: true, guarded: true},
+		"/v1/messages/count_tokens":  {api: &messages.CountTokens, serve: (*exchange).countTokens, observed: (*exchange).passThrough, guarded: true},
 		"/v1/chat/completions/batch": {api: &chat.Batch, serve: (*exchange).generate, billed: true},
 		"/invocations":               {api: &chat.Invocations, serve: (*exchange).invoke, billed: true},
 	}
@@ -64,11 +66,14 @@ func init() {
 
 func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 	s := p.acquire()
-	if path, ok := strings.CutPrefix(string(ctx.Path()), adminPrefix); ok && s.config.AdminListen == "" && p.handleAdmin(ctx, s, path) {
+	team := teamOf(ctx, s.config)
+	path, isAdmin := strings.CutPrefix(string(ctx.Path()), adminPrefix)
+	mayAsk := team != nil || !s.config.RequireKey || path != "/metrics" // which names the teams
+	if isAdmin && mayAsk && s.config.AdminListen == "" && p.handleAdmin(ctx, s, path) {
 		s.release()
 		return
 	}
-	p.newExchange(ctx, s, routeFor(ctx)).serve()
+	p.newExchange(ctx, s, team, routeFor(ctx)).serve()
 }
 
 // routeFor goes by the decoded and cleaned path, as servers do. It returns nil for a request that passes through.

@@ -11,7 +11,6 @@ import (
 // A snapshot is one loaded config and the backend that it names.
 type snapshot struct {
 	config *config.Config
-	guards bool
 	*backendLink
 }
 
@@ -26,7 +25,7 @@ type backendLink struct {
 }
 
 func (p *Proxy) newSnapshot(cfg *config.Config, previous *snapshot) *snapshot {
-	s := &snapshot{config: cfg, guards: cfg.Guards()}
+	s := &snapshot{config: cfg}
 	if previous != nil && sameUpstream(previous.config.Upstream, cfg.Upstream) {
 		s.backendLink = previous.backendLink
 	} else {

@@ -60,6 +60,7 @@ type Request struct {
 	Trace *Trace
 
 	expected uint8 // a bit for each Finish
+	observed bool  // no filter may end the reply
 	guarded  bool  // the pipeline has a Guard
 }
 

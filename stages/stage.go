@@ -31,7 +31,8 @@ type Spec struct {
 
 	// New returns the stage with its options at their defaults: a pointer to a
 	// struct whose fields with a yaml tag are the options. The further tag
-	// `scope:"global"` keeps an option from being set per model.
+	// `scope:"global"` keeps an option from being set per model or per key,
+	// and `scope:"caller"` from being set per model.
 	New func() Stage
 }
 
@@ -150,7 +151,9 @@ func (p Pipeline) Filter(r *Request) Filter {
 	filters := make([]Filter, 0, len(p))
 	for _, step := range p {
 		r.Optional, r.Standby = step.Optional, step.Standby
-		if filter := step.Stage.Filter(r); filter != nil {
+		if filter := step.Stage.Filter(r); filter != nil && r.observed {
+			filters = append(filters, observing(filter))
+		} else if filter != nil {
 			filters = append(filters, filter)
 		}
 	}

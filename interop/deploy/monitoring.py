@@ -56,10 +56,13 @@ def has_data(server: str, query: str) -> bool:
 
 def main(folder: str) -> None:
     programs, wanted = Path(folder), queries()
-    with proxied_mock(programs) as proxy, prometheus(proxy) as server:
+    config = programs / "monitoring.yaml"
+    config.write_text("keys: [{name: load, header: {Content-Type: application/json}, from: [127.0.0.1]}]")
+    with proxied_mock(programs, f"--config={config}") as proxy, prometheus(proxy) as server:
 
         def empty_after_load() -> str:
             run_load(programs, proxy)
+            run_load(programs, proxy, "--turns=3")  # whose calls and restored reasoning have panels too
             return "".join(f"\nno data: {query}" for query in wanted if not has_data(server, query))
 
         # A rate needs the counters to grow between two scrapes, so the first round is rarely enough.

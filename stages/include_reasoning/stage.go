@@ -17,7 +17,7 @@ var Spec = stages.Spec{
 
 type stage struct {
 	Default bool `yaml:"default"`
-	Enforce bool `yaml:"enforce" scope:"global"`
+	Enforce bool `yaml:"enforce" scope:"caller"`
 }
 
 func (s *stage) Init(earlier stages.Pipeline) error {

@@ -47,6 +47,7 @@ type Options struct {
 	Nesting         int
 	ReplyBody       int    // the most bytes that may be kept of a stream
 	ChunkHeartbeat  bool   // an event instead of a comment
+	Observe         bool   // the request goes to the route that it came for, and the client gets what that sends
 	CountsAbandoned bool   // a whole reply is asked for as a stream, where that does not change it
 	AlwaysStream    bool   // even where the backend parses a stream differently
 	Responses       string // upstream.responses
@@ -74,6 +75,8 @@ type Request struct {
 	MayGoOverChat bool
 	// RepeatsReply is set if the backend's last event holds the whole reply.
 	RepeatsReply bool
+	// Observed is [Options.Observe].
+	Observed bool
 	// Background is set if the backend generates whether or not anybody waits for it.
 	Background bool
 

@@ -93,6 +93,8 @@ func Reported(status int, body []byte) *Failure {
 // Type returns the kind of failure, in the words of OpenAI's APIs.
 func (f *Failure) Type() string {
 	switch {
+	case f.Status == http.StatusUnauthorized:
+		return "authentication_error"
 	case f.Status == http.StatusForbidden:
 		return "permission_error"
 	case f.Status < http.StatusInternalServerError:

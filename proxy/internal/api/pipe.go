@@ -43,6 +43,10 @@ type Pipe struct {
 // NewPipe returns the pipe for the reply to r. If whole is set, only the end of the reply has output.
 func NewPipe(r *Request, run *reply.Run, whole bool) *Pipe {
 	reader, writer := r.Codec.Open(&r.Request, run, whole)
+	if r.Observed {
+		o := newObserver(reader, writer)
+		reader, writer = o, o
+	}
 	return &Pipe{Reader: reader, writer: writer, run: run, policy: redact.For(r.Send.Hiding), whole: whole, translates: r.Translated}
 }
 

@@ -24,6 +24,7 @@ type Dialect struct {
 	Constraints []ConstraintField
 
 	Blanks []Blank
+	Nulls  []string // members for extras, which it has as null where they were not asked for
 
 	UsagePerChoice     bool // with n above 1, each choice ends with a usage chunk of its own
 	Echoes             bool // an unsplit whole reply starts with [Session.Echo]
@@ -124,6 +125,8 @@ type route struct {
 var (
 	vllmExtensions = []Extension{requestUsage, requestRunning, requestSpecial, requestIDs}
 
+	vllmNulls = []string{"token_ids", "prompt_token_ids", "prompt_text"}
+
 	continueFlags = []Member{{"continue_final_message", "true"}, {"add_generation_prompt", "false"}}
 
 	guided = []ConstraintField{
@@ -146,6 +149,7 @@ func vllm(version string) *Dialect {
 		Extensions:      append(slices.Clone(vllmExtensions), requestUnspaced),
 		Constraints:     structured,
 		Blanks:          vllmBlanks(nulls(InMessage, "reasoning")...),
+		Nulls:           vllmNulls,
 		HistoryField:    stages.FieldReasoning,
 		Prefill:         PrefillForm{Field: "content", Flags: continueFlags},
 		trial:           byTextOrCount,
@@ -185,7 +189,7 @@ func vllm(version string) *Dialect {
 func vllmRust() *Dialect {
 	d := vllm("")
 	d.features = d.features&^stages.EOSWithFinish | stages.CompleteIDs
-	d.Extensions, d.BudgetField, d.trial, d.Blanks = vllmExtensions, "thinking_token_budget", byText, nil
+	d.Extensions, d.BudgetField, d.trial, d.Blanks, d.Nulls = vllmExtensions, "thinking_token_budget", byText, nil, nil
 	return d
 }
 
@@ -193,6 +197,7 @@ func vllmRust() *Dialect {
 var dialects = map[string]*Dialect{
 	"sglang": {
 		Name:            "sglang",
+		Nulls:           []string{"usage"},
 		features:        stages.Tokenizer | stages.StructuralTags | stages.NamesStop | stages.StripsSpecial,
 		rendersSwitches: true, ParsesStreamsApart: true,
 		// Asking for ids is a 400 on a stream.
@@ -262,6 +267,7 @@ var dialects = map[string]*Dialect{
 	// A router passes a request on to vLLM or another engine, but has no tokenizer routes.
 	"router": {
 		Name:         "router",
+		Nulls:        vllmNulls,
 		features:     stages.TextLags | stages.NamesStop | stages.StripsSpecial,
 		Extensions:   append(slices.Clone(vllmExtensions), Extension{stages.IDs, "return_prompt_text", "true", always}),
 		Constraints:  structured,

@@ -22,8 +22,9 @@ var (
 	completionPaths = []string{
 		"usage.completion_tokens", "usage.output_tokens", "usage.tokens.output_tokens", "meta_info.completion_tokens", "tokens_predicted", "eval_count",
 	}
-	cachedPaths    = []string{"usage.prompt_tokens_details.cached_tokens", "meta_info.cached_tokens"}
+	cachedPaths    = []string{"usage.prompt_tokens_details.cached_tokens", "meta_info.cached_tokens", "usage.cache_read_input_tokens"}
 	reasoningPaths = []string{"usage.completion_tokens_details.reasoning_tokens"}
+	finishPaths    = []string{"choices.0.finish_reason", "stop_reason", "delta.stop_reason", "done_reason"}
 	textPaths      = []string{"choices.0.text", "response", "message.content", "content"}
 )
 
@@ -59,13 +60,16 @@ func (m *Meter) Write(p []byte) (int, error) { return m.body.Write(p) }
 
 func (m *Meter) read(outline []byte, inList bool) {
 	root := gjson.ParseBytes(outline)
+	if root.Get("type").Str == "message_start" {
+		root = root.Get("message")
+	}
 	m.model = cmp.Or(m.model, root.Get("model").Str)
 	if m.result.ID == "" {
 		m.result.SetID([]byte(root.Get("id").Str))
 	}
 	choice := root.Get("choices.0")
 	if m.result.FinishReason == "" {
-		m.result.SetFinishReason(choice.Get("finish_reason").Str)
+		m.result.SetFinishReason(first(root, finishPaths).Str)
 	}
 	if first(root, textPaths).Str != "" {
 		if m.texts++; m.result.FirstToken.IsZero() {
@@ -77,8 +81,14 @@ func (m *Meter) read(outline []byte, inList bool) {
 		Prompt: count(root, promptPaths), Completion: max(count(root, completionPaths), 0),
 		Cached: count(root, cachedPaths), Reasoning: count(root, reasoningPaths),
 	}
+	if u.Prompt != stages.Unknown { // Messages counts the prompt's cached part apart
+		u.Prompt += int(root.Get("usage.cache_read_input_tokens").Uint() + root.Get("usage.cache_creation_input_tokens").Uint())
+	}
 	switch index := int(choice.Get("index").Int()); {
 	case u.Prompt == stages.Unknown:
+		if root.Get("type").Str == "message_delta" {
+			m.total.Completion = u.Completion
+		}
 	case inList:
 		m.total = sum(m.total, u)
 	case !m.asked.perChoice || !choice.Exists():

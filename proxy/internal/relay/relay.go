@@ -97,7 +97,7 @@ type Call struct {
 func New(id string, a *api.API, cfg *config.Config, server *backend.Server, hold *memory.Hold, client Client) *Call {
 	return &Call{api: a, config: cfg, backend: server, hold: hold, client: client, options: api.Options{
 		ID: id, Nesting: cfg.Limits.Nesting, ReplyBody: int(cfg.Limits.ReplyBody),
-		ChunkHeartbeat: cfg.Heartbeat.Style == "chunk", Responses: cfg.Upstream.Responses,
+		ChunkHeartbeat: cfg.Heartbeat.Style == "chunk", Responses: cfg.Upstream.Responses, Observe: cfg.Observe,
 		CountsAbandoned: cfg.Upstream.AlwaysStream == nil, AlwaysStream: cfg.Upstream.AlwaysStream != nil && *cfg.Upstream.AlwaysStream,
 	}}
 }
@@ -129,7 +129,7 @@ func (c *Call) parse(body api.Body) (err error) {
 	c.pipeline = c.config.PipelineFor(c.session.Bind(r.Model, r.Prompt), r.CallsFor...)
 	c.session.RecallRefusals(r.Shape)
 	r.Backend, r.Trace, r.Nesting = c.session, &c.Trace, c.options.Nesting
-	r.Caller = c.client.Caller()
+	r.Caller, r.Observed = c.client.Caller(), c.options.Observe
 	return nil
 }
 
@@ -141,11 +141,18 @@ func (c *Call) prepare(prefill *stages.Prefill) error {
 	if c.options.AlwaysStream && r.Steerable {
 		r.Send.Extras |= stages.Stream
 	}
+	if c.options.Observe {
+		c.pipeline.Observe(r)
+		return nil
+	}
 	return c.pipeline.Prepare(r)
 }
 
 // encode is prepare, and returns the request for the backend.
 func (c *Call) encode(prefill *stages.Prefill) (out Outgoing, err error) {
+	if c.options.Observe {
+		return c.observe()
+	}
 	if err := c.prepare(prefill); err != nil {
 		return out, err
 	}
@@ -155,6 +162,26 @@ func (c *Call) encode(prefill *stages.Prefill) (out Outgoing, err error) {
 	out.Body, err = c.request.Codec.Encode(&c.request.Request)
 	return out, err
 }
+
+// observe is encode for a request that no stage may change.
+func (c *Call) observe() (out Outgoing, err error) {
+	r := &c.request.Request
+	_ = c.prepare(nil) // which notes a refusal instead
+	wished := r.Send
+	if wished.History != nil {
+		_, _ = c.request.Codec.Encode(r) // only then does a stage see the earlier turns
+	}
+	r.Send = wished
+	r.Restore()
+	out.Body, err = c.request.Codec.Encode(r)
+	if kind := wished.Budget.Kind; kind == stages.BackendBudget || kind == stages.ProxyBudget {
+		r.Send.Budget = stages.Budget{Kind: stages.ProxyBudget, Tokens: wished.Budget.Tokens} // for the filter to say when it would act
+	}
+	return out, err
+}
+
+// Sent reports whether any request has gone to the backend.
+func (c *Call) Sent() bool { return c.reply != nil }
 
 // send makes a request to the backend, in place of any earlier one.
 func (c *Call) send(out Outgoing) (err error) {

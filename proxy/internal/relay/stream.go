@@ -133,7 +133,7 @@ func (s *streamer) rewrite(e sse.Event) (err error) {
 // heartbeat returns what sends the heartbeats, if there are any.
 func (s *streamer) heartbeat() upstream.Heartbeat {
 	interval := s.config.Heartbeat.Interval
-	if interval == 0 {
+	if interval == 0 || s.options.Observe {
 		return nil
 	}
 	return func() (next time.Time, err error) {

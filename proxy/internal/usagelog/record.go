@@ -21,6 +21,7 @@ type Record struct {
 	Route   string            `json:"route"`
 	Model   string            `json:"model"`
 	Key     *string           `json:"key"`
+	Team    *string           `json:"team"`
 	Headers map[string]string `json:"headers"`
 
 	Status       int     `json:"status"`

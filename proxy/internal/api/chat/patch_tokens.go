@@ -98,6 +98,10 @@ func (w *patcher) stripRoot(root sse.Value) {
 	if w.unrequested.promptText {
 		root.Delete("prompt_text")
 	}
+	w.stripExtensions(root)
+}
+
+func (w *patcher) stripExtensions(root sse.Value) {
 	nvext, emptied := root.Get("nvext"), len(w.unrequested.nvext) > 0
 	for member := range nvext.Items() {
 		if slices.Contains(w.unrequested.nvext, member.Key()) {

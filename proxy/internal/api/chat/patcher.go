@@ -18,6 +18,7 @@ type patcher struct {
 
 	options    api.Options
 	field      stages.Field // as configured
+	nulls      []string     // see [backend.Dialect]
 	wantsUsage bool
 	envelope   []byte // an event with the stream's id and model, and no choices
 	sentUsage  bool
@@ -25,7 +26,7 @@ type patcher struct {
 
 func (e *codec) newPatcher(r *stages.Request, run *reply.Run) *patcher {
 	return &patcher{
-		reader: e.newReader(r, run), options: e.options, field: r.Send.Field,
+		reader: e.newReader(r, run), options: e.options, field: r.Send.Field, nulls: e.dialect.Nulls,
 		wantsUsage: r.Asked.Extras.Has(stages.FinalUsage) || !r.Asked.Extras.Has(stages.Stream),
 	}
 }

@@ -15,6 +15,8 @@ import (
 // be stopped, or counted after its client has left.
 func (e *codec) streamsWhole(r *stages.Request) bool {
 	switch wanted := r.Send.Extras; {
+	case e.options.Observe:
+		return false
 	case !wanted.Has(stages.Stream) && (!e.options.CountsAbandoned || !wanted.Has(stages.FinalUsage) || e.dialect.IsGateway()):
 		return false // of a gateway, nothing says that its stream has all that a whole reply has
 	case r.Asked.Extras.Has(stages.Stream), !r.Backend.Has(stages.Streams):

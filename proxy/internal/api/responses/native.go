@@ -124,6 +124,10 @@ func (n *native) obstacle(r *stages.Request) string {
 }
 
 func (n *native) Encode(r *stages.Request) ([]byte, error) {
+	if n.options.Observe {
+		r.Send.Extras = r.Asked.Extras
+		return n.body, nil
+	}
 	if obstacle := n.obstacle(r); obstacle != "" {
 		return nil, stages.Refuse("%s needs the backend's own Responses route, on which the proxy cannot see to %s as its config asks", n.need, obstacle)
 	}

@@ -37,6 +37,8 @@ func parse(raw api.Body, server api.Server, options api.Options) (*api.Request, 
 	server.Bind(body.String("model"), backend.Prompt{})
 	need := stateNeed(body)
 	switch {
+	case options.Observe && !options.OverChat:
+		return parseNative(raw, server, options, "observe")
 	case options.OverChat, options.Responses == "chat" && need == "":
 		return translate(body, server, options)
 	case options.Responses == "chat":
