@@ -181,3 +181,12 @@ func TestReasoningIsFoundInAnyShape(t *testing.T) {
 		t.Errorf("got %s", got.Body)
 	}
 }
+
+func TestABlockOfWhichAStopLeftNoTextIsCounted(t *testing.T) {
+	t.Parallel()
+	events := []string{with(content("\n", ids(7, 0, 7, 8)), `"prompt_token_ids":[5,6]`), delta("", stop, `"stop_reason":"END"`), totals(4), "[DONE]"}
+	got := scriptedChat(t, "", proxytest.Events(events...)).Chat(ask("", proxytest.Streamed, hide, `"stop":"END"`))
+	if got.Count != 2 && !got.Estimated || strings.Contains(got.Body, "END") {
+		t.Errorf("got %s", got.Body)
+	}
+}

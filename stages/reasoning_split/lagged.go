@@ -2,6 +2,7 @@ package reasoningsplit
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -32,10 +33,9 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.S
 		l.paired, l.after = "", nil
 	}
 	c.machine.feed(text)
-	if end {
+	if c.queue.push(tokens...); end && !c.opensUnseen() {
 		c.machine.flush()
 	}
-	c.queue.push(tokens...)
 	c.lagged.dueIn -= utf8.RuneCount(text)
 	for seen := 0; ; {
 		for ; seen < len(c.machine.pieces); seen++ {
@@ -66,6 +66,12 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.S
 		c.readCall(parsed)
 		c.queue.label(len(c.queue.waiting()), stages.Call)
 	}
+}
+
+// opensUnseen reports whether the tokens have an opener, while the text has been only whitespace.
+func (c *choice) opensUnseen() bool {
+	isOpener := func(t stages.Token) bool { return slices.Contains(c.markers.Open, c.vocabulary.markerOf(&t)) }
+	return !c.hadText && c.machine.atStart() && slices.ContainsFunc(c.queue.waiting(), isOpener)
 }
 
 // labelUntilMarker labels tokens by the machine's state until one is a marker
