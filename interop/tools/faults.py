@@ -74,7 +74,8 @@ def check(target: Target, case: Case, stream: bool, step: str, members: Json) ->
         expect("reply", got, (thought, case.answer, case.calls, case.finish))
         expect("logprobs", bool(choice.logprobs), "logprobs" in members)
     # Only the logprobs that `parser: proxy` asks for show where the tokens of SGLang's longer steps end.
-    may_be_marked = target.program == "sglang" and not target.has_tool_parser and stream and step != "1"
+    # The proxy gets a whole reply as a stream too.
+    may_be_marked = target.program == "sglang" and not target.has_tool_parser and step != "1"
     expect(
         "reasoning tokens", (reply.count, reply.estimated and not may_be_marked), (target.thought_tokens(lines), False)
     )

@@ -106,7 +106,7 @@ func (w *reader) fillBlanks(raw *rawText, id int32, start int, sawReplacement bo
 	const maxBlank = 3
 	text, blank := w.scratch[start:], raw.blank
 	if len(text) == 0 {
-		raw.blank = append(blank, id)
+		raw.blank = append(raw.blank, id)
 		return start
 	}
 	raw.blank = blank[:0]
