@@ -18,10 +18,13 @@ var ErrEventTooLarge = errors.New("event is too large")
 // an event that spans pieces is copied.
 type Framer struct {
 	Limit int // on the bytes of an event; 0 is none
+	// Abridge, if set, may shorten in place an event that spans pieces, each time that it has grown.
+	Abridge func(begun []byte) []byte
 
-	midLine, afterCR bool   // how the last piece ended
-	begun            []byte // the event's bytes from earlier pieces
-	joined           []byte // the data of an event with several data lines
+	midLine, afterCR bool    // how the last piece ended
+	begun            []byte  // the event's bytes from earlier pieces
+	borrowed         *[]byte // the buffer for them
+	joined           []byte  // the data of an event with several data lines
 }
 
 // Cut returns the event that ends in piece, and the rest of piece. If none ends
@@ -29,18 +32,32 @@ type Framer struct {
 // the next call, and while piece is. Every byte is in the Raw of exactly one event.
 func (f *Framer) Cut(piece []byte) (e Event, rest []byte, err error) {
 	end, found := f.findEnd(piece)
-	if f.Limit > 0 && len(f.begun)+end > f.Limit {
-		return Event{}, nil, ErrEventTooLarge
-	}
 	raw := piece[:end:end]
 	if !found || len(f.begun) > 0 {
-		f.begun = append(f.begun, raw...)
-		raw = f.begun
+		raw = f.keep(raw)
+	} else if f.borrowed != nil {
+		bytebuf.Return(f.borrowed)
+		f.borrowed = nil
+	}
+	if f.Limit > 0 && len(raw) > f.Limit {
+		return Event{}, nil, ErrEventTooLarge
 	}
 	if found {
 		e = f.take(raw)
 	}
 	return e, piece[end:], nil
+}
+
+// keep adds to the event that has begun, and returns all of it.
+func (f *Framer) keep(part []byte) []byte {
+	if f.borrowed == nil {
+		f.borrowed = bytebuf.Borrow()
+	}
+	if f.begun = append((*f.borrowed)[:len(f.begun)], part...); f.Abridge != nil {
+		f.begun = f.Abridge(f.begun)
+	}
+	*f.borrowed = f.begun
+	return f.begun
 }
 
 // Len returns how many bytes it keeps of an event that has not ended.
@@ -92,14 +109,17 @@ func (f *Framer) findEnd(piece []byte) (end int, found bool) {
 func (f *Framer) take(raw []byte) Event {
 	e := Event{Raw: raw}
 	f.midLine, f.afterCR = false, false
-	f.begun, f.joined = bytebuf.Reuse(f.begun), e.parse(bytebuf.Reuse(f.joined))
+	if cap(f.begun) > bytebuf.MaxShared {
+		f.borrowed = nil // the next event may be long in coming
+	}
+	f.begun, f.joined = nil, e.parse(bytebuf.Reuse(f.joined))
 	return e
 }
 
 // lineLength returns the number of bytes before the first CR or LF. It looks
 // through a window so that input with only one of the two stays linear.
 func lineLength(b []byte) int {
-	const window = 512
+	const window = 4 << 10
 	for offset := 0; offset < len(b); offset += window {
 		part := b[offset:min(offset+window, len(b))]
 		lf := bytes.IndexByte(part, '\n')

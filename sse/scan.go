@@ -2,8 +2,9 @@ package sse
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
-	"strings"
+	"math/bits"
 
 	"thinkwire/internal/bytebuf"
 )
@@ -132,23 +133,38 @@ func (s *scanner) key(i int) (name string, next int) {
 
 func (s *scanner) text(i int) (end int, escaped bool) {
 	src := s.src
-	for i++; i < len(src); i++ {
+	for i = skipPlain(src, i+1); i < len(src); i = skipPlain(src, i) {
 		switch c := src[i]; {
-		case c > '"' && c != '\\':
 		case c == '"':
 			return i + 1, escaped
-		case c < ' ':
-			return failed, false
 		case c != '\\':
+			return failed, false
+		case unescaped[s.at(i+1)] != 0:
+			i, escaped = i+2, true
 		case unit(src[i:]) >= 0:
-			i, escaped = i+5, true
-		case strings.IndexByte(escapeLetters, s.at(i+1)) >= 0:
-			i, escaped = i+1, true
+			i, escaped = i+6, true
 		default:
 			return failed, false
 		}
 	}
 	return failed, false
+}
+
+// skipPlain returns the offset of the next quote, backslash or control character. It
+// looks at eight bytes at a time: subtracting n from a byte below n sets its high bit.
+func skipPlain(src []byte, i int) int {
+	const each = 0x0101010101010101
+	for ; i+8 <= len(src); i += 8 {
+		w := binary.LittleEndian.Uint64(src[i : i+8])
+		// Flipping bit 1 keeps the control characters below the space, and puts the quote in its place.
+		if found := (((w ^ each*2) - each*(' '+1)) | ((w ^ each*'\\') - each)) &^ w & (each * 0x80); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(src) && src[i] >= ' ' && src[i] != '"' && src[i] != '\\' {
+		i++
+	}
+	return i
 }
 
 func (s *scanner) word(i int, word string) int {

@@ -2,12 +2,9 @@ package sse
 
 import (
 	"bytes"
-	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"thinkwire/internal/bytebuf"
 )
 
 // The short escapes, and the bytes that they stand for.
@@ -15,6 +12,14 @@ const (
 	escapeLetters = `"\bfnrt/`
 	escapedBytes  = "\"\\\b\f\n\r\t/"
 )
+
+// unescaped has the byte for each letter of a short escape.
+var unescaped = func() (table [256]byte) {
+	for i, letter := range []byte(escapeLetters) {
+		table[letter] = escapedBytes[i]
+	}
+	return table
+}()
 
 // AppendString appends text as a JSON string. It escapes only what JSON
 // requires, and undoes what [Value.Text] did to a lone surrogate.
@@ -56,10 +61,11 @@ func appendUnescaped(dst, raw []byte) []byte {
 			return append(dst, raw...)
 		}
 		dst, raw = append(dst, raw[:i]...), raw[i:]
-		r := unit(raw)
-		switch {
-		case r < 0:
-			dst, raw = append(dst, escapedBytes[strings.IndexByte(escapeLetters, raw[1])]), raw[2:]
+		if raw[1] != 'u' {
+			dst, raw = append(dst, unescaped[raw[1]]), raw[2:]
+			continue
+		}
+		switch r := unit(raw); {
 		case !utf16.IsSurrogate(r):
 			dst, raw = utf8.AppendRune(dst, r), raw[6:]
 		case utf16.DecodeRune(r, unit(raw[6:])) != utf8.RuneError:
@@ -71,13 +77,19 @@ func appendUnescaped(dst, raw []byte) []byte {
 }
 
 // unit returns the value of the \u escape that raw starts with, or -1.
-func unit(raw []byte) rune {
+func unit(raw []byte) (r rune) {
 	if len(raw) < 6 || raw[0] != '\\' || raw[1] != 'u' {
 		return -1
 	}
-	n, err := strconv.ParseUint(bytebuf.View(raw[2:6]), 16, 16)
-	if err != nil {
-		return -1
+	for _, c := range raw[2:6] {
+		switch letter := c | 0x20; {
+		case '0' <= c && c <= '9':
+			r = r<<4 | rune(c-'0')
+		case 'a' <= letter && letter <= 'f':
+			r = r<<4 | rune(letter-'a'+10)
+		default:
+			return -1
+		}
 	}
-	return rune(n)
+	return r
 }

@@ -20,3 +20,8 @@ func Reuse(buf []byte) []byte {
 func View(b []byte) string {
 	return unsafe.String(unsafe.SliceData(b), len(b))
 }
+
+// Bytes returns s as bytes without copying it. They must not be changed.
+func Bytes(s string) []byte {
+	return unsafe.Slice(unsafe.StringData(s), len(s))
+}

@@ -120,6 +120,12 @@ type Reader interface {
 	ReadWhole(dst, body []byte) ([]byte, error)
 }
 
+// An Abridger is a [Reader] that needs only a part of some long events.
+type Abridger interface {
+	// Abridger returns what shortens them as they come, or nil; see [sse.Framer.Abridge].
+	Abridger() func(begun []byte) []byte
+}
+
 // A Writer appends a reply in the client's API. For a client that wants it whole,
 // only End appends anything.
 type Writer interface {

@@ -71,6 +71,9 @@ func (s *streamer) end(cause error) error {
 func (s *streamer) copyAll() error {
 	for {
 		s.events = sse.Framer{Limit: s.maxEvent}
+		if reader, ok := s.pipe.Reader.(api.Abridger); ok {
+			s.events.Abridge = reader.Abridger()
+		}
 		s.reply.SetHeartbeat(s.heartbeat())
 		s.reply.AwaitToken(s.run.Generating)
 		_, err := io.Copy(s, s.source)

@@ -53,26 +53,3 @@ func (w *reader) readLogprobs(entries sse.Value, d *reply.Delta) {
 		}
 	}
 }
-
-// readPrompt adds to d the end of the prompt, from wherever the dialect has it.
-func (w *reader) readPrompt(root sse.Value, at *choiceParts, d *reply.Delta) {
-	if d.PromptText, w.promptText = w.promptText, nil; d.PromptText == nil && !w.continues {
-		d.PromptText = lastBytes(root.Get("prompt_text").Text())
-	}
-
-	prompt := root.Get("prompt_token_ids")
-	if !prompt.IsArray() {
-		prompt = at.choice.Get("prompt_token_ids")
-	}
-	if !prompt.IsArray() {
-		prompt = root.Get("nvext").Get("prompt_token_ids")
-	}
-	if prompt.IsArray() {
-		d.Prompt = prompt.CountsLen()
-		for id := range prompt.Counts(reply.PromptTail) {
-			d.PromptTail = append(d.PromptTail, int32(id))
-		}
-	}
-}
-
-func lastBytes(prompt []byte) []byte { return prompt[max(len(prompt)-reply.PromptText, 0):] }
