@@ -11,6 +11,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/config"
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/memory"
 	"thinkwire/proxy/internal/meter"
@@ -40,7 +41,8 @@ type exchange struct {
 	ignoreShutdown func() bool // keeps one from cutting the client's connection short
 	admitted       bool
 	hold           *memory.Hold
-	unwatch        func() // nil until the request's body has been read
+	buffers        bytebuf.Lease // the body's
+	unwatch        func()        // nil until the request's body has been read
 
 	call    *relay.Call     // on a route that the stages act on
 	reply   *upstream.Reply // on any other

@@ -11,6 +11,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/api/responses"
 	"thinkwire/proxy/internal/relay"
@@ -143,6 +144,9 @@ func (x *exchange) Send(out relay.Outgoing) (*upstream.Reply, error) {
 		}
 	})
 }
+
+// Buffers implements [relay.Client].
+func (x *exchange) Buffers() *bytebuf.Lease { return &x.buffers }
 
 // Caller implements [relay.Client].
 func (x *exchange) Caller() stages.Digest {

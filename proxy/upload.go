@@ -77,7 +77,7 @@ func (x *exchange) readBody(limit int) ([]byte, error) {
 	if err := x.reserve(max(size, 0)); err != nil {
 		return nil, err
 	}
-	content, err := bytebuf.ReadAll(x.upload(), size, limit, x.reserve)
+	content, err := x.buffers.ReadAll(x.upload(), size, limit, x.reserve)
 	if errors.Is(err, bytebuf.ErrPastLimit) {
 		err = x.bodyTooLarge()
 	}

@@ -28,12 +28,20 @@ func Members(object string) iter.Seq2[string, string] {
 
 // Member returns the raw value of an object's first member called key, or "".
 func Member(object, key string) string {
-	for name, raw := range Members(object) {
-		if name == key {
-			return raw
+	_, raw, _ := CutMember(object, key)
+	return raw
+}
+
+// CutMember cuts an object around what [Member] returns.
+func CutMember(object, key string) (before, raw, after string) {
+	if strings.HasPrefix(object, "{") {
+		for name, rest := cutValue(object[1:]); name != ""; name, rest = cutValue(rest) {
+			if raw, rest = cutValue(rest); Unquote(name) == key {
+				return object[:len(object)-len(rest)-len(raw)], raw, rest
+			}
 		}
 	}
-	return ""
+	return object, "", ""
 }
 
 // Elements yields the raw elements of an array, and nothing for another value.

@@ -14,6 +14,11 @@ var ErrPastLimit = errors.New("past the limit")
 // several times the limit before the input could be refused. Past what is claimed, it
 // tells progress how much it has after each block; an error from that ends it.
 func ReadAll(src io.Reader, claimed, limit int, progress func(total int) error) ([]byte, error) {
+	return (*Lease)(nil).ReadAll(src, claimed, limit, progress)
+}
+
+// ReadAll is [ReadAll] into a buffer of the lease, if the size is known.
+func (l *Lease) ReadAll(src io.Reader, claimed, limit int, progress func(total int) error) ([]byte, error) {
 	const maxBlock = 4 << 20
 	if claimed > limit {
 		return nil, ErrPastLimit
@@ -21,10 +26,12 @@ func ReadAll(src io.Reader, claimed, limit int, progress func(total int) error) 
 	size := 4 << 10
 	if claimed >= 0 {
 		size = claimed + 1 // one more, to meet the end
+	} else {
+		l = nil // which would keep the blocks beside their copy
 	}
 	var blocks [][]byte
 	for total := 0; ; size = min(2*size, maxBlock) {
-		block, err := fill(make([]byte, 0, min(size, limit+1-total)), src)
+		block, err := fill(l.Take(min(size, limit+1-total)), src)
 		ended := err == io.EOF //nolint:errorlint // a wrapped EOF is a body that was cut short
 		switch total += len(block); {
 		case total > limit:

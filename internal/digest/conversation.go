@@ -1,71 +1,86 @@
 package digest
 
 import (
-	"bytes"
+	"cmp"
+	"strings"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
-// Conversation takes a chat request that is valid JSON. It returns the digest of its model, its
-// tools and its first n messages, for each n from none to all. Reasoning does not count, in a field
-// or before one of closers, and nor do the ids of calls.
-func Conversation(request []byte, closers []string) []stages.Digest {
-	var doc sse.Doc
-	root, _ := doc.Load(request, len(request))
-	h := New()
-	for _, key := range []string{"model", "tools", "functions"} {
-		h.value(root.Get(key))
+// Conversation takes the raw members of a chat request. It returns the digest of its setting, such as
+// its model and tools, and its first n messages, for each n from none to all. Reasoning does not
+// count, in a field or before one of closers, and nor do the ids of calls.
+func Conversation(setting, messages, closers []string) []stages.Digest {
+	h := hashes.Get().(*hash)
+	defer h.release()
+	for _, raw := range setting {
+		h.value(raw)
 	}
-	digests := []stages.Digest{h.Sum()}
-	for message := range root.Get("messages").Items() {
+	digests := append(make([]stages.Digest, 0, len(messages)+1), h.sum())
+	for _, message := range messages {
 		h.message(message, closers)
-		digests = append(digests, h.Sum())
+		digests = append(digests, h.sum())
 	}
 	return digests
 }
 
-func (h *Hash) message(message sse.Value, closers []string) {
-	role := message.Get("role").Text()
-	h.add('m', role)
-	h.Bytes(message.Get("name").Text())
-	if text := h.media(message.Get("content")); string(role) == "assistant" {
-		h.Bytes(answerIn(text, closers))
-	} else {
-		h.Bytes(text)
+func (h *hash) message(message string, closers []string) {
+	var role, name, content, legacyCall, calls string
+	for key, raw := range sse.Members(message) {
+		switch key {
+		case "role":
+			role = cmp.Or(role, raw)
+		case "name":
+			name = cmp.Or(name, raw)
+		case "content":
+			content = cmp.Or(content, raw)
+		case "function_call":
+			legacyCall = cmp.Or(legacyCall, raw)
+		case "tool_calls":
+			calls = cmp.Or(calls, raw)
+		}
 	}
-	h.value(message.Get("function_call"))
-	for call := range message.Get("tool_calls").Items() {
-		if function := call.Get("function"); function.IsObject() {
-			h.Call(function.Get("name").Text(), Arguments(function))
+	role = sse.Unquote(role)
+	h.add('m', role)
+	h.add('s', h.text(name))
+	text := h.media(content)
+	if role == "assistant" {
+		text = answerIn(text, closers)
+	}
+	h.add('s', text)
+	h.value(legacyCall)
+	for call := range sse.Elements(calls) {
+		if function := sse.Member(call, "function"); strings.HasPrefix(function, "{") {
+			h.call(sse.Unquote(sse.Member(function, "name")), Arguments(sse.Member(function, "arguments")))
 		} else {
 			h.value(call)
 		}
 	}
 }
 
-// Arguments returns those of a call's function, which some servers and clients write as an object.
-func Arguments(function sse.Value) []byte {
-	if arguments := function.Get("arguments"); !arguments.IsString() && !arguments.IsNull() {
-		return arguments.Raw()
+// Arguments returns the text of a call's raw arguments, which some servers and clients write as an object.
+func Arguments(raw string) string {
+	if raw == "" || raw == "null" || raw[0] == '"' {
+		return sse.Unquote(raw)
 	}
-	return function.Get("arguments").Text()
+	return raw
 }
 
 // media adds content up to its last part that is not text, and returns the text after that.
-func (h *Hash) media(content sse.Value) (text []byte) {
-	if !content.IsArray() {
-		return content.Text()
-	}
-	for part := range content.Items() {
-		switch string(part.Get("type").Text()) {
+func (h *hash) media(content string) string {
+	text := h.text(content) // none for a list
+	for part := range sse.Elements(content) {
+		switch sse.Unquote(sse.Member(part, "type")) {
 		case "text":
-			text = append(text, part.Get("text").Text()...)
+			h.decoded = sse.AppendUnquoted(h.decoded[:len(text)], sse.Member(part, "text"))
+			text = bytebuf.View(h.decoded)
 		case "thinking", "reasoning":
 		default:
-			h.Bytes(text)
+			h.add('s', text)
 			h.value(part)
-			text = text[:0]
+			text = ""
 		}
 	}
 	return text
@@ -73,11 +88,11 @@ func (h *Hash) media(content sse.Value) (text []byte) {
 
 // answerIn cuts at the last closer, so that an answer which quotes one gives the same with
 // its thought as without.
-func answerIn(text []byte, closers []string) []byte {
+func answerIn(text string, closers []string) string {
 	for _, closer := range closers {
-		if at := bytes.LastIndex(text, []byte(closer)); at >= 0 {
+		if at := strings.LastIndex(text, closer); at >= 0 {
 			text = text[at+len(closer):]
 		}
 	}
-	return bytes.TrimSpace(text)
+	return strings.TrimSpace(text)
 }

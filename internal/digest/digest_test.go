@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,9 +10,7 @@ import (
 )
 
 func ofCall(arguments string) stages.Digest {
-	h := New()
-	h.Call([]byte("f"), []byte(arguments))
-	return h.Sum()
+	return Turn(stages.Digest{}, stages.Digest{}, []stages.TurnCall{{Name: "f", Arguments: arguments}})
 }
 
 // checkGroups wants the same digest within each group, and different ones between them.
@@ -52,10 +51,13 @@ func TestCall(t *testing.T) {
 
 func TestConversation(t *testing.T) {
 	last := func(members string) stages.Digest {
-		digests := Conversation([]byte("{"+members+"}"), []string{"</think>"})
+		request := "{" + members + "}"
+		setting := []string{sse.Member(request, "model"), sse.Member(request, "tools")}
+		digests := Conversation(setting, slices.Collect(sse.Elements(sse.Member(request, "messages"))), []string{"</think>"})
 		return digests[len(digests)-1]
 	}
 	said := func(role, members string) string { return `"messages":[{"role":"` + role + `",` + members + `}]` }
+	long := strings.Repeat("x", longText)
 	const image = `{"type":"image_url","image_url":{"url":"u"}}`
 	checkGroups(t, last, [][]string{
 		{`"model":"a"`, `"model":"a","temperature":1,"tools":null`},
@@ -65,6 +67,8 @@ func TestConversation(t *testing.T) {
 		{said("user", `"content":"a"`), said("user", `"content":[{"text":"\u0061","type":"text","cache_control":{}}]`)},
 		{said("user", `"content":"b</think>a"`)},
 		{said("user", `"content":"a","name":"n"`)},
+		{said("user", `"content":"`+long+`a"`), said("user", `"content":[{"type":"text","text":"`+long+`"},{"type":"text","text":"\u0061"}]`)},
+		{said("user", `"content":"`+long+`b"`)},
 		{said("system", `"content":"a"`)},
 		{said("user", `"content":[{"type":"text","text":"a"},`+image+`]`)},
 		{said("user", `"content":[`+image+`,{"type":"text","text":"a"}]`)},
@@ -82,7 +86,7 @@ func FuzzWrappedArguments(f *testing.F) {
 	f.Add(`{"a":1,"b":"c"}`)
 	f.Add(`{"a":"\n`)
 	f.Fuzz(func(t *testing.T, arguments string) {
-		if _, wrapped := onlyString(New().load([]byte(arguments))); wrapped || strings.ToValidUTF8(arguments, "") != arguments {
+		if _, wrapped := onlyString(objectIn(arguments)); wrapped || strings.ToValidUTF8(arguments, "") != arguments {
 			t.Skip("a client sends these back otherwise")
 		}
 		if ofCall(arguments) != ofCall(string(sse.AppendString([]byte(`{"input":`), arguments))+"}") {

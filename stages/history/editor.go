@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync"
 
+	"thinkwire/internal/digest"
 	"thinkwire/stages"
 )
 
@@ -81,7 +82,7 @@ func (e *editor) restore(sent string, calls *stages.TurnCalls) string {
 	if calls == nil || e.standby || r.ShowsPrompt || !e.stage.restores(r) {
 		return sent
 	}
-	thought, found := e.stage.memory.get(keyOf(r.Caller, calls.Before(), calls.List), e.stage.bounds())
+	thought, found := e.stage.memory.get(digest.Turn(r.Caller, calls.Before(), calls.List), e.stage.bounds())
 	start := strings.TrimSpace(sent)
 	if rest, begins := strings.CutPrefix(strings.TrimSpace(thought), start); begins && rest != "" {
 		r.Trace.Restored++

@@ -8,20 +8,8 @@ import (
 	"time"
 
 	"thinkwire/internal/bytebuf"
-	"thinkwire/internal/digest"
 	"thinkwire/stages"
 )
-
-// keyOf names a turn. The ids of its calls have no part in it, as they repeat.
-func keyOf(caller, before stages.Digest, calls []stages.TurnCall) stages.Digest {
-	h := digest.New()
-	h.Bytes(caller[:])
-	h.Bytes(before[:])
-	for _, call := range calls {
-		h.Call([]byte(call.Name), []byte(call.Arguments))
-	}
-	return h.Sum()
-}
 
 // A memory holds the reasoning of turns, and forgets first what was used longest ago. It has no
 // goroutine, and its bounds come with each use, so a reload has nothing to stop or to hand over.

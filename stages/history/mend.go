@@ -3,11 +3,11 @@ package history
 import (
 	"crypto/sha256"
 	"encoding/base32"
-	"encoding/json"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/sse"
 	"thinkwire/stages"
 	"thinkwire/stages/toolformat"
@@ -45,13 +45,15 @@ func (m *mender) id(call stages.TurnCall) string {
 	return call.ID
 }
 
+const maxNesting = 10_000 // as in encoding/json
+
 // asObject returns arguments as a JSON object. Any other text is kept, as a whole reply
 // of the Messages API keeps it.
 func asObject(arguments string) string {
 	switch text := strings.Trim(arguments, " \t\r\n"); {
 	case text == "":
 		return "{}"
-	case text[0] == '{' && json.Valid([]byte(text)):
+	case text[0] == '{' && sse.Check(bytebuf.Bytes(text), maxNesting) == nil:
 		return arguments
 	}
 	return string(sse.AppendString([]byte(`{"INVALID_JSON":`), arguments)) + "}"

@@ -82,7 +82,7 @@ func (r *recorder) remember(choice *record) {
 	for i, c := range choice.calls {
 		calls[i] = stages.TurnCall{Name: c.name, Arguments: bytebuf.View(c.arguments)}
 	}
-	r.stage.memory.put(keyOf(r.caller, r.before, calls), choice.reasoning[:choice.end], r.stage.bounds())
+	r.stage.memory.put(digest.Turn(r.caller, r.before, calls), choice.reasoning[:choice.end], r.stage.bounds())
 }
 
 // addReasoning leaves out the padding at both ends, which a template writes itself.
@@ -128,6 +128,15 @@ func (r *record) addParsed(piece sse.Value, hidden bool) {
 	if len(c.arguments) == 0 && c.name != string(name) { // a name may come in pieces, or again with each
 		c.name += string(name)
 	}
-	arguments := digest.Arguments(function)
+	arguments := argumentsOf(function)
 	c.arguments, r.size = append(c.arguments, arguments...), r.size+len(name)+len(arguments)
+}
+
+// argumentsOf is [digest.Arguments] with nothing to allocate.
+func argumentsOf(function sse.Value) []byte {
+	arguments := function.Get("arguments")
+	if !arguments.IsString() && !arguments.IsNull() {
+		return arguments.Raw()
+	}
+	return arguments.Text()
 }

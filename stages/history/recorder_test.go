@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"thinkwire/internal/digest"
 	"thinkwire/stages"
 )
 
@@ -56,7 +57,7 @@ func TestRecorder(t *testing.T) {
 			for _, c := range append(tc.chunks, stages.Chunk{Finish: stages.Stop}) {
 				r.filter(&c)
 			}
-			if got, found := s.memory.get(keyOf(r.caller, r.before, tc.calls), s.bounds()); got != tc.want || found != (tc.want != "") {
+			if got, found := s.memory.get(digest.Turn(r.caller, r.before, tc.calls), s.bounds()); got != tc.want || found != (tc.want != "") {
 				t.Errorf("got %q, %v; want %q", got, found, tc.want)
 			}
 		})

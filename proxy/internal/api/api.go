@@ -7,6 +7,7 @@
 package api
 
 import (
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -43,7 +44,8 @@ type Server interface {
 
 // Options are the settings for one request.
 type Options struct {
-	ID              string // unique to the request
+	ID              string         // unique to the request
+	Buffers         *bytebuf.Lease // for what is kept as long as its body; may be nil
 	Nesting         int
 	ReplyBody       int    // the most bytes that may be kept of a stream
 	ChunkHeartbeat  bool   // an event instead of a comment
@@ -101,7 +103,7 @@ type Codec interface {
 	// Encode returns the body for the backend, with the difference between Send and
 	// Asked written in. It clears the extras in Send that it could not ask for. A
 	// [*stages.Refusal] goes to the client.
-	Encode(*stages.Request) ([]byte, error)
+	Encode(*stages.Request) (Body, error)
 	// Additions returns what the last Encode put in that the backend may refuse.
 	Additions() []backend.Addition
 	// Open is called once the backend has accepted the request. If whole is set, the

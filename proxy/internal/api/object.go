@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"thinkwire/sse"
 )
 
 // An Object holds the members of a JSON object that the proxy relies on. Its
@@ -23,24 +25,25 @@ type Object struct {
 	err    *error
 }
 
-func readObject(object gjson.Result, path string, err *error, keys []string) Object {
+func readObject(object, path string, err *error, keys []string) Object {
 	const maxOthers = 64
 	o := Object{path: path, keys: keys, values: make([]string, len(keys)), err: err}
-	if !object.IsObject() {
-		return o
-	}
-	for key, value := range object.All() {
-		switch i := slices.IndexFunc(keys, func(k string) bool { return strings.EqualFold(k, key.Str) }); {
+	for key, raw := range sse.Members(object) {
+		i := slices.Index(keys, key)
+		if i < 0 {
+			i = slices.IndexFunc(keys, func(k string) bool { return strings.EqualFold(k, key) })
+		}
+		switch {
 		case i < 0:
 			if path == "" && len(o.others) < maxOthers {
-				o.others = append(o.others, key.Str)
+				o.others = append(o.others, key)
 			}
-		case keys[i] != key.Str: // servers written in Go ignore case
+		case keys[i] != key: // servers written in Go ignore case
 			o.Fail(keys[i], "must be written in lower case")
 		case o.values[i] != "": // gjson would read the first, and Python the last
 			o.Fail(keys[i], "appears more than once")
 		default:
-			o.values[i] = value.Raw
+			o.values[i] = raw
 		}
 	}
 	return o
@@ -60,6 +63,14 @@ func (o Object) Keys() []string {
 	return keys
 }
 
+// Size returns the bytes of the members that were located.
+func (o Object) Size() (size int) {
+	for _, raw := range o.values {
+		size += len(raw)
+	}
+	return size
+}
+
 // Err returns the first error of this object or of any read from it.
 func (o Object) Err() error { return *o.err }
 
@@ -71,23 +82,27 @@ func (o Object) Fail(key, problem string) {
 }
 
 // Get returns a member as it is. key must be one of those that were located.
-func (o Object) Get(key string) gjson.Result { return gjson.Parse(o.raw(key)) }
+func (o Object) Get(key string) gjson.Result { return gjson.Parse(o.Raw(key)) }
 
-func (o Object) raw(key string) string { return o.values[slices.Index(o.keys, key)] }
+// Raw returns a member's JSON, which is empty if it is absent.
+func (o Object) Raw(key string) string { return o.values[slices.Index(o.keys, key)] }
 
 // Has reports whether a member is present and not null.
-func (o Object) Has(key string) bool { return o.raw(key) != "" && o.raw(key) != "null" }
+func (o Object) Has(key string) bool { return o.Raw(key) != "" && o.Raw(key) != "null" }
+
+// IsList reports whether a member is a list.
+func (o Object) IsList(key string) bool { return strings.HasPrefix(o.Raw(key), "[") }
 
 // Object locates those keys in a member.
 func (o Object) Object(key string, keys ...string) Object {
 	if o.Has(key) && !o.Get(key).IsObject() {
 		o.Fail(key, "must be an object")
 	}
-	return o.Within(key, o.Get(key), keys...)
+	return o.Within(key, o.Raw(key), keys...)
 }
 
-// Within locates those keys in value, which lies somewhere in the member key.
-func (o Object) Within(key string, value gjson.Result, keys ...string) Object {
+// Within locates those keys in a raw value, which lies somewhere in the member key.
+func (o Object) Within(key, value string, keys ...string) Object {
 	return readObject(value, o.path+key+".", o.err, keys)
 }
 
@@ -117,11 +132,17 @@ func (o Object) Int(key string, fallback int) int {
 }
 
 // String returns a member, or "" if it is absent.
-func (o Object) String(key string) string {
-	if o.Has(key) && o.Get(key).Type != gjson.String {
+func (o Object) String(key string) string { return sse.Unquote(o.quoted(key)) }
+
+// Text is [Object.String] for a member that is only passed on.
+func (o Object) Text(key string) Text { return Text(sse.Escaped(o.quoted(key))) }
+
+func (o Object) quoted(key string) string {
+	raw := o.Raw(key)
+	if raw != "" && raw != "null" && raw[0] != '"' {
 		o.Fail(key, "must be a string")
 	}
-	return o.Get(key).Str
+	return raw
 }
 
 // Items yields the objects in a member that is a list, with those keys located. It
@@ -131,13 +152,13 @@ func (o Object) Items(key string, keys ...string) iter.Seq[Object] {
 		if !o.Has(key) {
 			return
 		}
-		list, i := o.Get(key), 0
-		if !list.IsArray() {
+		if !o.IsList(key) {
 			o.Fail(key, "must be a list")
 		}
-		for item := range list.Values() {
+		i := 0
+		for item := range sse.Elements(o.Raw(key)) {
 			name := key + "[" + strconv.Itoa(i) + "]"
-			if i++; !item.IsObject() {
+			if i++; item[0] != '{' {
 				o.Fail(name, "must be an object")
 			}
 			if o.Err() != nil || !yield(o.Within(name, item, keys...)) {
@@ -149,10 +170,20 @@ func (o Object) Items(key string, keys ...string) iter.Seq[Object] {
 
 // Need returns a string that must be there.
 func (o Object) Need(key string) string {
+	o.require(key)
+	return o.String(key)
+}
+
+// NeedText is [Object.Need] for a member that is only passed on.
+func (o Object) NeedText(key string) Text {
+	o.require(key)
+	return o.Text(key)
+}
+
+func (o Object) require(key string) {
 	if !o.Has(key) {
 		o.Fail(key, "is required")
 	}
-	return o.String(key)
 }
 
 // Unsupported records that a member's value has no counterpart in a chat request.

@@ -30,6 +30,8 @@ var (
 // what ends a reply, and what an event that cannot be read means for it.
 type Pipe struct {
 	Reader
+	Abridge func(begun []byte) []byte // for [sse.Framer]; nil if every event is needed whole
+
 	writer     Writer
 	run        *reply.Run
 	policy     redact.Policy
@@ -43,11 +45,15 @@ type Pipe struct {
 // NewPipe returns the pipe for the reply to r. If whole is set, only the end of the reply has output.
 func NewPipe(r *Request, run *reply.Run, whole bool) *Pipe {
 	reader, writer := r.Codec.Open(&r.Request, run, whole)
+	var abridge func([]byte) []byte
+	if a, ok := reader.(Abridger); ok {
+		abridge = a.Abridger()
+	}
 	if r.Observed {
 		o := newObserver(reader, writer)
 		reader, writer = o, o
 	}
-	return &Pipe{Reader: reader, writer: writer, run: run, policy: redact.For(r.Send.Hiding), whole: whole, translates: r.Translated}
+	return &Pipe{Reader: reader, Abridge: abridge, writer: writer, run: run, policy: redact.For(r.Send.Hiding), whole: whole, translates: r.Translated}
 }
 
 // Event appends what the client gets of one event. An error ends the stream.

@@ -35,7 +35,7 @@ func ReadCommon(body Object, r *Request) {
 	}
 
 	// Some clients send "reasoning": true, which says nothing about hiding.
-	reasoning := body.Within("reasoning", body.Get("reasoning"), "exclude")
+	reasoning := body.Within("reasoning", body.Raw("reasoning"), "exclude")
 	switch {
 	case !body.Bool("include_reasoning", true) || reasoning.Bool("exclude", false):
 		r.Asked.Hiding = stages.Hidden
@@ -71,17 +71,17 @@ func movesStart(body Object) (member string) {
 	return member
 }
 
-// ReadTurns notes what a list of messages does to the prompt's end, and returns
+// ReadTurns notes what a raw list of messages does to the prompt's end, and returns
 // the last of them. roleOf gives the role of the chat message that one becomes.
-func ReadTurns(p *backend.Prompt, messages gjson.Result, roleOf func(gjson.Result) string) (last gjson.Result) {
+func ReadTurns(p *backend.Prompt, messages string, roleOf func(message string) string) (last string) {
 	var lastUser string
-	for last = range messages.Values() {
+	for last = range sse.Elements(messages) {
 		role := roleOf(last)
 		switch role {
 		case "system", "developer":
-			p.AddSystem(last.Raw)
+			p.AddSystem(last)
 		case "user":
-			lastUser = last.Raw
+			lastUser = last
 		}
 		p.AfterTool = role == "tool"
 	}

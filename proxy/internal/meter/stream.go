@@ -48,7 +48,7 @@ func (m *Meter) AskForUsage(raw []byte, dialect *backend.Dialect, nesting int) (
 	if added == nil {
 		return raw, nil
 	}
-	return body, added
+	return body.Write(nil), added
 }
 
 // Withdraw notes that the request has gone out as it came after all.

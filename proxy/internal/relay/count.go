@@ -41,7 +41,7 @@ func (c *Call) CountTokens(raw []byte) (_ Response, counted bool) {
 	}
 
 	var answer []byte
-	tokens, err := c.session.CountPrompt(request, func(path string, body []byte) (_ []byte, err error) {
+	tokens, err := c.session.CountPrompt(request.Write(nil), func(path string, body []byte) (_ []byte, err error) {
 		if answer, err = c.get(Outgoing{Path: path, Body: body}); err == nil && c.status() != http.StatusOK {
 			err = errRefused
 		}

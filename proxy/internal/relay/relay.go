@@ -13,6 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/config"
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/memory"
@@ -30,6 +31,8 @@ type Client interface {
 	Send(Outgoing) (*upstream.Reply, error)
 	// CopyHeader has the client's response start from the backend's status and headers.
 	CopyHeader(*upstream.Reply)
+	// Buffers returns the lease that holds the request's body. The call returns it once nothing can read that.
+	Buffers() *bytebuf.Lease
 	// Caller returns [stages.Request.Caller].
 	Caller() stages.Digest
 	// Guard runs f, and makes an error of a panic in it.
@@ -86,6 +89,7 @@ type Call struct {
 	session  *backend.Session
 	pipeline stages.Pipeline
 	request  *api.Request // let go of once the reply has begun, unless that may be paused
+	outgoing bytebuf.Lease
 	reply    *upstream.Reply
 	source   io.Reader // the reply's body
 	run      *reply.Run
@@ -96,7 +100,7 @@ type Call struct {
 // New returns a call whose id is unique to it.
 func New(id string, a *api.API, cfg *config.Config, server *backend.Server, hold *memory.Hold, client Client) *Call {
 	return &Call{api: a, config: cfg, backend: server, hold: hold, client: client, options: api.Options{
-		ID: id, Nesting: cfg.Limits.Nesting, ReplyBody: int(cfg.Limits.ReplyBody),
+		ID: id, Buffers: client.Buffers(), Nesting: cfg.Limits.Nesting, ReplyBody: int(cfg.Limits.ReplyBody),
 		ChunkHeartbeat: cfg.Heartbeat.Style == "chunk", Responses: cfg.Upstream.Responses, Observe: cfg.Observe,
 		CountsAbandoned: cfg.Upstream.AlwaysStream == nil, AlwaysStream: cfg.Upstream.AlwaysStream != nil && *cfg.Upstream.AlwaysStream,
 	}}
@@ -114,7 +118,7 @@ func (c *Call) Generate(raw []byte) Response {
 	}
 	r := c.request
 	if c.Background = r.Background; r.RepeatsReply && !r.Background && c.session.Has(stages.Tokenizer) {
-		c.Uncounted = body
+		c.Uncounted = raw
 	}
 	return c.respond()
 }
@@ -159,8 +163,14 @@ func (c *Call) encode(prefill *stages.Prefill) (out Outgoing, err error) {
 	if c.request.Translated {
 		out.Path = chatPath
 	}
-	out.Body, err = c.request.Codec.Encode(&c.request.Request)
+	out.Body, err = c.write()
 	return out, err
+}
+
+// write returns the body for the backend, which is valid until it has been sent.
+func (c *Call) write() ([]byte, error) {
+	body, err := c.request.Codec.Encode(&c.request.Request)
+	return body.Write(&c.outgoing), err
 }
 
 // observe is encode for a request that no stage may change.
@@ -173,7 +183,7 @@ func (c *Call) observe() (out Outgoing, err error) {
 	}
 	r.Send = wished
 	r.Restore()
-	out.Body, err = c.request.Codec.Encode(r)
+	out.Body, err = c.write()
 	if kind := wished.Budget.Kind; kind == stages.BackendBudget || kind == stages.ProxyBudget {
 		r.Send.Budget = stages.Budget{Kind: stages.ProxyBudget, Tokens: wished.Budget.Tokens} // for the filter to say when it would act
 	}
@@ -186,7 +196,8 @@ func (c *Call) Sent() bool { return c.reply != nil }
 // send makes a request to the backend, in place of any earlier one.
 func (c *Call) send(out Outgoing) (err error) {
 	c.closeReply()
-	if c.reply, err = c.client.Send(out); err != nil {
+	c.reply, err = c.client.Send(out)
+	if c.outgoing.Return(); err != nil {
 		return err
 	}
 	// The proxy does not ask for compression, but a hop before the backend may apply it anyway.
@@ -223,6 +234,7 @@ func (c *Call) open(whole bool) {
 		c.request = nil
 	}
 	if c.request == nil && c.Uncounted == nil {
+		c.options.Buffers.Return()
 		c.hold.DropRequest()
 	}
 }

@@ -70,10 +70,7 @@ func (s *streamer) end(cause error) error {
 // copyAll returns nil at the end of the backend's reply, or when the stages have had enough of it.
 func (s *streamer) copyAll() error {
 	for {
-		s.events = sse.Framer{Limit: s.maxEvent}
-		if reader, ok := s.pipe.Reader.(api.Abridger); ok {
-			s.events.Abridge = reader.Abridger()
-		}
+		s.events = sse.Framer{Limit: s.maxEvent, Abridge: s.pipe.Abridge}
 		s.reply.SetHeartbeat(s.heartbeat())
 		s.reply.AwaitToken(s.run.Generating)
 		_, err := io.Copy(s, s.source)

@@ -7,6 +7,7 @@ import (
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/reply"
+	"thinkwire/sse"
 )
 
 // parseBatch reads a request whose messages are a list of conversations.
@@ -15,7 +16,7 @@ func parseBatch(raw api.Body, server api.Server, options api.Options) (*api.Requ
 	r, err := c.parse()
 	r.Choices, r.MovesStart, r.Prompt = 0, "", backend.Prompt{}
 	readSwitches(c.members, &r.Prompt)
-	for conversation := range c.members.Get("messages").Values() {
+	for conversation := range sse.Elements(c.members.Raw("messages")) {
 		r.Choices++
 		c.readMessages(conversation, r)
 	}

@@ -20,7 +20,7 @@ func readBudget(body api.Object) (budget stages.Budget) {
 	for _, path := range budgetPaths {
 		holder, key := body, path
 		if parent, member, nested := strings.Cut(path, "."); nested {
-			holder, key = body.Within(parent, body.Get(parent), member), member
+			holder, key = body.Within(parent, body.Raw(parent), member), member
 		}
 		switch tokens := holder.Int(key, noBudget); {
 		case tokens == noBudget:

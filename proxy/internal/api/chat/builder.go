@@ -1,13 +1,13 @@
 package chat
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"sync"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/api/blocks"
 	"thinkwire/proxy/internal/backend"
@@ -40,14 +40,14 @@ type Builder struct {
 	server  api.Server
 	options api.Options
 	shape   uint64
-	members api.Body
+	members api.JSON
 	tools   []byte
 	chosen  []backend.Addition
 }
 
-// NewBuilder starts on a request whose [BuilderKeys] have been choiceParts in source.
+// NewBuilder starts on a request whose [BuilderKeys] have been located in source.
 func NewBuilder(source api.Object, server api.Server, options api.Options) *Builder {
-	b := &Builder{source: source, server: server, options: options, members: api.Body("{}"), shape: api.ShapeOf(source.Keys(), "translated")}
+	b := &Builder{source: source, server: server, options: options, members: "{}", shape: api.ShapeOf(source.Keys(), "translated")}
 	server.Bind(source.String("model"), backend.Prompt{})
 	server.RecallRefusals(b.shape)
 	for _, key := range carriedKeys {
@@ -55,7 +55,7 @@ func NewBuilder(source api.Object, server api.Server, options api.Options) *Buil
 			b.Set(key, source.Get(key).Raw)
 		}
 	}
-	reasoning := source.Within("reasoning", source.Get("reasoning"), "effort", "exclude", "max_tokens", "enabled")
+	reasoning := source.Within("reasoning", source.Raw("reasoning"), "effort", "exclude", "max_tokens", "enabled")
 	b.SetEffort(cmp.Or(reasoning.String("effort"), source.String("reasoning_effort")))
 	if reasoning.Has("enabled") {
 		b.SetThinking(reasoning.Bool("enabled", true))
@@ -66,6 +66,7 @@ func NewBuilder(source api.Object, server api.Server, options api.Options) *Buil
 		}
 	}
 	b.Conversation = Conversation{
+		messages:        append(options.Buffers.Take(source.Size()+source.Size()/8), '['),
 		field:           cmp.Or(server.Dialect().HistoryField, stages.FieldReasoningContent),
 		keepsLateSystem: sync.OnceValue(func() bool { return server.KeepsLateSystem() && b.choose("system") }),
 	}
@@ -218,12 +219,11 @@ func (b *Builder) Request(encoder blocks.Encoder) (*api.Request, error) {
 	if err := b.source.Err(); err != nil {
 		return &api.Request{Model: b.source.String("model")}, err
 	}
-	body := append(make([]byte, 0, len(b.members)+len(b.messages)+len(b.tools)+32), b.members[:len(b.members)-1]...)
-	body = appendList(api.Separate(body), "messages", b.messages)
+	body := api.ChatBody(b.members, bytebuf.View(append(b.messages, ']')))
 	if b.tools != nil {
-		body = appendList(append(body, ','), "tools", b.tools)
+		body = body.Set("tools", "["+bytebuf.View(b.tools[len(","):])+"]")
 	}
-	c := &codec{body: append(body, '}'), server: b.server, options: b.options, encoder: encoder, chosen: b.chosen}
+	c := &codec{body: body, server: b.server, options: b.options, encoder: encoder, chosen: b.chosen}
 	r, err := c.parse()
 	r.Translated, r.Shape = true, b.shape
 	r.Asked.Hiding, r.Asked.Budget = max(r.Asked.Hiding, b.Hiding), cmp.Or(r.Asked.Budget, b.Budget)
@@ -232,9 +232,4 @@ func (b *Builder) Request(encoder blocks.Encoder) (*api.Request, error) {
 	}
 	r.CallForStages()
 	return r, err
-}
-
-// appendList appends a member whose elements each begin with a comma.
-func appendList(dst []byte, key string, elements []byte) []byte {
-	return append(append(fmt.Appendf(dst, "%q:[", key), bytes.TrimPrefix(elements, []byte(","))...), ']')
 }

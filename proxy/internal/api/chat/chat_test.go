@@ -60,13 +60,21 @@ func coreStages(field string) string {
 	return "reasoning_split: {field: " + field + "}, token_count: , usage_injection: , include_reasoning: "
 }
 
+func checked(t testing.TB, raw string) api.Body {
+	body, err := api.CheckBody([]byte(raw), options.Nesting)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return body
+}
+
 // newPipe runs a pipeline for a streamed request with those members.
 func newPipe(t testing.TB, pipeline, members string) *api.Pipe {
 	cfg, err := config.Parse("", []byte("stages: {"+pipeline+"}"), config.Flags{Upstream: "http://h"}, all.Specs())
 	if err != nil {
 		t.Fatal(err)
 	}
-	request, err := parse(api.Body(`{"stream":true`+members+`}`), oldVLLM, options)
+	request, err := parse(checked(t, `{"stream":true`+members+`}`), oldVLLM, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -140,7 +148,8 @@ func FuzzRequest(f *testing.F) {
 		r := &request.Request
 		r.Send = r.Asked
 		r.Send.Extras, r.Send.Hiding = stages.Stream|stages.IDs|stages.FinalUsage, stages.Shown
-		sent, err := request.Codec.Encode(r)
+		body, err = request.Codec.Encode(r)
+		sent := body.Write(nil)
 		// A backend takes the last of a repeated key, as encoding/json does.
 		var read map[string]json.RawMessage
 		if err != nil || json.Unmarshal(sent, &read) != nil || string(read["return_token_ids"]) != "true" ||

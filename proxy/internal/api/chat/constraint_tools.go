@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 )
 
@@ -14,11 +13,11 @@ import (
 // none, but gives it a template argument of that name in any case.
 func withTemplateTools(body api.Body) api.Body {
 	const argument = "chat_template_kwargs.tools"
-	if gjson.Get(bytebuf.View(body), argument).Type != gjson.Null {
+	if body.Get(argument).Type != gjson.Null {
 		return body
 	}
 	list := []byte{'['}
-	for tool := range gjson.Get(bytebuf.View(body), "tools").Values() {
+	for tool := range body.Get("tools").Values() {
 		list = append(api.Separate(list), templateTool(tool)...)
 	}
 	return body.Set(argument, string(list)+"]")
@@ -26,8 +25,8 @@ func withTemplateTools(body api.Body) api.Body {
 
 // templateTool spells a tool as vLLM does for a template. Templates print it as it
 // is, and any difference from the other turns would miss the prefix cache.
-func templateTool(tool gjson.Result) api.Body {
-	spelled := api.Body(`{"type":"function","function":{}}`)
+func templateTool(tool gjson.Result) api.JSON {
+	spelled := api.JSON(`{"type":"function","function":{}}`)
 	for _, path := range []string{"function.name", "function.description", "function.parameters"} {
 		spelled = spelled.Set(path, cmp.Or(tool.Get(path).Raw, "null"))
 	}

@@ -2,26 +2,26 @@ package chat
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"thinkwire/proxy/internal/api"
-	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
 // A Part is a piece of a message's content: text, unless it has JSON.
-type Part struct{ Text, JSON string }
+type Part struct {
+	Text api.Text
+	JSON string
+}
 
 // Image returns the part for an image. detail may be empty.
-func Image(url, detail string) Part {
-	image := `{"url":` + api.Quote(url)
+func Image(url api.Text, detail string) Part {
+	more := ""
 	if detail == "low" || detail == "high" {
-		image += `,"detail":"` + detail + `"`
+		more = `,"detail":"` + detail + `"`
 	}
-	return Part{JSON: `{"type":"image_url","image_url":` + image + "}}"}
+	return Part{JSON: `{"type":"image_url","image_url":{"url":"` + string(url) + `"` + more + "}}"}
 }
 
 // A Conversation gathers the messages of a chat request.
@@ -29,7 +29,7 @@ type Conversation struct {
 	field           stages.Field // for earlier reasoning
 	keepsLateSystem func() bool
 
-	messages     []byte // each after a comma
+	messages     []byte // a list that has not been closed
 	hasReasoning bool
 
 	// The message that is being merged. Templates expect one system message at the
@@ -44,7 +44,7 @@ type Conversation struct {
 func (c *Conversation) System(parts ...Part) {
 	switch {
 	case !slices.ContainsFunc(parts, func(p Part) bool { return p != Part{} }):
-	case slices.ContainsFunc(parts, isMedia), (len(c.messages) > 0 || c.role != "" && c.role != "system") && !c.keepsLateSystem():
+	case slices.ContainsFunc(parts, isMedia), (len(c.messages) > len("[") || c.role != "" && c.role != "system") && !c.keepsLateSystem():
 		c.User(parts...)
 	default:
 		c.add("system", parts)
@@ -58,7 +58,7 @@ func (c *Conversation) User(parts ...Part) { c.add("user", parts) }
 func (c *Conversation) Assistant(parts ...Part) { c.add("assistant", parts) }
 
 // Reasoning adds reasoning to the assistant's turn.
-func (c *Conversation) Reasoning(text string) {
+func (c *Conversation) Reasoning(text api.Text) {
 	if text != "" {
 		c.add("assistant", nil)
 		c.reasoning, c.hasReasoning = append(c.reasoning, Part{Text: text}), true
@@ -66,21 +66,23 @@ func (c *Conversation) Reasoning(text string) {
 }
 
 // Call adds a call to the assistant's turn.
-func (c *Conversation) Call(id, name, arguments string) {
+func (c *Conversation) Call(id, name, arguments api.Text) {
 	c.add("assistant", nil)
-	piece := reply.CallPiece{ID: []byte(id), Name: []byte(name), Arguments: []byte(cmp.Or(arguments, "{}"))}
-	c.calls = appendCall(append(c.calls, ','), piece, false)
+	c.calls = id.Append(append(c.calls, `,{"id":`...))
+	c.calls = name.Append(append(c.calls, `,"type":"function","function":{"name":`...))
+	c.calls = append(cmp.Or(arguments, "{}").Append(append(c.calls, `,"arguments":`...)), "}}"...)
 }
 
 // Result adds what a call returned.
-func (c *Conversation) Result(callID string, parts ...Part) {
+func (c *Conversation) Result(callID api.Text, parts ...Part) {
 	c.add("tool", nil)
 	for _, part := range parts {
 		if isMedia(part) {
 			c.media = append(c.media, part)
 		}
 	}
-	c.messages = fmt.Appendf(c.messages, `,{"role":"tool","tool_call_id":%s,"content":%s}`, api.Quote(callID), api.Quote(joinText(parts)))
+	c.messages = callID.Append(append(api.Separate(c.messages), `{"role":"tool","tool_call_id":`...))
+	c.messages = append(appendJoined(append(c.messages, `,"content":`...), parts), '}')
 }
 
 func (c *Conversation) add(role string, parts []Part) {
@@ -98,18 +100,19 @@ func (c *Conversation) endTurn() {
 		c.role, c.content = "user", c.media
 	}
 	if c.role != "" && c.role != "tool" {
-		c.messages = appendContent(fmt.Appendf(c.messages, `,{"role":%q,"content":`, c.role), c.content)
+		c.messages = sse.AppendString(append(api.Separate(c.messages), `{"role":`...), c.role)
+		c.messages = appendContent(append(c.messages, `,"content":`...), c.content)
 		for _, name := range fieldNames {
 			if len(c.reasoning) > 0 && c.field&name.field != 0 {
-				c.messages = sse.AppendString(fmt.Appendf(c.messages, `,%q:`, name.key), joinText(c.reasoning))
+				c.messages = appendJoined(append(sse.AppendString(append(c.messages, ','), name.key), ':'), c.reasoning)
 			}
 		}
-		if c.calls != nil {
-			c.messages = appendList(append(c.messages, ','), "tool_calls", c.calls)
+		if len(c.calls) > 0 {
+			c.messages = append(append(append(c.messages, `,"tool_calls":[`...), c.calls[len(","):]...), ']')
 		}
 		c.messages = append(c.messages, '}')
 	}
-	c.role, c.content, c.reasoning, c.calls, c.media = "", nil, nil, nil, nil
+	c.role, c.content, c.reasoning, c.calls, c.media = "", c.content[:0], c.reasoning[:0], c.calls[:0], nil
 }
 
 func isMedia(p Part) bool { return p.JSON != "" }
@@ -117,27 +120,28 @@ func isMedia(p Part) bool { return p.JSON != "" }
 // appendContent appends a string if it can, as servers differ in how they join parts.
 func appendContent(dst []byte, parts []Part) []byte {
 	if !slices.ContainsFunc(parts, isMedia) {
-		return sse.AppendString(dst, joinText(parts))
+		return appendJoined(dst, parts)
 	}
 	dst = append(dst, '[')
 	for _, part := range parts {
 		if isMedia(part) {
 			dst = append(api.Separate(dst), part.JSON...)
 		} else if part.Text != "" {
-			dst = append(sse.AppendString(append(api.Separate(dst), `{"type":"text","text":`...), part.Text), '}')
+			dst = append(part.Text.Append(append(api.Separate(dst), `{"type":"text","text":`...)), '}')
 		}
 	}
 	return append(dst, ']')
 }
 
-// joinText starts each text on a line of its own.
-func joinText(parts []Part) string {
-	var text strings.Builder
+// appendJoined appends one string, in which each text starts on a line of its own.
+func appendJoined(dst []byte, parts []Part) []byte {
+	dst = append(dst, '"')
+	var last api.Text
 	for _, part := range parts {
-		if text.Len() > 0 && part.Text != "" && part.Text[0] != '\n' && !strings.HasSuffix(text.String(), "\n") {
-			text.WriteByte('\n')
+		if last != "" && part.Text != "" && !last.MeetsAtLineBreak(part.Text) {
+			dst = append(dst, `\n`...)
 		}
-		text.WriteString(part.Text)
+		dst, last = append(dst, part.Text...), cmp.Or(part.Text, last)
 	}
-	return text.String()
+	return append(dst, '"')
 }

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/sse"
@@ -21,7 +19,7 @@ func (e *codec) writeHistory(body api.Body, r *stages.Request) (api.Body, error)
 	if r.Send.History == nil || len(e.turns) == 0 {
 		return body, nil
 	}
-	messages := e.members.Get("messages").Array()
+	messages := slices.Clone(e.messages())
 	earlier, changed, ids := messages, false, callIDs{}
 	if e.continues {
 		earlier = messages[:len(messages)-1]
@@ -31,11 +29,11 @@ func (e *codec) writeHistory(body api.Body, r *stages.Request) (api.Body, error)
 		r.Trace.Did("skipped_history")
 		return body, nil
 	} else if err != nil {
-		return nil, err
+		return body, err
 	}
 	for i := range earlier {
-		var edited api.Body
-		switch earlier[i].Get("role").Str {
+		var edited api.JSON
+		switch roleOf(earlier[i]) {
 		case "assistant":
 			edited, turns = e.editTurn(i, earlier[i], turns[0], r.Send.History, ids), turns[1:]
 			if sortResults(earlier[i], earlier[i+1:]) {
@@ -45,47 +43,39 @@ func (e *codec) writeHistory(body api.Body, r *stages.Request) (api.Body, error)
 		case "tool":
 			edited = ids.editResult(earlier[i])
 		}
-		if edited != nil {
-			earlier[i].Raw, changed = bytebuf.View(edited), true
+		if edited != "" {
+			earlier[i], changed = string(edited), true
 		}
 	}
 	if !changed {
 		return body, nil
 	}
-	return body.Set("messages", joinList(messages)), nil
+	return body.WithMessages(messages), nil
 }
 
 var turnKeys = []string{"role", "content", "reasoning", "reasoning_content", "tool_calls"}
 
 // readTurns locates the members of the assistant's messages. It fails if servers would differ on which they are.
-func readTurns(messages []gjson.Result) (turns []api.Object, _ error) {
-	apart := api.Body(nil).Read() // keeps the error from the request's
+func readTurns(messages []string) (turns []api.Object, _ error) {
+	apart := api.Body{}.Read() // keeps the error from the request's
 	for _, message := range messages {
-		if message.Get("role").Str == "assistant" {
+		if roleOf(message) == "assistant" {
 			turns = append(turns, apart.Within("messages", message, turnKeys...))
 		}
 	}
 	return turns, apart.Err()
 }
 
-func joinList(elements []gjson.Result) string {
-	raws := make([]string, len(elements))
-	for i := range elements {
-		raws[i] = elements[i].Raw
-	}
-	return "[" + strings.Join(raws, ",") + "]"
-}
-
-// editTurn returns the message at index as edit leaves it, or nil if that is how it came.
-func (e *codec) editTurn(index int, source gjson.Result, message api.Object, edit func(*stages.Turn), ids callIDs) (edited api.Body) {
+// editTurn returns the message at index as edit leaves it, or "" if that is how it came.
+func (e *codec) editTurn(index int, source string, message api.Object, edit func(*stages.Turn), ids callIDs) (edited api.JSON) {
 	contentPath, content := firstText(message.Get("content"))
 	given := stages.Turn{Content: content}
 	for _, name := range fieldNames {
-		if text := message.Get(name.key).Str; text != "" {
+		if text := sse.Unquote(message.Raw(name.key)); text != "" {
 			given.Reasoning, given.Field = cmp.Or(given.Reasoning, text), given.Field|name.field
 		}
 	}
-	calls := readCalls(message.Get("tool_calls"))
+	calls := readCalls(message.Raw("tool_calls"))
 	if len(calls.given) > 0 {
 		given.Calls = &stages.TurnCalls{List: slices.Clone(calls.given)}
 		if e.digests != nil {
@@ -96,7 +86,7 @@ func (e *codec) editTurn(index int, source gjson.Result, message api.Object, edi
 	edit(&turn)
 
 	if turn.Calls = given.Calls; turn != given {
-		edited = writeText(api.Body(source.Raw), turn, given, contentPath)
+		edited = writeText(api.JSON(source), turn, given, contentPath)
 		if e.dialect.Takes(backend.AddedReasoning) && !slices.Contains(e.added, backend.AddedReasoning) {
 			e.added = append(e.added, backend.AddedReasoning)
 		}
@@ -107,14 +97,14 @@ func (e *codec) editTurn(index int, source gjson.Result, message api.Object, edi
 	if ids.note(calls.given, turn.Calls.List); slices.Equal(turn.Calls.List, calls.given) {
 		return edited
 	}
-	if edited == nil {
-		edited = api.Body(source.Raw)
+	if edited == "" {
+		edited = api.JSON(source)
 	}
 	return edited.Set("tool_calls", calls.write(turn.Calls.List))
 }
 
 // writeText writes a turn's reasoning and content into its message.
-func writeText(edited api.Body, turn, given stages.Turn, contentPath string) api.Body {
+func writeText(edited api.JSON, turn, given stages.Turn, contentPath string) api.JSON {
 	for _, name := range fieldNames {
 		if turn.Field&name.field != 0 && turn.Reasoning != "" {
 			edited = edited.Set(name.key, string(sse.AppendString(nil, turn.Reasoning)))

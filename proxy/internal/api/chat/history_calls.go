@@ -3,29 +3,31 @@ package chat
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"thinkwire/internal/digest"
 	"thinkwire/proxy/internal/api"
+	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
 // earlierCalls are a message's tool_calls.
 type earlierCalls struct {
-	elements []gjson.Result
+	elements []string
 	given    []stages.TurnCall // those that call a function
 	places   []int             // of each of them among the elements
 }
 
-func readCalls(list gjson.Result) (c earlierCalls) {
-	if !list.IsArray() {
-		return c
-	}
-	c.elements = list.Array()
+func readCalls(list string) (c earlierCalls) {
+	c.elements = slices.Collect(sse.Elements(list))
 	for i, call := range c.elements {
-		if function := call.Get("function"); function.IsObject() {
+		if function := sse.Member(call, "function"); strings.HasPrefix(function, "{") {
 			c.places = append(c.places, i)
-			c.given = append(c.given, stages.TurnCall{ID: call.Get("id").Str, Name: function.Get("name").Str, Arguments: function.Get("arguments").String()})
+			c.given = append(c.given, stages.TurnCall{
+				ID: api.StringIn(call, "id"), Name: api.StringIn(function, "name"), Arguments: digest.Arguments(sse.Member(function, "arguments")),
+			})
 		}
 	}
 	return c
@@ -36,27 +38,27 @@ func (c earlierCalls) write(edited []stages.TurnCall) string {
 	for i, call := range edited {
 		element := &c.elements[c.places[i]]
 		if call.ID != c.given[i].ID {
-			element.Raw = string(api.Body(element.Raw).Set("id", api.Quote(call.ID)))
+			*element = string(api.JSON(*element).Set("id", api.Quote(call.ID)))
 		}
 		if call.Arguments != c.given[i].Arguments {
-			element.Raw = string(api.Body(element.Raw).Set("function.arguments", api.Quote(call.Arguments)))
+			*element = string(api.JSON(*element).Set("function.arguments", api.Quote(call.Arguments)))
 		}
 	}
-	return joinList(c.elements)
+	return "[" + strings.Join(c.elements, ",") + "]"
 }
 
 // sortResults puts the results with which later begins into the order of a turn's calls, and reports whether any
 // moved. Agents send them as they finish, but most templates print no ids, so a model pairs them by position.
-func sortResults(turn gjson.Result, later []gjson.Result) bool {
+func sortResults(turn string, later []string) bool {
 	n := 0
-	for n < len(later) && later[n].Get("role").Str == "tool" {
+	for n < len(later) && roleOf(later[n]) == "tool" {
 		n++
 	}
 	if n < 2 {
 		return false
 	}
 	places := map[string]int{}
-	for i, id := range turn.Get("tool_calls.#.id").Array() {
+	for i, id := range gjson.Get(turn, "tool_calls.#.id").Array() {
 		if _, repeated := places[id.Str]; repeated {
 			return false
 		}
@@ -64,11 +66,11 @@ func sortResults(turn gjson.Result, later []gjson.Result) bool {
 	}
 	type placed struct {
 		place  int
-		result gjson.Result
+		result string
 	}
 	results := make([]placed, n)
 	for i, result := range later[:n] {
-		place, known := places[result.Get("tool_call_id").Str]
+		place, known := places[api.StringIn(result, "tool_call_id")]
 		if results[i] = (placed{place, result}); !known {
 			return false
 		}
@@ -97,15 +99,15 @@ func (ids callIDs) note(given, edited []stages.TurnCall) {
 	}
 }
 
-// editResult returns a result with the id of its call, or nil if it has that.
-func (ids callIDs) editResult(result gjson.Result) api.Body {
-	id := result.Get("tool_call_id").Str
+// editResult returns a result with the id of its call, or "" if it has that.
+func (ids callIDs) editResult(result string) api.JSON {
+	id := api.StringIn(result, "tool_call_id")
 	waiting := ids[id]
 	if len(waiting) > 1 {
 		ids[id] = waiting[1:]
 	}
 	if len(waiting) == 0 || waiting[0] == id {
-		return nil
+		return ""
 	}
-	return api.Body(result.Raw).Set("tool_call_id", api.Quote(waiting[0]))
+	return api.JSON(result).Set("tool_call_id", api.Quote(waiting[0]))
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"thinkwire/config"
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/stages"
 	"thinkwire/stages/all"
@@ -23,7 +24,7 @@ func TestPlainTurns(t *testing.T) {
 		`"content":"a<\/think>b"`:                            false,
 		`"content":[{"type":"text","text":"\u003c/think>"}]`: false,
 	} {
-		r, err := parse(api.Body(`{"messages":[{"role":"user","content":"</think>"},{"role":"assistant",`+turn+`}]}`), oldVLLM, options)
+		r, err := parse(checked(t, `{"messages":[{"role":"user","content":"</think>"},{"role":"assistant",`+turn+`}]}`), oldVLLM, options)
 		if err != nil || r.PlainTurns([]string{"</think>"}) != want {
 			t.Errorf("%s: want %v, got the opposite and the error %v", turn, want, err)
 		}
@@ -79,7 +80,10 @@ func prepare(pipeline stages.Pipeline, raw []byte) error {
 	if err := pipeline.Prepare(r); err != nil {
 		return err
 	}
-	_, err = request.Codec.Encode(r)
+	body, err = request.Codec.Encode(r)
+	var lease bytebuf.Lease
+	body.Write(&lease)
 	pipeline.Filter(r)
+	lease.Return()
 	return err
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/stages"
 )
@@ -28,7 +27,7 @@ func writeLimits(body api.Body, r *stages.Request) api.Body {
 		return body
 	}
 	for _, key := range []string{"max_tokens", "max_completion_tokens"} {
-		if gjson.Get(bytebuf.View(body), key).Type != gjson.Null {
+		if body.Get(key).Type != gjson.Null {
 			body = body.Set(key, strconv.Itoa(r.Send.MaxTokens))
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/sse"
@@ -22,15 +21,15 @@ func (e *codec) writePrefill(body api.Body, r *stages.Request) (api.Body, error)
 	afterOpener, leads := bytes.CutPrefix(text, []byte(opener))
 	switch {
 	case !leads:
-		return nil, errors.New("the text to continue from does not begin with a block")
+		return body, errors.New("the text to continue from does not begin with a block")
 	case e.dialect.RendersHarmony(r.Format):
 		form = backend.PrefillForm{Field: "reasoning"}
 		text, _, _ = bytes.Cut(afterOpener, []byte(closer))
 	case form.Field != "content", form.FollowsPrompt && r.Start(nil).Inside:
 		text = afterOpener
 	}
-	message := api.Body(`{"role":"assistant","content":""}`).Set(form.Field, string(sse.AppendString(nil, text)))
-	body = body.Set("messages.-1", string(message))
+	message := api.JSON(`{"role":"assistant","content":""}`).Set(form.Field, string(sse.AppendString(nil, text)))
+	body = body.WithMessages(append(body.Messages(), string(message)))
 	for _, flag := range form.Flags {
 		body = body.Set(flag.Key, flag.Value)
 	}
@@ -38,7 +37,7 @@ func (e *codec) writePrefill(body api.Body, r *stages.Request) (api.Body, error)
 		body = e.forbidOpener(body, r)
 	}
 
-	if least := gjson.Get(bytebuf.View(body), "min_tokens"); least.Type != gjson.Null {
+	if least := body.Get("min_tokens"); least.Type != gjson.Null {
 		body = body.Set("min_tokens", strconv.Itoa(max(int(least.Int())-r.Send.Prefill.Tokens, 0)))
 	}
 	// The first generation may still be filed under the client's id.
@@ -52,7 +51,7 @@ func (e *codec) forbidOpener(body api.Body, r *stages.Request) api.Body {
 		opener = strings.TrimSuffix(opener, m.Body[0]) // only a word's last token is banned, which must be the channel
 	}
 	if e.dialect.BansWords() {
-		if !gjson.Get(bytebuf.View(body), "bad_words").IsArray() {
+		if !body.Get("bad_words").IsArray() {
 			body = body.Set("bad_words", "[]")
 		}
 		return body.Set("bad_words.-1", string(sse.AppendString(nil, opener)))

@@ -12,6 +12,7 @@ import (
 	"thinkwire/proxy/internal/api/blocks"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/reply"
+	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
@@ -39,6 +40,7 @@ type codec struct {
 	turns     []string // the assistant's messages
 	continues bool     // the last message is the assistant's, and is continued
 	added     []backend.Addition
+	messages  func() []string        // all of them, as they came
 	digests   func() []stages.Digest // see [digest.Conversation]; nil without tools
 
 	// Of a request that was translated from another API:
@@ -58,7 +60,7 @@ func (e *codec) parse() (*api.Request, error) {
 		body.Fail("n", "must be at most "+strconv.Itoa(reply.MaxChoices))
 	}
 	readSwitches(body, &r.Prompt)
-	e.readMessages(body.Get("messages"), r)
+	e.readMessages(body.Raw("messages"), r)
 	e.continues = r.Prompt.Continues
 	readTools(body, r)
 	e.offerHistory(&r.Request)
@@ -72,15 +74,15 @@ func (e *codec) parse() (*api.Request, error) {
 	return r, body.Err()
 }
 
-func (e *codec) readMessages(messages gjson.Result, r *api.Request) {
-	if !messages.IsArray() {
+func (e *codec) readMessages(messages string, r *api.Request) {
+	if !strings.HasPrefix(messages, "[") {
 		return // the backend says what is wrong with it
 	}
 	body := e.members
-	last := api.ReadTurns(&r.Prompt, messages, func(message gjson.Result) string {
-		role := message.Get("role").Str
+	last := api.ReadTurns(&r.Prompt, messages, func(message string) string {
+		role := roleOf(message)
 		if role == "assistant" {
-			e.turns = append(e.turns, message.Raw)
+			e.turns = append(e.turns, message)
 		}
 		return role
 	})
@@ -101,17 +103,16 @@ func (e *codec) readMessages(messages gjson.Result, r *api.Request) {
 	}
 }
 
+func roleOf(message string) string { return api.StringIn(message, "role") }
+
 func readTools(body api.Object, r *api.Request) {
 	for _, key := range []string{"tools", "functions"} {
-		if !body.Get(key).IsArray() {
-			continue
-		}
-		for tool := range body.Get(key).Values() {
+		for tool := range sse.Elements(body.Raw(key)) {
 			if key == "tools" {
-				tool = tool.Get("function")
+				tool = sse.Member(tool, "function")
 			}
-			if tool.IsObject() {
-				r.Tools = append(r.Tools, stages.Tool{Name: tool.Get("name").Str, Parameters: tool.Get("parameters").Raw, Strict: tool.Get("strict").Type == gjson.True})
+			if strings.HasPrefix(tool, "{") {
+				r.Tools = append(r.Tools, stages.Tool{Name: api.StringIn(tool, "name"), Parameters: sse.Member(tool, "parameters"), Strict: sse.Member(tool, "strict") == "true"})
 			}
 		}
 	}
@@ -125,14 +126,14 @@ func readTools(body api.Object, r *api.Request) {
 	}
 }
 
-func (e *codec) Encode(r *stages.Request) ([]byte, error) {
+func (e *codec) Encode(r *stages.Request) (api.Body, error) {
 	e.dialect, e.added = e.server.Dialect(), slices.Clone(e.chosen)
 	body, err := e.writeHistory(api.WithoutHiding(e.body, r), r)
 	if err == nil && r.Send.Prefill != nil {
 		body, err = e.writePrefill(body, r)
 	}
 	if err != nil {
-		return nil, err
+		return body, err
 	}
 	body = e.writeConstraint(body, r)
 	body = e.writeBudget(body, r)

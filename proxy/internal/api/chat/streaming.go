@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/stages"
 )
@@ -46,7 +45,7 @@ func (e *codec) needsWhole(member string) bool {
 	case !slices.Contains(wholeOnly, member) && (!strings.HasPrefix(member, "return_") || slices.Contains(streamable, member)):
 		return false
 	}
-	value := gjson.Get(bytebuf.View(e.body), gjson.Escape(member)).Type
+	value := e.body.Get(gjson.Escape(member)).Type
 	return value != gjson.Null && value != gjson.False
 }
 

@@ -22,7 +22,7 @@ var samplingKeys = []string{
 func readSwitches(body api.Object, p *backend.Prompt) {
 	p.Template = strings.Clone(body.String("chat_template"))
 	p.NoGenerationPrompt = !body.Bool("add_generation_prompt", true)
-	reasoning := body.Within("reasoning", body.Get("reasoning"), "effort", "enabled")
+	reasoning := body.Within("reasoning", body.Raw("reasoning"), "effort", "enabled")
 	p.SetEffort(reasoning.Get("effort"))
 	p.SetEffort(body.Get("reasoning_effort"))
 	p.AddArguments(body.Get("chat_template_kwargs"))

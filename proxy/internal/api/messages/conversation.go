@@ -19,8 +19,9 @@ const billingLine = "x-anthropic-billing-header:"
 func translateMessages(b *chat.Builder, body api.Object) {
 	system := partsOf(body, "system")
 	for i, part := range system {
-		if strings.HasPrefix(part.Text, billingLine) {
-			_, system[i].Text, _ = strings.Cut(part.Text, "\n")
+		if text := part.Text.Plain(); strings.HasPrefix(text, billingLine) {
+			_, rest, _ := strings.Cut(text, "\n")
+			system[i].Text = api.Escape(rest)
 		}
 	}
 	b.System(system...)
@@ -48,8 +49,8 @@ func translateMessages(b *chat.Builder, body api.Object) {
 
 // translateUser puts the results of calls first, as nothing may come between them and the calls.
 func translateUser(b *chat.Builder, message api.Object) {
-	if !message.Get("content").IsArray() {
-		b.User(chat.Part{Text: message.Need("content")})
+	if !message.IsList("content") {
+		b.User(chat.Part{Text: message.NeedText("content")})
 		return
 	}
 	var said []chat.Part
@@ -63,7 +64,7 @@ func translateUser(b *chat.Builder, message api.Object) {
 		if block.Bool("is_error", false) {
 			result = slices.Insert(result, 0, chat.Part{Text: "Error:"}) // chat has no flag for it
 		}
-		b.Result(block.Need("tool_use_id"), result...)
+		b.Result(block.NeedText("tool_use_id"), result...)
 		hasResults = true
 	}
 	if len(said) > 0 || !hasResults {
@@ -72,36 +73,36 @@ func translateUser(b *chat.Builder, message api.Object) {
 }
 
 func translateAssistant(b *chat.Builder, message api.Object) {
-	if !message.Get("content").IsArray() {
-		b.Assistant(chat.Part{Text: message.Need("content")})
+	if !message.IsList("content") {
+		b.Assistant(chat.Part{Text: message.NeedText("content")})
 		return
 	}
 	b.Assistant()
 	for block := range message.Items("content", blockKeys...) {
 		switch block.String("type") {
 		case "thinking":
-			b.Reasoning(block.String("thinking"))
+			b.Reasoning(block.Text("thinking"))
 		case "redacted_thinking": // only Anthropic can read it
 		case "tool_use":
 			block.Object("input")
-			b.Call(block.Need("id"), block.Need("name"), argumentsOf(block))
+			b.Call(block.NeedText("id"), block.NeedText("name"), argumentsOf(block))
 		default:
 			b.Assistant(appendParts(nil, block)...)
 		}
 	}
 }
 
-func argumentsOf(call api.Object) string {
+func argumentsOf(call api.Object) api.Text {
 	if !call.Has("input") {
 		return ""
 	}
-	return call.Get("input").Raw
+	return api.Escape(call.Raw("input"))
 }
 
 // partsOf returns a member that is a string or a list of blocks.
 func partsOf(holder api.Object, key string) (parts []chat.Part) {
-	if !holder.Get(key).IsArray() {
-		return []chat.Part{{Text: holder.String(key)}}
+	if !holder.IsList(key) {
+		return []chat.Part{{Text: holder.Text(key)}}
 	}
 	for block := range holder.Items(key, blockKeys...) {
 		parts = appendParts(parts, block)
@@ -112,15 +113,15 @@ func partsOf(holder api.Object, key string) (parts []chat.Part) {
 func appendParts(parts []chat.Part, block api.Object) []chat.Part {
 	switch block.Need("type") {
 	case "text":
-		return append(parts, chat.Part{Text: block.Need("text")})
+		return append(parts, chat.Part{Text: block.NeedText("text")})
 	case "tool_reference":
-		return append(parts, chat.Part{Text: "The tool " + block.Need("tool_name") + " can be called."})
+		return append(parts, chat.Part{Text: "The tool " + block.NeedText("tool_name") + " can be called."})
 	case "search_result":
-		return appendText(append(parts, chat.Part{Text: block.String("title")}, chat.Part{Text: block.String("source")}), block)
+		return appendText(append(parts, chat.Part{Text: block.Text("title")}, chat.Part{Text: block.Text("source")}), block)
 	case "image":
 		return append(parts, imageOf(block))
 	case "document":
-		return appendDocument(append(parts, chat.Part{Text: block.String("title")}, chat.Part{Text: block.String("context")}), block)
+		return appendDocument(append(parts, chat.Part{Text: block.Text("title")}, chat.Part{Text: block.Text("context")}), block)
 	}
 	block.Unsupported("type")
 	return parts
@@ -132,9 +133,9 @@ func imageOf(block api.Object) chat.Part {
 	source := block.Object("source", sourceKeys...)
 	switch source.Need("type") {
 	case "base64":
-		return chat.Image("data:"+source.Need("media_type")+";base64,"+source.Need("data"), "")
+		return chat.Image("data:"+source.NeedText("media_type")+";base64,"+source.NeedText("data"), "")
 	case "url":
-		return chat.Image(source.Need("url"), "")
+		return chat.Image(source.NeedText("url"), "")
 	}
 	source.Unsupported("type")
 	return chat.Part{}
@@ -143,7 +144,7 @@ func imageOf(block api.Object) chat.Part {
 func appendDocument(parts []chat.Part, block api.Object) []chat.Part {
 	switch source := block.Object("source", sourceKeys...); source.Need("type") {
 	case "text":
-		return append(parts, chat.Part{Text: source.Need("data")})
+		return append(parts, chat.Part{Text: source.NeedText("data")})
 	case "content":
 		return appendText(parts, source)
 	}
@@ -153,14 +154,14 @@ func appendDocument(parts []chat.Part, block api.Object) []chat.Part {
 
 // appendText appends the content of a document or a search result, in which nothing nests further.
 func appendText(parts []chat.Part, holder api.Object) []chat.Part {
-	if !holder.Get("content").IsArray() {
-		return append(parts, chat.Part{Text: holder.String("content")})
+	if !holder.IsList("content") {
+		return append(parts, chat.Part{Text: holder.Text("content")})
 	}
 	for block := range holder.Items("content", blockKeys...) {
 		if block.String("type") == "image" {
 			parts = append(parts, imageOf(block))
 		} else {
-			parts = append(parts, chat.Part{Text: block.Need("text")})
+			parts = append(parts, chat.Part{Text: block.NeedText("text")})
 		}
 	}
 	return parts

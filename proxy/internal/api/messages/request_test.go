@@ -34,7 +34,7 @@ func translate(raw string) (gjson.Result, error) {
 	r.Asked.Budget = stages.Budget{}
 	r.Send = r.Asked
 	sent, err := r.Codec.Encode(&r.Request)
-	return gjson.ParseBytes(sent), err
+	return gjson.ParseBytes(sent.Write(nil)), err
 }
 
 func request(messages string, members ...string) string {

@@ -12,9 +12,9 @@ import (
 var itemKeys = []string{"type", "role", "content", "summary", "status", "call_id", "name", "namespace", "arguments", "input", "output", "tools"}
 
 func translateInput(b *chat.Builder, body api.Object, tools *toolbox) {
-	b.System(chat.Part{Text: body.String("instructions")})
-	if !body.Get("input").IsArray() {
-		b.User(chat.Part{Text: body.Need("input")})
+	b.System(chat.Part{Text: body.Text("instructions")})
+	if !body.IsList("input") {
+		b.User(chat.Part{Text: body.NeedText("input")})
 		return
 	}
 	unfinished := false
@@ -42,20 +42,24 @@ func translateItem(b *chat.Builder, item api.Object, tools *toolbox) {
 			b.Reasoning(thought.Text)
 		}
 	case functionCall:
-		b.Call(item.Need("call_id"), chatName(item.String("namespace"), item.Need("name")), item.String("arguments"))
+		b.Call(item.NeedText("call_id"), nameOf(item), item.Text("arguments"))
 	case customCall:
-		b.Call(item.Need("call_id"), chatName(item.String("namespace"), item.Need("name")), `{"input":`+api.Quote(item.String("input"))+"}")
+		b.Call(item.NeedText("call_id"), nameOf(item), api.Escape(`{"input":`+api.Quote(item.String("input"))+"}"))
 	case searchCall:
-		b.Call(item.Need("call_id"), searchTool, item.Get("arguments").String())
+		b.Call(item.NeedText("call_id"), searchTool, api.Escape(item.Get("arguments").String()))
 	case "function_call_output", "custom_tool_call_output":
-		b.Result(item.Need("call_id"), partsOf(item, "output")...)
+		b.Result(item.NeedText("call_id"), partsOf(item, "output")...)
 	case "tool_search_output":
-		b.Result(item.Need("call_id"), chat.Part{Text: "These tools can be called: " + strings.Join(tools.add(item, ""), ", ")})
+		b.Result(item.NeedText("call_id"), chat.Part{Text: "These tools can be called: " + api.Escape(strings.Join(tools.add(item, ""), ", "))})
 	case "additional_tools":
 		tools.add(item, "")
 	default:
 		item.Unsupported("type")
 	}
+}
+
+func nameOf(call api.Object) api.Text {
+	return api.Escape(chatName(call.String("namespace"), call.Need("name")))
 }
 
 func translateMessage(b *chat.Builder, item api.Object) {
@@ -73,20 +77,20 @@ func translateMessage(b *chat.Builder, item api.Object) {
 
 // partsOf returns a member that is a string or a list of parts.
 func partsOf(item api.Object, key string) (parts []chat.Part) {
-	if !item.Get(key).IsArray() {
-		return []chat.Part{{Text: item.String(key)}}
+	if !item.IsList(key) {
+		return []chat.Part{{Text: item.Text(key)}}
 	}
 	for part := range item.Items(key, "type", "text", "refusal", "image_url", "detail", "input_audio") {
 		switch part.Need("type") {
 		case "input_text", "output_text", "text", "reasoning_text", "summary_text":
-			parts = append(parts, chat.Part{Text: part.Need("text")})
+			parts = append(parts, chat.Part{Text: part.NeedText("text")})
 		case "refusal":
-			parts = append(parts, chat.Part{Text: part.Need("refusal")})
+			parts = append(parts, chat.Part{Text: part.NeedText("refusal")})
 		case "input_image":
 			if !part.Has("image_url") {
 				part.Fail("image_url", "is required, as an uploaded file cannot be carried to the backend's chat route")
 			}
-			parts = append(parts, chat.Image(part.String("image_url"), part.String("detail")))
+			parts = append(parts, chat.Image(part.Text("image_url"), part.String("detail")))
 		case "input_audio":
 			part.Object("input_audio")
 			parts = append(parts, chat.Part{JSON: `{"type":"input_audio","input_audio":` + cmp.Or(part.Get("input_audio").Raw, "null") + "}"})

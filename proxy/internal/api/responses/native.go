@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/api/blocks"
 	"thinkwire/proxy/internal/backend"
@@ -71,7 +69,7 @@ func parseNative(raw api.Body, server api.Server, options api.Options, need stri
 // readPrompt trusts no switch: a look-up renders a chat request, and this route may ignore what that obeys.
 func readPrompt(body api.Object, r *api.Request) {
 	p := &r.Prompt
-	p.SetEffort(body.Within("reasoning", body.Get("reasoning"), "effort").Get("effort"))
+	p.SetEffort(body.Within("reasoning", body.Raw("reasoning"), "effort").Get("effort"))
 	p.AddArguments(body.Get("chat_template_kwargs"))
 	p.Tools = body.Get("tools").Get("0").Exists()
 	p.Altered = p.Altered || p.Effort != "" || len(p.Arguments) > 0 || r.MovesStart != "" ||
@@ -79,23 +77,23 @@ func readPrompt(body api.Object, r *api.Request) {
 	if instructions := body.Get("instructions"); instructions.Str != "" {
 		p.AddSystem(instructions.Raw)
 	}
-	input := body.Get("input")
-	if !input.IsArray() {
-		p.SetUser(input.Raw)
+	input := body.Raw("input")
+	if !body.IsList("input") {
+		p.SetUser(input)
 		return
 	}
 	last := api.ReadTurns(p, input, roleOf)
 	body.Within("input", last, "type", "role") // refuses a repeat of either
-	if last.Exists() && !slices.Contains([]string{"user", "tool", "system", "developer"}, roleOf(last)) {
+	if last != "" && !slices.Contains([]string{"user", "tool", "system", "developer"}, roleOf(last)) {
 		r.MovesStart, p.Altered = "a last input item that is neither the user's nor a tool's result", true
 	}
 }
 
 // roleOf returns the role of the chat message that an input item becomes.
-func roleOf(item gjson.Result) string {
-	switch kind := item.Get("type").Str; {
+func roleOf(item string) string {
+	switch kind := api.StringIn(item, "type"); {
 	case kind == "" || kind == "message":
-		return item.Get("role").Str
+		return api.StringIn(item, "role")
 	case strings.HasSuffix(kind, "_output") || kind == "mcp_approval_response":
 		return "tool"
 	}
@@ -123,17 +121,17 @@ func (n *native) obstacle(r *stages.Request) string {
 	return ""
 }
 
-func (n *native) Encode(r *stages.Request) ([]byte, error) {
+func (n *native) Encode(r *stages.Request) (api.Body, error) {
 	if n.options.Observe {
 		r.Send.Extras = r.Asked.Extras
 		return n.body, nil
 	}
 	if obstacle := n.obstacle(r); obstacle != "" {
-		return nil, stages.Refuse("%s needs the backend's own Responses route, on which the proxy cannot see to %s as its config asks", n.need, obstacle)
+		return n.body, stages.Refuse("%s needs the backend's own Responses route, on which the proxy cannot see to %s as its config asks", n.need, obstacle)
 	}
 	background := n.members.Bool("background", false)
 	if background && r.Send.Hiding == stages.Enforced {
-		return nil, stages.Refuse("background is not allowed on this server, which keeps reasoning hidden and so serves no stored response")
+		return n.body, stages.Refuse("background is not allowed on this server, which keeps reasoning hidden and so serves no stored response")
 	}
 	// The events of a background response are numbered alike each time that it is streamed.
 	n.options.ChunkHeartbeat = n.options.ChunkHeartbeat && !background

@@ -72,7 +72,7 @@ func (r *reader) newSource(kind, id string, json []byte) *source {
 	r.sources = append(r.sources, s)
 	r.out.Keep(blocks.Overhead)
 	if r.keep(&s.JSON, json); r.byID[id] != nil {
-		s.JSON = api.Body(s.JSON).Delete("id")
+		s.JSON = []byte(api.JSON(s.JSON).Delete("id"))
 	} else if id != "" {
 		r.byID[id] = s
 	}
@@ -199,7 +199,7 @@ func (r *reader) sourceFor(event sse.Value, kind *partKind) *source {
 	if r.text != nil && r.text.kind == wanted && !r.text.Done {
 		return r.text
 	}
-	return r.newSource(wanted, string(id), api.Body(json).Set("id", api.Quote(string(id))))
+	return r.newSource(wanted, string(id), []byte(api.JSON(json).Set("id", api.Quote(string(id)))))
 }
 
 func (r *reader) readPartEvent(dst []byte, root sse.Value, summary, done bool) ([]byte, error) {

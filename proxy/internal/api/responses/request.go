@@ -14,6 +14,7 @@ import (
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/api/chat"
 	"thinkwire/proxy/internal/backend"
+	"thinkwire/sse"
 )
 
 // The routes.
@@ -72,11 +73,9 @@ func stateNeed(body api.Object) string {
 			return key
 		}
 	}
-	if input := body.Get("input"); input.IsArray() {
-		for item := range input.Values() {
-			if kind := item.Get("type").Str; kind == "item_reference" || kind == "" && !item.Get("role").Exists() && item.Get("id").Exists() {
-				return "input"
-			}
+	for item := range sse.Elements(body.Raw("input")) {
+		if kind := api.StringIn(item, "type"); kind == "item_reference" || kind == "" && sse.Member(item, "role") == "" && sse.Member(item, "id") != "" {
+			return "input"
 		}
 	}
 	if choice := body.Get("tool_choice"); choice.IsObject() && choice.Get("type").Str != "allowed_tools" && isHosted(choice) {

@@ -40,7 +40,7 @@ func chatRequest(raw string) (gjson.Result, error) {
 	}
 	r.Asked.Budget, r.Send.Budget = stages.Budget{}, stages.Budget{}
 	sent, err := r.Codec.Encode(&r.Request)
-	return gjson.ParseBytes(sent), err
+	return gjson.ParseBytes(sent.Write(nil)), err
 }
 
 func request(items string, members ...string) string {
