@@ -49,7 +49,8 @@ def check_case(engine: Engine, case: Case, plain: str, folding: str, notes: list
 
 
 def check(engine: Engine) -> Iterator[str]:
-    with engine.running(), proxy(engine.url) as plain, proxy(engine.url, "upstream: {always_stream: true}") as folding:
+    never, always = "upstream: {always_stream: false}", "upstream: {always_stream: true}"
+    with engine.running(), proxy(engine.url, never) as plain, proxy(engine.url, always) as folding:
         row("reasoning_tokens (~ marked)", "streamed", "whole", "always_stream")
         notes: list[str] = []
         for case in CASES:

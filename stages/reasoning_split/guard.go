@@ -47,7 +47,7 @@ const (
 func (c *choice) guardAnswer(chunk *stages.Chunk, natural bool) {
 	g := &c.presplit.guard
 	answer, earlierCalls := textOf(chunk.Spans, stages.Answer), len(g.calls)
-	if reasoning := textOf(chunk.Spans, stages.Reasoning); len(reasoning) > 0 {
+	if reasoning := textOf(chunk.Spans, stages.Reasoning); len(reasoning) > 0 && c.hiding {
 		n := min(len(reasoning), reasoningPrefixBytes-len(g.reasoningPrefix))
 		g.reasoningPrefix = bytes.TrimLeftFunc(append(g.reasoningPrefix, reasoning[:n]...), unicode.IsSpace)
 		if !g.cameAlone && len(g.text) == 0 {
@@ -104,7 +104,7 @@ func (c *choice) dropUpToCloser(latest []byte, earlierCalls int) (closed bool) {
 // withholdUnclosed keeps back what is held at the end, unless a natural end clears it.
 func (c *choice) withholdUnclosed(natural bool) {
 	g := &c.presplit.guard
-	if natural && (g.suspect == called || g.suspect == repeated || g.suspect == drafted && looksLikeCalls(g.text, c.markers.Tools)) {
+	if !c.hiding || natural && (g.suspect == called || g.suspect == repeated || g.suspect == drafted && looksLikeCalls(g.text, c.markers.Tools)) {
 		return
 	}
 	c.spans, g.text = append(c.spans, stages.Span{Kind: stages.Draft, Hidden: true, Text: g.text}), nil
@@ -124,6 +124,9 @@ func (c *choice) answerByIDs(text []byte) []byte {
 	spelled, _ := detokenize(c.backend, tokens[first:])
 	if spelled = strings.TrimSpace(spelled); spelled != "" && bytes.HasSuffix(bytes.TrimSpace(text), []byte(spelled)) {
 		return text[bytes.LastIndex(text, []byte(spelled)):]
+	}
+	if !c.hiding {
+		return text
 	}
 	c.trace.Withheld = true
 	return nil
@@ -150,6 +153,15 @@ func (c *choice) dropRepeat(answer, reasoning []byte, natural bool) []byte {
 func (c *choice) examineAnswer(now bool) (decided bool) {
 	g := &c.presplit.guard
 	lead := afterBlanks(g.text, &g.blanks)
+	if !c.hiding {
+		calls, mayCall := beginsWith(lead, c.markers.Tools)
+		if g.closers = c.markers.Close; calls {
+			g.suspect = drafted
+		} else if now || !mayCall {
+			g.suspect = cleared
+		}
+		return g.suspect != unexamined
+	}
 	opens, mayOpen := beginsWith(lead, c.markers.Open)
 	closes, mayClose := beginsWith(lead, c.markers.Close)
 	other, mayBeOther := format.ByOpener(lead)

@@ -30,7 +30,7 @@ type presplit struct {
 	endedAtTool bool // the backend's parser has left the block at a tool opener's id
 	quotesTool  bool // it has sent a tool opener as reasoning, and so does not leave there
 
-	guard answerGuard // of a reply that hides
+	guard answerGuard
 }
 
 // beginPresplit takes over from the machine at the first reasoning field.
@@ -60,7 +60,6 @@ func (c *choice) beginPresplit() {
 // readPresplit passes a chunk's text on, and labels the tokens that came with it.
 func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natural bool) {
 	p := c.presplit
-	guarded := c.hiding && p.guard.suspect != cleared
 	var reasoning, answer int // bytes
 	for _, s := range chunk.Spans {
 		if s.Kind == stages.Reasoning {
@@ -74,12 +73,6 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natura
 			}
 		} else {
 			answer += max(len(s.Text), 1) // a call has no text
-			if p.lastWasReasoning {
-				c.appendMarker(c.markers.Close)
-			}
-		}
-		if p.lastWasReasoning = s.Kind == stages.Reasoning; p.lastWasReasoning || !guarded {
-			c.spans = append(c.spans, s)
 		}
 	}
 	if text := textOf(chunk.Spans, stages.Answer); reasoning > 0 && spell(tokens, text) {
@@ -92,12 +85,22 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natura
 		c.labelPresplit(tokens, reasoning, answer, chunk.Finish)
 	}
 	p.endedAtTool = p.endedAtTool && !p.quotesTool
+	// Where reasoning is shown, only a call that may have been drafted must not pass for the answer.
+	guarded := (c.hiding || p.endedAtTool && c.tools || p.guard.size > 0) && p.guard.suspect != cleared
+	for _, s := range chunk.Spans {
+		if s.Kind != stages.Reasoning && p.lastWasReasoning {
+			c.appendMarker(c.markers.Close)
+		}
+		if p.lastWasReasoning = s.Kind == stages.Reasoning; p.lastWasReasoning || !guarded {
+			c.spans = append(c.spans, s)
+		}
+	}
 	if !guarded {
 		return
 	}
 	c.guardAnswer(chunk, natural)
 	for i := range c.queue.labelled {
-		c.queue.tokens[i].Hidden = c.queue.tokens[i].Hidden || p.guard.hideTokens
+		c.queue.tokens[i].Hidden = c.queue.tokens[i].Hidden || p.guard.hideTokens && c.hiding
 	}
 	p.guard.hideTokens, chunk.Held = false, chunk.Held+p.guard.size
 }

@@ -2,10 +2,13 @@ package toolcalls_test
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -323,5 +326,30 @@ func TestAChoiceOfNoneLeavesMarkupAlone(t *testing.T) {
 	got, body := bars("Hm|</think>|"+written, `"tool_choice":"none"`).send(t, serve(t, flagless("hermes"), ""), chat, false)
 	if !got.equals(result{"Hm", strings.ReplaceAll(written, "|", ""), nil, "stop"}) || gjson.Get(body, "choices.0.message.tool_calls").Exists() {
 		t.Errorf("got %s", body)
+	}
+}
+
+func TestACallThatAReasoningParserTookOutOfTheThoughtIsNone(t *testing.T) {
+	t.Parallel()
+	const call = `<tool_call>{"name":"write","arguments":{"path":"/srv/app"}}</tool_call>`
+	markers := []string{"<think>", "</think>", "<tool_call>"}
+	event := func(field, text string, ids ...int) string {
+		list, _ := json.Marshal(ids)
+		return fmt.Sprintf(`{"prompt_token_ids":[0],"choices":[{"delta":{%q:%q},"token_ids":%s}]}`, field, text, list)
+	}
+	begun, end := []string{event("reasoning", "Hm ", 9), event("content", call, 2, 9)}, []string{`{"choices":[{"delta":{},"finish_reason":"stop"}]}`, "[DONE]"}
+	for _, test := range []struct {
+		rest []string
+		want result
+	}{
+		{[]string{event("content", " No.", 9), event("content", "</think>", 1), event("content", "Four", 9)}, result{"Hm " + call + " No.", "Four", nil, "stop"}},
+		{nil, oneCall},
+	} {
+		p := serve(t, &proxytest.Engine{Opened: true, Markers: markers, Handlers: proxytest.OnChat(proxytest.Events(slices.Concat(begun, test.rest, end)...))}, "")
+		for _, route := range routes {
+			if got, body := bars("").send(t, p, route, true); !got.equals(test.want) {
+				t.Errorf("%s: got %q in\n%s", route, got, body)
+			}
+		}
 	}
 }
