@@ -219,6 +219,27 @@ func TestAResponseInTheBackgroundIsBilledWhenItIsDone(t *testing.T) {
 	}
 }
 
+// The race detector sees it if the asking reads the request, which by then is the connection's next.
+func TestAskingAfterAResponseLeavesLaterRequestsAlone(t *testing.T) {
+	t.Parallel()
+	var polls atomic.Int32
+	const waiting = `{"id":"resp_1","model":"m","status":"in_progress","output":[]}`
+	p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{
+		proxytest.Responses: proxytest.Reply(200, waiting),
+		proxytest.Responses + "/resp_1": func(w http.ResponseWriter, r *http.Request) {
+			if polls.Add(1) < 3 {
+				proxytest.Reply(200, waiting)(w, r)
+			}
+		},
+	}}, teams+"drain_timeout: 10ms")
+	p.Do(http.MethodPost, proxytest.Responses, proxytest.AskOn(proxytest.Responses, "", `"background":true`), "X-Api-Key", "research-key")
+	for polls.Load() < 3 {
+		if got := p.Do(http.MethodGet, "/thinkwire/metrics", "", "X-Api-Key", "customer-key"); got.Status != http.StatusOK {
+			t.Fatalf("got %d %s", got.Status, got.Body)
+		}
+	}
+}
+
 func TestAFoldedReplyHasTheEmptyMembersOfAWholeOne(t *testing.T) {
 	t.Parallel()
 	got := serve(t, &engine{Version: "0.10.2"}, "").Chat(ask(""))

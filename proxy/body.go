@@ -70,9 +70,9 @@ func (x *exchange) serveUnframed(b *body) {
 	if _, err := header.WriteTo(x.client); err == nil {
 		_, _ = b.WriteTo(x.client) // it has recorded its error
 	}
-	_ = b.Close()
 	x.ctx.HijackSetNoResponse(true)
 	x.ctx.Hijack(func(net.Conn) {})
+	_ = b.Close()
 }
 
 // A chunkWriter sends each Write to the client as one chunk, in one system call.

@@ -178,7 +178,9 @@ func (x *exchange) end() {
 		return
 	}
 	record := x.newRecord()
-	if f := x.followUp(&result); f != nil {
+	f := x.followUp(&result)
+	x.ctx = nil // fasthttp gives it to another request, which a follow-up must not read
+	if f != nil {
 		go x.account(record, &result, f)
 	} else {
 		x.account(record, &result, nil)

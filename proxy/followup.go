@@ -27,6 +27,7 @@ type followUp struct {
 	*exchange
 	header fasthttp.RequestHeader
 	path   string
+	caller stages.Digest
 }
 
 // followUp returns nil if there is nothing to ask.
@@ -34,7 +35,7 @@ func (x *exchange) followUp(result *reply.Result) *followUp {
 	if x.call == nil || result.Usage.Prompt != stages.Unknown || x.call.Uncounted == nil && (!x.call.Background || result.ID == "") {
 		return nil
 	}
-	f := &followUp{exchange: x, path: strings.TrimSuffix(string(x.ctx.Path()), "/") + "/" + url.PathEscape(result.ID)}
+	f := &followUp{exchange: x, path: strings.TrimSuffix(string(x.ctx.Path()), "/") + "/" + url.PathEscape(result.ID), caller: x.Caller()}
 	x.requestHeader(&f.header)
 	f.header.Del(fasthttp.HeaderAcceptEncoding)
 	return f
@@ -78,5 +79,7 @@ func (f *followUp) Send(out relay.Outgoing) (*upstream.Reply, error) {
 	}
 	return f.upstream.Do(f.proxy.ctx, r)
 }
+
+func (f *followUp) Caller() stages.Digest { return f.caller }
 
 func (*followUp) CopyHeader(*upstream.Reply) {}
