@@ -47,6 +47,17 @@ func (k *Keys) MayMatch(secrets [][]byte, values func(name string) [][]byte) boo
 	return k.first(secrets, values, func(netip.Prefix) bool { return true }) != nil
 }
 
+// FirstKnown returns the secret that has the earliest entry, or nil if none has one.
+func (k *Keys) FirstKnown(secrets [][]byte) (first []byte) {
+	rank := len(k.teams)
+	for _, secret := range secrets {
+		if t := k.bySecret[sha256.Sum256(secret)]; t != nil && t.rank < rank {
+			first, rank = secret, t.rank
+		}
+	}
+	return first
+}
+
 func (k *Keys) first(secrets [][]byte, values func(string) [][]byte, isFrom func(netip.Prefix) bool) (first *Team) {
 	consider := func(t *Team) {
 		if t != nil && (first == nil || t.rank < first.rank) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"thinkwire/config"
 	"thinkwire/proxy/internal/relay"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/proxy/internal/usagelog"
@@ -47,7 +48,7 @@ func (x *exchange) newRecord() *usagelog.Record {
 	header := &x.ctx.Request.Header
 	r := &usagelog.Record{
 		Time: x.began.UTC(), ID: x.id, RequestID: x.requestID, Route: x.route.api.Route,
-		Key: orNull(keyHash(header)), Team: orNull(x.team), Headers: map[string]string{}, Status: x.status,
+		Key: orNull(keyHash(header, x.config.Keys)), Team: orNull(x.team), Headers: map[string]string{}, Status: x.status,
 	}
 	for _, name := range x.config.UsageLogHeaders {
 		if value := header.Peek(name); value != nil {
@@ -88,19 +89,30 @@ func (x *exchange) millisecondsTo(t time.Time) *float64 {
 }
 
 // keyHash tells callers apart without giving their key away.
-func keyHash(header *fasthttp.RequestHeader) string {
-	key := header.Peek(fasthttp.HeaderAuthorization)
-	if scheme, token, found := bytes.Cut(key, []byte(" ")); found && bytes.EqualFold(scheme, []byte("Bearer")) {
-		key = bytes.TrimSpace(token)
-	}
-	if len(key) == 0 {
-		key = header.Peek(headerAPIKey)
-	}
+func keyHash(header *fasthttp.RequestHeader, keys *config.Keys) string {
+	key := keyOf(header, keys)
 	if len(key) == 0 {
 		return ""
 	}
 	sum := sha256.Sum256(key)
 	return hex.EncodeToString(sum[:8])
+}
+
+// keyOf prefers a key that the config knows to whatever else came with it.
+func keyOf(header *fasthttp.RequestHeader, keys *config.Keys) []byte {
+	if keys != nil {
+		if known := keys.FirstKnown(secretsOf(header)); known != nil {
+			return known
+		}
+	}
+	key := header.Peek(fasthttp.HeaderAuthorization)
+	if scheme, token, found := bytes.Cut(key, []byte(" ")); found && bytes.EqualFold(scheme, []byte("Bearer")) {
+		key = bytes.TrimSpace(token)
+	}
+	if len(key) == 0 {
+		return header.Peek(headerAPIKey)
+	}
+	return key
 }
 
 // clip bounds what a client can put into a log line.

@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"bufio"
+	"crypto/sha256"
 	"fmt"
 	"net"
 	"net/http"
@@ -156,4 +157,17 @@ func TestNoSpellingGetsAnothersPolicyOrPastRequireKey(outer *testing.T) {
 			t.Fatalf("a stranger got %d %s", got.Status, got.Body)
 		}
 	})
+}
+
+func TestTheUsageLogHasTheKeyThatMatched(t *testing.T) {
+	t.Parallel()
+	p := serve(t, new(engine), teams)
+	for i, header := range [][]string{
+		{"X-Api-Key", "research-key"}, {"Authorization", "Bearer\tresearch-key"}, {"Authorization", "Bearer other", "X-Api-Key", "research-key"},
+	} {
+		p.Do(http.MethodPost, chatRoute, ask("4"), header...)
+		if got, want := p.UsageLines(i + 1)[i].Get("key").Str, fmt.Sprintf("%.8x", sha256.Sum256([]byte("research-key"))); got != want {
+			t.Errorf("%q: the key is %s, want %s", header, got, want)
+		}
+	}
 }
