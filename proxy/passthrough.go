@@ -65,7 +65,7 @@ func (x *exchange) passReply(err error) *body {
 	if size >= 0 && x.meter != nil {
 		x.reply.Linger()
 	}
-	x.ctx.Response.ImmediateHeaderFlush = size >= 0 || !x.reply.Buffered()
+	x.ctx.Response.ImmediateHeaderFlush = size >= 0 || x.meter != nil || !x.reply.Buffered()
 	return &body{exchange: x, size: size, write: func(w io.Writer) error {
 		if size >= 0 {
 			w = x.client // fasthttp flushes each chunk, but not the pieces of a body of known length

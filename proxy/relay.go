@@ -102,7 +102,7 @@ func (x *exchange) respondWith(r relay.Response) *body {
 		return x.bytes(r.Body)
 	}
 	markStream(header)
-	x.ctx.Response.ImmediateHeaderFlush = r.Waiting
+	x.ctx.Response.ImmediateHeaderFlush = true // the stages may hold back all that has come
 	return &body{exchange: x, size: -1, write: x.stream}
 }
 

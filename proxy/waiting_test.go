@@ -86,3 +86,11 @@ func TestAContinuationMayWaitInTheQueueToo(t *testing.T) {
 		t.Errorf("after %d calls: got %s", calls.Load(), got.Body)
 	}
 }
+
+func TestAStreamHasItsHeadersWhileItsFirstTextIsHeld(t *testing.T) {
+	t.Parallel()
+	p := serve(t, &engine{Dialect: "openai", Handlers: map[string]http.HandlerFunc{chatRoute: endlessly(make(chan struct{}, 1), content("secret"))}},
+		"heartbeat: {interval: 1h}")
+	p.Client.Timeout = 5 * time.Second
+	_ = p.Send(http.MethodPost, chatRoute, ask("", proxytest.Streamed, hide)).Body.Close()
+}

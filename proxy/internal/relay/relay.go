@@ -54,8 +54,8 @@ type Response struct {
 	Body   []byte
 	// ContentType is empty to keep the backend's.
 	ContentType string
-	// Streams is set if the body is for [Call.Stream] to write. Waiting is set if its first event has not come yet.
-	Streams, Waiting bool
+	// Streams is set if the body is for [Call.Stream] to write.
+	Streams bool
 
 	// Failure is why the request was not served. Refused is set if that is not the backend's fault.
 	Failure *api.Failure
@@ -267,7 +267,7 @@ func (c *Call) respond() Response {
 		response.Body, response.ContentType = content.Bytes(), typeJSON
 	default:
 		c.open(false)
-		response.Streams, response.Waiting = true, !c.reply.Buffered()
+		response.Streams = true
 	}
 	return response
 }
