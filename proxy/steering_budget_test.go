@@ -120,6 +120,22 @@ func TestTheBackendsOwnBudgetIsUsed(t *testing.T) {
 	}
 }
 
+func TestTheBackendsOwnBudgetIsAnAction(t *testing.T) {
+	for _, e := range []*engine{{Opened: true, Parser: true}, {Opened: true, Dialect: "llamacpp"}} {
+		p := serve(t, e, steering("thinking_budget: "))
+		p.Chat(ask("a|</think>|4")) // shows the parser
+		lines := 1
+		for budget, want := range map[string]string{"3": `["budget"]`, "4": `["budget"]`, "5": "[]"} {
+			for _, form := range forms {
+				p.Chat(ask("a|b|c|</think>|4", form, `"thinking_token_budget":`+budget))
+				if lines++; p.UsageLines(lines)[lines-1].Get("actions").Raw != want || isContinuation(e.LastChat()) {
+					t.Errorf("%s, %s, a budget of %s: the usage log has %s", e.Dialect, form, budget, p.UsageLines(lines)[lines-1].Raw)
+				}
+			}
+		}
+	}
+}
+
 func TestARequestThatCannotBeBudgetedIsRefused(t *testing.T) {
 	isClients := func(r proxytest.Seen) bool { return r.Body.Get("messages.0.content").Str == "a" } // and no trial
 	cutsReasoning := withTemplate(func(gjson.Result) string { return "" })

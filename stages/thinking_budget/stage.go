@@ -5,6 +5,7 @@ package thinkingbudget
 import (
 	"slices"
 
+	"thinkwire/internal/perchoice"
 	"thinkwire/stages"
 	"thinkwire/stages/internal/pause"
 )
@@ -106,13 +107,55 @@ func (s *stage) applyBudget(r *stages.Request, budget int) (obstacle string) {
 const backendLeeway = 32
 
 func (s *stage) Filter(r *stages.Request) stages.Filter {
-	budget := r.Send.Budget
-	switch {
-	case budget.Kind == stages.BackendBudget && r.Expects(stages.Pause):
-		budget.Tokens += backendLeeway
-	case budget.Kind != stages.ProxyBudget:
+	switch budget := r.Send.Budget; {
+	case budget.Kind == stages.ProxyBudget:
+		return s.limit(r, budget.Tokens)
+	case budget.Kind != stages.BackendBudget:
 		return nil
+	case !r.Expects(stages.Pause):
+		return noteBudget(r.Trace, budget.Tokens)
+	default:
+		limit, note := s.limit(r, budget.Tokens+backendLeeway), noteBudget(r.Trace, budget.Tokens)
+		return func(c *stages.Chunk) {
+			limit(c)
+			note(c)
+		}
 	}
-	isUsedUp := func(_ []byte, tokens int) bool { return tokens >= budget.Tokens }
-	return pause.Filter(r, pause.Rule{Action: "budget", Message: s.Message, New: func() pause.Test { return isUsedUp }})
+}
+
+const action = "budget"
+
+func (s *stage) limit(r *stages.Request, budget int) stages.Filter {
+	isUsedUp := func(_ []byte, tokens int) bool { return tokens >= budget }
+	return pause.Filter(r, pause.Rule{Action: action, Message: s.Message, New: func() pause.Test { return isUsedUp }})
+}
+
+// noteBudget notes the action for a thought that has used up the backend's budget, as no backend says so.
+func noteBudget(trace *stages.Trace, budget int) stages.Filter {
+	const inPrompt = 1 // vLLM counts the line break that a template puts after the opener
+	type thought struct {
+		tokens int
+		seen   bool // it has a token or a marker
+	}
+	var thoughts []thought
+	return func(c *stages.Chunk) {
+		if c.Choice == stages.Totals {
+			return
+		}
+		t := perchoice.At(&thoughts, c.Choice)
+		if c.Retracts {
+			*t = thought{}
+		}
+		for i := range c.Tokens {
+			switch c.Tokens[i].Kind {
+			case stages.Reasoning:
+				t.tokens, t.seen = t.tokens+1, true
+			case stages.Marker:
+				t.seen = true
+			}
+		}
+		if c.Finish != stages.Open && t.seen && t.tokens+inPrompt >= budget {
+			trace.Did(action)
+		}
+	}
 }
