@@ -79,6 +79,20 @@ func (p *Proxy) enter(limit, maxWaiting int) (turn chan struct{}, admitted bool)
 	return turn, false
 }
 
+// admitHealthCheck counts a request in whatever the limits, so that a proxy that is full is not taken for dead.
+// It reports false if several have come that way already.
+func (p *Proxy) admitHealthCheck() bool {
+	const most = 4
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.draining || p.healthChecks == most {
+		return false
+	}
+	p.active++
+	p.healthChecks++
+	return true
+}
+
 // stopWaiting reports whether turn had not come.
 func (p *Proxy) stopWaiting(turn chan struct{}) bool {
 	p.mu.Lock()
@@ -91,9 +105,12 @@ func (p *Proxy) stopWaiting(turn chan struct{}) bool {
 }
 
 // leave hands a request's place to the one that has waited longest.
-func (p *Proxy) leave() {
+func (p *Proxy) leave(isHealthCheck bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if isHealthCheck {
+		p.healthChecks--
+	}
 	if len(p.waiting) > 0 && p.active <= p.maxActive && !p.draining {
 		close(p.waiting[0])
 		p.waiting = slices.Delete(p.waiting, 0, 1)

@@ -40,6 +40,7 @@ type exchange struct {
 	cancel         context.CancelCauseFunc
 	ignoreShutdown func() bool // keeps one from cutting the client's connection short
 	admitted       bool
+	healthCheck    bool // it was admitted as one
 	hold           *memory.Hold
 	buffers        bytebuf.Lease // the body's
 	unwatch        func()        // nil until the request's body has been read
@@ -96,6 +97,11 @@ func (x *exchange) respond() *body {
 		x.ctx.Response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
 		x.client.uploading.Store(x.ctx.Request.Header.ConnectionClose()) // see skipStrangersBody
 		return x.fail(outcomeRefused, errNoKey)
+	}
+	if isHealthCheck(x.ctx) && x.proxy.admitHealthCheck() {
+		x.admitted, x.healthCheck = true, true
+		x.watch()
+		return x.forward(upstream.Request{})
 	}
 	if f := x.proxy.admit(x.config.Limits.Requests); f != nil {
 		x.ctx.SetConnectionClose()
@@ -192,6 +198,6 @@ func (x *exchange) leave() {
 	x.hold.Release()
 	x.release()
 	if x.admitted {
-		x.proxy.leave()
+		x.proxy.leave(x.healthCheck)
 	}
 }

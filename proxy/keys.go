@@ -48,16 +48,11 @@ func secretsOf(header *fasthttp.RequestHeader) (secrets [][]byte) {
 	return append(secrets, header.PeekAll(headerAPIKey)...)
 }
 
-// needsNoKey reports whether require_key spares a request: a health check of the backend's, or a
-// CORS preflight. It goes by the path as it was written, and neither has a body.
+// needsNoKey reports whether require_key spares a request: a health check or a CORS preflight.
 func needsNoKey(ctx *fasthttp.RequestCtx) bool {
 	header := &ctx.Request.Header
-	if hasBody(header) {
-		return false
-	}
-	if ctx.IsOptions() {
+	if ctx.IsOptions() && !hasBody(header) {
 		return len(header.Peek(fasthttp.HeaderOrigin)) > 0 && len(header.Peek(fasthttp.HeaderAccessControlRequestMethod)) > 0
 	}
-	path := string(ctx.URI().PathOriginal())
-	return (ctx.IsGet() || ctx.IsHead()) && (path == "/health" || path == "/ping")
+	return isHealthCheck(ctx)
 }

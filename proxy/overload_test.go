@@ -75,6 +75,27 @@ func TestWhatDoesNotFitIsRefusedByTheLimitsName(t *testing.T) {
 	}
 }
 
+func TestTheBackendsHealthAnswersUnderOverload(t *testing.T) {
+	for _, limit := range []string{"requests: 1", "memory: 1MiB"} {
+		e, arrived, release := holding(t)
+		e.Handlers["/health"] = proxytest.Reply(http.StatusOK, "{}")
+		p := proxytest.Start(t, e.URL, "limits: {"+limit+"}\nstages: {}")
+		done := make(chan proxytest.Response)
+		go func() {
+			done <- p.Do(http.MethodPost, chatRoute, ask(strings.Repeat("a", 186_000), proxytest.Streamed))
+		}() // all the room of new requests
+		proxytest.Await(t, "the request is at the backend", arrived)
+		for range 10 {
+			if got := p.Do(http.MethodGet, "/health", ""); got.Status != http.StatusOK {
+				t.Errorf("%s: got %d %s", limit, got.Status, got.Body)
+				break
+			}
+		}
+		close(release)
+		proxytest.Await(t, "the reply comes", done)
+	}
+}
+
 const (
 	childUpstream = "THINKWIRE_TEST_UPSTREAM"
 	childFiles    = 64

@@ -53,15 +53,16 @@ type Proxy struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	mu        sync.Mutex
-	current   *snapshot
-	active    int
-	maxActive int
-	waiting   []chan struct{} // for a place among the active, the longest first
-	draining  bool
-	drained   chan struct{} // closed once draining, with nothing active
-	retiring  sync.WaitGroup
-	shutdown  sync.Once
+	mu           sync.Mutex
+	current      *snapshot
+	active       int
+	maxActive    int
+	healthChecks int             // of the active, those that the limits did not apply to
+	waiting      []chan struct{} // for a place among the active, the longest first
+	draining     bool
+	drained      chan struct{} // closed once draining, with nothing active
+	retiring     sync.WaitGroup
+	shutdown     sync.Once
 
 	certificate      atomic.Pointer[tls.Certificate]
 	warnedOfOverload atomic.Int64 // when, in Unix nanoseconds

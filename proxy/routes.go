@@ -91,6 +91,12 @@ func routeFor(ctx *fasthttp.RequestCtx) *route {
 	return nil
 }
 
+// isHealthCheck reports whether a request only asks if the backend is up. It goes by the path as it was written.
+func isHealthCheck(ctx *fasthttp.RequestCtx) bool {
+	path := ctx.URI().PathOriginal()
+	return (string(path) == "/health" || string(path) == "/ping") && (ctx.IsGet() || ctx.IsHead()) && !hasBody(&ctx.Request.Header)
+}
+
 // isAllowed reports whether a request may be served while reasoning must stay
 // hidden. It goes by the path as it was written, since a server might resolve
 // any other spelling to a different route than the proxy did.
