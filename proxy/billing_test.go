@@ -43,6 +43,7 @@ func TestOtherRoutesPassUnchangedAndAreBilled(t *testing.T) {
 		{"/v1/rerank", `{"model":"m"}`, `{"results":[],"usage":{"total_tokens":9}}`, `9,null,0`},
 		{"/v1/rerank", `{"model":"m"}`, `[{"meta_info":{"prompt_tokens":3}},{"meta_info":{"prompt_tokens":4}}]`, `7,null,0`},
 		{"/api/generate", `not JSON`, "{\"model\":\"m\",\"response\":\"a\"}\n{\"prompt_eval_count\":2,\"eval_count\":3}\n", `2,null,3`},
+		{"/v1/completions", `{"model":"cheap","model":"m"}`, `{` + usage(4) + "}", `5,null,4`},
 		{"/score", `{"model":"m"}`, `{}`, `null,null,null`},
 	} {
 		e := &engine{Handlers: map[string]http.HandlerFunc{test.route: proxytest.Reply(200, test.reply)}}
@@ -54,6 +55,28 @@ func TestOtherRoutesPassUnchangedAndAreBilled(t *testing.T) {
 			t.Errorf("%s: the backend got %.200s", test.route, sent)
 		}
 		wantBilled(t, p, fmt.Sprintf(`[%q,"m","ok",%s,false]`, test.route, test.want))
+	}
+}
+
+func TestSGLangsOwnRoutesAreBilledInEachForm(t *testing.T) {
+	t.Parallel()
+	sequence := func(index, prompt, completion int) string {
+		return fmt.Sprintf(`{"text":"a","meta_info":{"prompt_tokens":%d,"completion_tokens":%d},"index":%d}`, prompt, completion, index)
+	}
+	for _, test := range []struct {
+		method, route, want string
+		handler             http.HandlerFunc
+	}{
+		{http.MethodPost, "/generate", "7,null,3", proxytest.Events(sequence(0, 3, 1), sequence(1, 4, 1), sequence(0, 3, 2), "[DONE]")},
+		{http.MethodPut, "/generate", "3,null,2", proxytest.Reply(200, sequence(0, 3, 2))},
+		{http.MethodPost, "/vertex_generate", "null,null,null", proxytest.Reply(200, `{"predictions":[`+sequence(0, 3, 2)+"]}")},
+	} {
+		t.Run(test.method+test.route, func(t *testing.T) {
+			t.Parallel()
+			p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{test.route: test.handler}}, "")
+			p.Do(test.method, test.route, `{"model":"m"}`)
+			wantBilled(t, p, fmt.Sprintf(`[%q,"m","ok",%s,false]`, test.route, test.want))
+		})
 	}
 }
 

@@ -103,3 +103,14 @@ func TestUnderObserveTheOtherAPIsAndBadRequestsGoToTheBackend(t *testing.T) {
 		}
 	}
 }
+
+func TestUnderObserveAnAbandonedMessageIsNotBilledAsEmpty(t *testing.T) {
+	t.Parallel()
+	p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{proxytest.Messages: endlessly(make(chan struct{}, 1),
+		`{"type":"message_start","message":{"id":"m","content":[],"usage":{"input_tokens":2,"output_tokens":0}}}`,
+		`{"type":"content_block_delta","index":0,"delta":{"type":"thinking_delta","thinking":"a"}}`,
+		`{"type":"content_block_delta","index":1,"delta":{"type":"text_delta","text":"Four"}}`,
+	)}}, observing)
+	leaveAt(t, p.Send(http.MethodPost, proxytest.Messages, ask("", blocksStreamed)), "Four")
+	wantBilled(t, p, `["/v1/messages","m","client_closed",2,null,2,true]`)
+}

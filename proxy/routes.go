@@ -44,6 +44,9 @@ var (
 		"/invocations":               {api: &chat.Invocations, serve: (*exchange).invoke, billed: true},
 	}
 
+	// alsoPut are the routes on which SGLang takes PUT for POST.
+	alsoPut = []string{"/generate", "/encode", "/classify", "/v1/rerank"}
+
 	storedPath = regexp.MustCompile(`^(?:/v1)?/responses/[^/]+(/cancel)?$`)
 	itemsPath  = regexp.MustCompile(`^(?:/v1)?/(?:responses|conversations)/([^/]+)/(?:input_)?items`)
 )
@@ -57,10 +60,10 @@ func init() {
 	}
 	add((*exchange).complete, "/v1/completions", "/completions", "/inference/v1/generate")
 	add((*exchange).passMetered,
-		"/v1/embeddings", "/embeddings", "/embedding", "/v2/embed", "/encode", "/pooling", "/api/embed",
+		"/v1/embeddings", "/embeddings", "/embedding", "/v2/embed", "/encode", "/pooling", "/api/embed", "/api/embeddings",
 		"/rerank", "/v1/rerank", "/v2/rerank", "/reranking", "/v1/reranking", "/score", "/v1/score", "/generative_scoring", "/classify", "/v1/classify",
 		"/v1/audio/transcriptions", "/v1/audio/translations", "/v1/decisions", "/v1/systemone", "/cohere/v2/chat",
-		"/generate", "/completion", "/infill", "/api/generate", "/api/chat",
+		"/generate", "/vertex_generate", "/completion", "/infill", "/api/generate", "/api/chat",
 	)
 }
 
@@ -79,7 +82,7 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 // routeFor goes by the decoded and cleaned path, as servers do. It returns nil for a request that passes through.
 func routeFor(ctx *fasthttp.RequestCtx) *route {
 	path := strings.TrimSuffix(string(ctx.Path()), "/")
-	if r := postRoutes[path]; r != nil && ctx.IsPost() {
+	if r := postRoutes[path]; r != nil && (ctx.IsPost() || ctx.IsPut() && slices.Contains(alsoPut, path)) {
 		return r
 	}
 	if match := storedPath.FindStringSubmatch(path); match != nil && (ctx.IsGet() && match[1] == "" || ctx.IsPost() && match[1] != "") {

@@ -25,7 +25,7 @@ var (
 	cachedPaths    = []string{"usage.prompt_tokens_details.cached_tokens", "meta_info.cached_tokens", "usage.cache_read_input_tokens"}
 	reasoningPaths = []string{"usage.completion_tokens_details.reasoning_tokens"}
 	finishPaths    = []string{"choices.0.finish_reason", "stop_reason", "delta.stop_reason", "done_reason"}
-	textPaths      = []string{"choices.0.text", "response", "message.content", "content"}
+	textPaths      = []string{"choices.0.text", "response", "message.content", "content", "delta.text", "delta.thinking", "delta.partial_json"}
 )
 
 // A Meter is for one request and its reply.
@@ -36,20 +36,26 @@ type Meter struct {
 	asked  asked
 
 	total   stages.Usage         // the backend's last word on the whole reply
-	running map[int]stages.Usage // by choice, until that comes
+	running map[int]stages.Usage // by choice or sequence, until that comes
 	texts   int                  // events that had any
 }
 
 // New returns a meter that has seen nothing.
 func New() *Meter {
-	m := &Meter{total: reply.NoUsage()}
+	m := &Meter{total: reply.NoUsage(), running: map[int]stages.Usage{}}
 	m.body.each = m.read
 	return m
 }
 
 // Request returns a writer for the request's body, in which it finds the model.
 func (m *Meter) Request() io.Writer {
-	return &outliner{each: func(outline []byte, _ bool) { m.model = gjson.GetBytes(outline, "model").Str }}
+	return &outliner{each: func(outline []byte, _ bool) {
+		for key, value := range gjson.ParseBytes(outline).ForEach {
+			if key.Str == "model" { // of several, servers take the last
+				m.model = value.Str
+			}
+		}
+	}}
 }
 
 // Model returns the model that the request names, or else the reply.
@@ -60,14 +66,14 @@ func (m *Meter) Write(p []byte) (int, error) { return m.body.Write(p) }
 
 func (m *Meter) read(outline []byte, inList bool) {
 	root := gjson.ParseBytes(outline)
-	if root.Get("type").Str == "message_start" {
+	kind := root.Get("type").Str
+	if kind == "message_start" {
 		root = root.Get("message")
 	}
 	m.model = cmp.Or(m.model, root.Get("model").Str)
 	if m.result.ID == "" {
 		m.result.SetID([]byte(root.Get("id").Str))
 	}
-	choice := root.Get("choices.0")
 	if m.result.FinishReason == "" {
 		m.result.SetFinishReason(first(root, finishPaths).Str)
 	}
@@ -84,18 +90,30 @@ func (m *Meter) read(outline []byte, inList bool) {
 	if u.Prompt != stages.Unknown { // Messages counts the prompt's cached part apart
 		u.Prompt += int(root.Get("usage.cache_read_input_tokens").Uint() + root.Get("usage.cache_creation_input_tokens").Uint())
 	}
-	switch index := int(choice.Get("index").Int()); {
+	if kind == "message_start" {
+		u.Completion = stages.Unknown // its 0 would pass for the count of a stream that is abandoned
+	}
+	switch index, isPart := m.partOf(root); {
 	case u.Prompt == stages.Unknown:
-		if root.Get("type").Str == "message_delta" {
+		if kind == "message_delta" {
 			m.total.Completion = u.Completion
 		}
 	case inList:
 		m.total = sum(m.total, u)
-	case !m.asked.perChoice || !choice.Exists():
+	case !isPart:
 		m.total = u
 	case index >= 0 && index < reply.MaxChoices:
 		m.running[index] = u
 	}
+}
+
+// partOf reports whether the usage in root is that of one choice or sequence, and of which.
+func (m *Meter) partOf(root gjson.Result) (index int, isPart bool) {
+	if choice := root.Get("choices.0"); choice.Exists() {
+		return int(choice.Get("index").Int()), m.asked.perChoice
+	}
+	sequence := root.Get("index") // of a batch on SGLang's and llama.cpp's own routes
+	return int(sequence.Int()), sequence.Type == gjson.Number && sequence.Num >= 0
 }
 
 func first(root gjson.Result, paths []string) (value gjson.Result) {
@@ -127,7 +145,7 @@ func (m *Meter) Result() reply.Result {
 	if u.Prompt == stages.Unknown {
 		counted := map[int]bool{} // a prompt counts once for all of its choices
 		for index, running := range m.running {
-			if prompt := index / m.asked.choices; counted[prompt] {
+			if prompt := index / max(m.asked.choices, 1); counted[prompt] {
 				running.Prompt, running.Cached = stages.Unknown, stages.Unknown
 			} else {
 				counted[prompt] = true

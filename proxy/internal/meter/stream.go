@@ -44,7 +44,6 @@ func (m *Meter) AskForUsage(raw []byte, dialect *backend.Dialect, nesting int) (
 	}
 	m.asked.total, m.asked.running = slices.Contains(added, backend.AddedUsage), slices.Contains(added, backend.AddedRunningUsage)
 	m.asked.perChoice = (m.asked.running || has[stages.RunningUsage]) && !dialect.SumsRunningUsage
-	m.running = map[int]stages.Usage{}
 	if added == nil {
 		return raw, nil
 	}
