@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -120,19 +121,43 @@ func TestWhatAStreamKeepsIsCounted(t *testing.T) {
 	long := strings.Repeat("x", 100_000)
 	for name, c := range map[string]struct{ route, request, stream string }{
 		"an unfinished event":     {chatRoute, ask("", proxytest.Streamed), "data: " + long},
+		"one of completions":      {"/v1/completions", `{"model":"m","stream":true}`, "data: " + long},
 		"text that may be hidden": {chatRoute, ask("", proxytest.Streamed, hide), "data: " + content(long) + "\n\n"},
 		"reasoning to restore":    {chatRoute, ask("", proxytest.Streamed, tools), "data: " + delta(`"reasoning":`+quote(long)) + "\n\n"},
 		"text for a done event":   {"/v1/responses", `{"model":"m","input":"","stream":true,"store":false}`, "data: " + content("<think></think>"+long) + "\n\n"},
 	} {
-		p := serve(t, &proxytest.Engine{Dialect: "openai", Handlers: map[string]http.HandlerFunc{chatRoute: func(w http.ResponseWriter, r *http.Request) {
+		backend := func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
 			rawStream(c.stream)(w, r)
 			<-r.Context().Done()
-		}}}, "heartbeat: {interval: 20ms}")
+		}
+		p := serve(t, &proxytest.Engine{Dialect: "openai", Handlers: map[string]http.HandlerFunc{chatRoute: backend, "/v1/completions": backend}}, "heartbeat: {interval: 20ms}")
 		response := p.Send(http.MethodPost, c.route, c.request)
 		proxytest.Eventually(t, name+" is counted", func() bool { return metric(p, heldBytes) > 3*len(long) })
 		_ = response.Body.Close()
 		proxytest.Eventually(t, name+" is given back", func() bool { return metric(p, heldBytes) == 0 })
+	}
+}
+
+func TestTheLoopGuardsDetectorIsCounted(t *testing.T) {
+	p := serve(t, &engine{Opened: true, Handlers: map[string]http.HandlerFunc{chatRoute: endlessly(make(chan struct{}, 1), content("thought", ids(9)))}},
+		"stages: {reasoning_split: {start: inside}, loop_guard: }")
+	response := p.Send(http.MethodPost, chatRoute, ask("", proxytest.Streamed))
+	defer func() { _ = response.Body.Close() }()
+	proxytest.Eventually(t, "it is counted beside the request", func() bool { return metric(p, heldBytes) > (32+48)<<10 })
+}
+
+func TestAStalledUploadHoldsOnlyWhatHasArrived(t *testing.T) {
+	p, request := serve(t, new(engine), "limits: {memory: 16MiB}"), ask(strings.Repeat("a", 2<<20), proxytest.Unstreamed)
+	conn, err := net.Dial("tcp", strings.TrimPrefix(p.URL, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	_, _ = fmt.Fprintf(conn, "POST /v1/completions HTTP/1.1\r\nHost: h\r\nContent-Length: %d\r\n\r\n%s", len(request), request[:10_000])
+	proxytest.Eventually(t, "it is admitted", func() bool { return metric(p, heldBytes) > 0 })
+	if got := p.Do(http.MethodPost, "/v1/completions", request); got.Status == http.StatusServiceUnavailable {
+		t.Errorf("got %s", got.Body)
 	}
 }
 

@@ -65,7 +65,7 @@ func (x *exchange) meterReply(client io.Writer) error {
 		_, err := io.Copy(io.MultiWriter(x.meter, patient), x.reply)
 		return cmp.Or(patient.Err, err)
 	}
-	events := x.meter.Stream(patient, int(x.config.Limits.Event), x.config.Limits.Nesting)
+	events := x.meter.Stream(patient, x.hold, int(x.config.Limits.Event), x.config.Limits.Nesting)
 	_, err := io.Copy(events, x.reply)
 	return cmp.Or(err, events.Close(), patient.Err)
 }

@@ -23,6 +23,9 @@ const (
 	minBodyRate = 4 << 10
 )
 
+// largeBody is the most memory that a body gets on the word of its Content-Length.
+const largeBody = 1 << 20
+
 // An upload reads a request's body. At its end it starts to watch the client.
 type upload struct {
 	*exchange
@@ -68,7 +71,8 @@ func (u *upload) Read(p []byte) (int, error) {
 }
 
 // readBody returns a whole body of at most limit bytes. One of a stated size is left in
-// the socket until there is memory for all of it.
+// the socket until there is memory for all of it. A large one then holds only what has
+// arrived, or a few clients that stall could turn all others away.
 func (x *exchange) readBody(limit int) ([]byte, error) {
 	size := max(x.ctx.Request.Header.ContentLength(), -1)
 	if size > limit {
@@ -76,6 +80,10 @@ func (x *exchange) readBody(limit int) ([]byte, error) {
 	}
 	if err := x.reserve(max(size, 0)); err != nil {
 		return nil, err
+	}
+	if size > largeBody {
+		size = -1
+		_ = x.reserve(0) // less is never refused
 	}
 	content, err := x.buffers.ReadAll(x.upload(), size, limit, x.reserve)
 	if errors.Is(err, bytebuf.ErrPastLimit) {

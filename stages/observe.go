@@ -43,7 +43,8 @@ func observing(f Filter) Filter {
 	return func(c *Chunk) {
 		finish := c.Finish
 		f(c)
-		if c.Err, c.Held = nil, 0; c.Finish == Halt || c.Finish == Pause {
+		c.Held, c.Kept = 0, c.Kept+c.Held // the client waits for none of it, but it takes memory
+		if c.Err = nil; c.Finish == Halt || c.Finish == Pause {
 			c.Finish = finish
 		}
 	}

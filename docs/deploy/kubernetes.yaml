@@ -86,7 +86,9 @@ spec:
           resources:
             requests:
               cpu: 500m
-              memory: 256Mi
+              memory: 1Gi
+            limits: # The proxy sizes itself by this. Without it, it would go by the whole node's memory.
+              memory: 1Gi
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

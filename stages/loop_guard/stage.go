@@ -4,6 +4,7 @@ package loopguard
 
 import (
 	"fmt"
+	"unsafe"
 
 	"thinkwire/stages"
 	"thinkwire/stages/internal/pause"
@@ -19,6 +20,9 @@ var Spec = stages.Spec{
 }
 
 const defaultTokens, fewestTokens = 850, 10
+
+// detectorKept is a quarter of a detector's size, as what is kept counts four times, for copies that this never has.
+const detectorKept = int(unsafe.Sizeof(detector{})) / 4
 
 type stage struct {
 	Tokens  int    `yaml:"tokens"`
@@ -70,7 +74,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 	if !r.Expects(stages.Pause) {
 		return nil
 	}
-	return pause.Filter(r, pause.Rule{Action: "loop", Message: s.Message, New: func() pause.Test {
+	return pause.Filter(r, pause.Rule{Action: "loop", Message: s.Message, Kept: detectorKept, New: func() pause.Test {
 		d := &detector{patience: s.Tokens}
 		return func(thought []byte, _ int) bool { return d.loops(thought) }
 	}})

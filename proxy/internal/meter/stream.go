@@ -8,6 +8,7 @@ import (
 	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/backend"
+	"thinkwire/proxy/internal/memory"
 	"thinkwire/sse"
 	"thinkwire/stages"
 )
@@ -57,14 +58,15 @@ func (m *Meter) Withdraw() { m.asked.total, m.asked.running, m.asked.perChoice =
 type Stream struct {
 	meter   *Meter
 	client  io.Writer
+	hold    *memory.Hold // counts an event that has not ended
 	events  sse.Framer
 	doc     sse.Doc
 	nesting int
 }
 
 // Stream returns the writer for a reply of events, each of at most maxEvent bytes.
-func (m *Meter) Stream(client io.Writer, maxEvent, nesting int) *Stream {
-	return &Stream{meter: m, client: client, events: sse.Framer{Limit: maxEvent}, nesting: nesting}
+func (m *Meter) Stream(client io.Writer, hold *memory.Hold, maxEvent, nesting int) *Stream {
+	return &Stream{meter: m, client: client, hold: hold, events: sse.Framer{Limit: maxEvent}, nesting: nesting}
 }
 
 func (s *Stream) Write(piece []byte) (_ int, err error) {
@@ -76,6 +78,9 @@ func (s *Stream) Write(piece []byte) (_ int, err error) {
 		*out = s.appendEvent(*out, e)
 	}
 	_, sent := s.client.Write(*out)
+	if kept := s.events.Len(); sent == nil && err == nil && !s.hold.Suits(kept) {
+		err = s.hold.Follow(kept, nil)
+	}
 	return len(piece), cmp.Or(sent, err)
 }
 

@@ -13,6 +13,7 @@ import (
 type Rule struct {
 	Action  string // for [stages.Trace.Did]
 	Message string // to end the reasoning with
+	Kept    int    // what a Test adds to [stages.Chunk.Kept]
 	// New is called for each reply, and again if its labels are retracted.
 	New func() Test
 }
@@ -83,7 +84,7 @@ func (l *limiter) filter(chunk *stages.Chunk) {
 	for i := range chunk.Spans {
 		l.read(&chunk.Spans[i])
 	}
-	chunk.Kept += len(l.thought) + len(l.answer)
+	chunk.Kept += l.rule.Kept + len(l.thought) + len(l.answer)
 	switch {
 	case l.paused:
 		chunk.Prefill = &stages.Prefill{Text: prefill(l.format, l.thought, l.answer), Tokens: l.generated}
