@@ -133,6 +133,20 @@ func TestAbandonedCompletionsAreBilled(t *testing.T) {
 	wantBilled(t, p, `["/v1/completions","m","client_closed",10,null,6,false]`)
 }
 
+func TestAnAbandonedThoughtOnOllamasOwnRoutesIsBilled(t *testing.T) {
+	t.Parallel()
+	for route, line := range map[string]string{
+		"/api/chat": `{"message":{"content":"","thinking":"%s"}}`, "/api/generate": `{"response":"","thinking":"%s"}`,
+	} {
+		p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{route: func(w http.ResponseWriter, r *http.Request) {
+			proxytest.Write(w, fmt.Sprintf(line+"\n"+line+"\n", "first", "last"))
+			<-r.Context().Done()
+		}}}, "")
+		leaveAt(t, p.Send(http.MethodPost, route, `{"model":"m"}`), "last")
+		wantBilled(t, p, fmt.Sprintf(`[%q,"m","client_closed",null,null,2,true]`, route))
+	}
+}
+
 func TestARouteThatEnforceRefusesHasALine(t *testing.T) {
 	t.Parallel()
 	p := serve(t, new(engine), enforce)

@@ -5,6 +5,7 @@ package meter
 import (
 	"cmp"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -25,7 +26,9 @@ var (
 	cachedPaths    = []string{"usage.prompt_tokens_details.cached_tokens", "meta_info.cached_tokens", "usage.cache_read_input_tokens"}
 	reasoningPaths = []string{"usage.completion_tokens_details.reasoning_tokens"}
 	finishPaths    = []string{"choices.0.finish_reason", "stop_reason", "delta.stop_reason", "done_reason"}
-	textPaths      = []string{"choices.0.text", "response", "message.content", "content", "delta.text", "delta.thinking", "delta.partial_json"}
+	textPaths      = []string{
+		"choices.0.text", "response", "thinking", "message.content", "message.thinking", "content", "delta.text", "delta.thinking", "delta.partial_json",
+	}
 )
 
 // A Meter is for one request and its reply.
@@ -77,7 +80,7 @@ func (m *Meter) read(outline []byte, inList bool) {
 	if m.result.FinishReason == "" {
 		m.result.SetFinishReason(first(root, finishPaths).Str)
 	}
-	if first(root, textPaths).Str != "" {
+	if slices.ContainsFunc(textPaths, func(path string) bool { return root.Get(path).Str != "" }) {
 		if m.texts++; m.result.FirstToken.IsZero() {
 			m.result.FirstToken = time.Now()
 		}
