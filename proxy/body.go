@@ -45,12 +45,19 @@ func (b *body) WriteTo(w io.Writer) (int64, error) {
 func (b *body) Close() error {
 	if !b.written && b.route != nil {
 		b.record(outcomeClientClosed, relay.ErrClientLeft) // not even the headers could be sent
-	}
-	if !b.written && b.meter != nil && b.reply != nil && b.size > 0 {
-		_ = b.meterReply(io.Discard) // for the usage at its end
+		b.cancel(relay.ErrClientLeft)
+		_ = b.Guard(b.discard)
 	}
 	b.end()
 	return nil
+}
+
+// discard reads what the backend has delivered, for its count.
+func (b *body) discard() error {
+	if b.meter != nil && b.reply != nil {
+		return b.meterReply(io.Discard)
+	}
+	return b.write(io.Discard)
 }
 
 func (x *exchange) bytes(content []byte) *body {

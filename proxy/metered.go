@@ -67,5 +67,6 @@ func (x *exchange) meterReply(client io.Writer) error {
 	}
 	events := x.meter.Stream(patient, x.hold, int(x.config.Limits.Event), x.config.Limits.Nesting)
 	_, err := io.Copy(events, x.reply)
-	return cmp.Or(err, events.Close(), patient.Err)
+	err = cmp.Or(err, events.Close())
+	return cmp.Or(patient.Err, err)
 }

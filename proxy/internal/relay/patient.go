@@ -6,8 +6,8 @@ import (
 	"thinkwire/proxy/internal/upstream"
 )
 
-// A PatientWriter writes to the client. Once Waits reports that nothing more is being generated,
-// the client's leaving no longer ends the reading of the reply, whose usage comes last.
+// A PatientWriter writes to the client, and has the reply read on if that leaves: as far as it has
+// arrived or, once Waits reports that nothing more is being generated, to the usage at its end.
 type PatientWriter struct {
 	Client io.Writer
 	Reply  *upstream.Reply
@@ -17,11 +17,15 @@ type PatientWriter struct {
 }
 
 func (w *PatientWriter) Write(p []byte) (int, error) {
-	if !w.Waits() {
-		return w.Client.Write(p)
+	waits := w.Waits()
+	if waits {
+		w.Reply.Linger()
 	}
-	if w.Reply.Linger(); w.Err == nil {
+	if w.Err == nil {
 		_, w.Err = w.Client.Write(p)
+	}
+	if w.Err != nil && !waits {
+		w.Reply.HangUp()
 	}
 	return len(p), nil
 }

@@ -36,7 +36,7 @@ type streamer struct {
 	events  sse.Framer
 
 	*Call
-	left    error // of a write after the reply was complete
+	left    error // of a write to the client
 	resumed int   // times
 }
 
@@ -80,7 +80,7 @@ func (s *streamer) copyAll() error {
 		if err != nil && !errors.Is(err, errEnough) {
 			return err
 		}
-		if !s.run.Paused() {
+		if !s.run.Paused() || s.left != nil {
 			return nil
 		}
 		if err := s.resume(); err != nil {
@@ -105,9 +105,7 @@ func (s *streamer) Write(piece []byte) (int, error) {
 			return 0, err
 		}
 	}
-	if err := s.flush(); err != nil {
-		return 0, err
-	}
+	s.forward()
 	return len(piece), s.follow()
 }
 
@@ -125,9 +123,16 @@ func (s *streamer) rewrite(e sse.Event) (err error) {
 	case s.run.Held() > 0 && s.run.Held() > s.options.ReplyBody:
 		return api.ErrHeldTooMuch
 	case len(*out) > maxBurst:
-		return s.flush()
+		s.forward()
 	}
 	return nil
+}
+
+// forward is flush between events. Without a client, those that have arrived are still counted.
+func (s *streamer) forward() {
+	if s.flush() != nil {
+		s.reply.HangUp()
+	}
 }
 
 // heartbeat returns what sends the heartbeats, if there are any.
@@ -168,16 +173,14 @@ func (s *streamer) flush() error {
 	if complete {
 		s.reply.Linger()
 	}
-	var err error
 	if s.left == nil {
-		_, err = s.w.Write(*out)
+		_, s.left = s.w.Write(*out)
 	}
-	if complete && err != nil {
-		s.left, err = err, nil
+	if s.wrote = time.Now(); !complete {
+		return s.left
 	}
-	s.wrote = time.Now()
-	s.sentAll = s.sentAll || err == nil && s.left == nil && complete
-	return err
+	s.sentAll = s.sentAll || s.left == nil
+	return nil
 }
 
 // resume stops the backend and has it continue after the block that a stage closed.

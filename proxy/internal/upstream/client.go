@@ -84,12 +84,15 @@ type Request struct {
 
 func (r *Request) isIdempotent() bool { return r.Idempotent || r.Header.IsGet() || r.Header.IsHead() }
 
-// Do sends a request and waits for the reply's headers. Cancelling ctx closes
-// the connection, at any time until the reply is closed, which stops the engine.
+// Do sends a request and waits for the reply's headers. Cancelling ctx, at any
+// time until the reply is closed, does what [Reply.HangUp] does.
 //
 // If a pooled connection closes without an answer, a request that may generate is
 // sent again only if the backend cannot have read it.
 func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
 	r.Header.SetHost(c.settings.Base.Host)
 	r.Header.SetRequestURI(c.settings.Base.EscapedPath() + r.Target)
 	r.Header.SetNoDefaultContentType(true)
@@ -145,7 +148,7 @@ func (c *Client) dial(parent context.Context) (*conn, error) {
 }
 
 func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, error) {
-	reply := &Reply{client: c, conn: conn, ctx: ctx, keep: context.AfterFunc(ctx, conn.close), spoiled: true}
+	reply := &Reply{client: c, conn: conn, ctx: ctx, keep: context.AfterFunc(ctx, conn.hangUp), spoiled: true}
 	conn.await(c.settings.ReadTimeout)
 	reply.SetHeartbeat(r.Heartbeat)
 	sendErr := c.send(conn, r)
@@ -154,9 +157,8 @@ func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, e
 		reply.Close()
 		return nil, upload.error
 	}
-	// A backend that refuses a body may stop reading it, and still answer. One
-	// that answers after ctx has ended may only be answering the closing.
-	if err := reply.readHeader(r.Header.IsHead()); err != nil || ctx.Err() != nil {
+	// A backend that refuses a body may stop reading it, and still answer.
+	if err := reply.readHeader(r.Header.IsHead()); err != nil {
 		// The backend's FIN acknowledges all that it had received. A reset does not, and so proves nothing.
 		if errors.Is(err, errNoAnswer) && (sendErr != nil || errors.Is(err, io.EOF) && conn.Unacknowledged()) {
 			err = errUndelivered

@@ -187,3 +187,30 @@ func TestPrelude(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatHasArrivedCanBeReadAfterTheContextHasEnded(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("other systems discard it")
+	}
+	s, stopped := startServer(t), make(chan struct{})
+	ctx, leave := context.WithCancel(t.Context())
+	begun := make(chan struct{})
+	s.closeOnce.Store(new(func(conn *net.TCPConn) {
+		defer close(stopped)
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+		<-begun
+		_, _ = io.WriteString(conn, "6\r\ntokens\r\n")
+		leave()
+		_, _ = io.Copy(io.Discard, conn)
+		_, _ = io.WriteString(conn, "0\r\n\r\n") // which only answers the closing
+	}))
+	reply, err := s.client.Do(ctx, Request{Header: new(fasthttp.RequestHeader), Target: "/"})
+	if close(begun); err != nil {
+		t.Fatal(err)
+	}
+	defer reply.Close()
+	<-stopped
+	if body, err := io.ReadAll(reply); string(body) != "tokens" || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %q and %v", body, err)
+	}
+}

@@ -43,6 +43,14 @@ func newConn(tcp *net.TCPConn) *conn {
 	return c
 }
 
+// hangUp stops the backend. On Linux, what has arrived can still be read, and nothing
+// that comes later. It may be called from any goroutine.
+func (c *conn) hangUp() {
+	_ = c.tcp.SetLinger(0) // only a reset frees a backend that is stuck in a write
+	_ = c.tcp.CloseRead()  // first, or an answer to the closing could pass for the reply's end
+	_ = c.tcp.CloseWrite()
+}
+
 // close may be called from any goroutine.
 func (c *conn) close() {
 	_ = c.tcp.CloseWrite() // stops the backend now: Close waits for a reader that is writing to its client

@@ -167,14 +167,23 @@ func (r *Reply) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case r.framing.at == ended && (r.detach() || r.lingers):
+	case r.framing.at == ended:
+		r.detach()
 		return io.EOF
-	case r.ctx.Err() != nil: // even at the end, to which the closing may have brought the backend
+	case r.ctx.Err() != nil:
 		return context.Cause(r.ctx)
 	case errors.Is(err, io.EOF) && r.framing.at != inUnsizedBody:
 		return io.ErrUnexpectedEOF
 	}
 	return err
+}
+
+// HangUp stops the engine. What it has delivered can still be read, and so be counted.
+func (r *Reply) HangUp() {
+	if r.conn != nil {
+		r.spoiled = true
+		r.conn.hangUp()
+	}
 }
 
 // Linger gives the rest of the body a moment to come after the context has ended. It
