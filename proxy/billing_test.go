@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"thinkwire/proxytest"
 )
@@ -273,6 +274,32 @@ func TestAskingAfterAResponseLeavesLaterRequestsAlone(t *testing.T) {
 	for polls.Load() < 3 {
 		if got := p.Do(http.MethodGet, "/thinkwire/metrics", "", "X-Api-Key", "customer-key"); got.Status != http.StatusOK {
 			t.Fatalf("got %d %s", got.Status, got.Body)
+		}
+	}
+}
+
+func TestAResponseInTheBackgroundIsBilledIfItsClientLeavesBeforeItHasTheID(t *testing.T) {
+	t.Parallel()
+	const queued = `{"id":"resp_1","model":"m","status":"queued","output":[]}`
+	for form, answer := range map[string]http.HandlerFunc{
+		proxytest.Whole: proxytest.Reply(200, queued),
+		blocksStreamed:  proxytest.NamedEvents(`{"type":"response.created","response":` + queued + "}"),
+	} {
+		ctx, leave := context.WithCancel(t.Context())
+		p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{
+			proxytest.Responses: func(w http.ResponseWriter, r *http.Request) {
+				leave()
+				time.Sleep(100 * time.Millisecond) // for the proxy to see that
+				answer(w, r)
+			},
+			proxytest.Responses + "/resp_1": proxytest.Reply(200, `{"id":"resp_1","status":"completed","usage":{"input_tokens":5,"output_tokens":2},"output":[]}`),
+		}}, "")
+		post, _ := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+proxytest.Responses, strings.NewReader(proxytest.AskOn(proxytest.Responses, "", `"background":true`, form)))
+		if response, err := p.Client.Do(post); err == nil {
+			t.Fatalf("got %+v", proxytest.Read(response))
+		}
+		if line := p.UsageLines(1)[0]; line.Get("[prompt_tokens,completion_tokens]").Raw != `[5,2]` {
+			t.Errorf("%s: the usage log has %s", form, line.Raw)
 		}
 	}
 }

@@ -142,14 +142,14 @@ func (x *exchange) watch() {
 }
 
 // send makes a request to the backend, with the client's method and headers.
-func (x *exchange) send(r upstream.Request, edit func(*fasthttp.RequestHeader)) (*upstream.Reply, error) {
+func (x *exchange) send(ctx context.Context, r upstream.Request, edit func(*fasthttp.RequestHeader)) (*upstream.Reply, error) {
 	pooled := fasthttp.AcquireRequest()
 	defer fasthttp.ReleaseRequest(pooled)
 	r.Header = &pooled.Header
 	if x.requestHeader(r.Header); edit != nil {
 		edit(r.Header)
 	}
-	answer, err := x.upstream.Do(x.context, r)
+	answer, err := x.upstream.Do(ctx, r)
 	if socket.IsExhausted(err) {
 		return nil, outOfDescriptors()
 	}

@@ -40,7 +40,7 @@ func (x *exchange) forward(r upstream.Request) *body { return x.passReply(x.send
 
 func (x *exchange) sendOn(r upstream.Request) (err error) {
 	r.Target = targetOf(x.ctx)
-	x.reply, err = x.send(r, func(h *fasthttp.RequestHeader) {
+	x.reply, err = x.send(x.context, r, func(h *fasthttp.RequestHeader) {
 		if x.meter != nil {
 			h.Del(fasthttp.HeaderAcceptEncoding) // the reply has to be read
 		}

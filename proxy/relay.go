@@ -134,7 +134,11 @@ func (x *exchange) Send(out relay.Outgoing) (*upstream.Reply, error) {
 		query.Del("beta") // Anthropic's
 		target = strings.TrimSuffix(cmp.Or(out.Path, path)+"?"+query.String(), "?")
 	}
-	return x.send(upstream.Request{Target: target, Body: out.Body, Heartbeat: out.Heartbeat}, func(h *fasthttp.RequestHeader) {
+	ctx := x.context
+	if out.Outlasts {
+		ctx = x.proxy.ctx
+	}
+	return x.send(ctx, upstream.Request{Target: target, Body: out.Body, Heartbeat: out.Heartbeat}, func(h *fasthttp.RequestHeader) {
 		h.Del(fasthttp.HeaderAcceptEncoding) // the reply has to be read
 		if out.Path != "" {
 			asChatHeader(h)

@@ -28,6 +28,7 @@ func (c *Call) attempt(body api.Body) (_ Response, accepted bool) {
 			return c.refuse(err), false
 		}
 		began := time.Now()
+		out.Outlasts = c.request.Background
 		if err := c.send(out); err != nil {
 			return c.fail(err), false
 		}

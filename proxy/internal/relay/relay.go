@@ -45,7 +45,9 @@ type Outgoing struct {
 	Query     func(*fasthttp.Args)
 	Body      []byte
 	Heartbeat upstream.Heartbeat
-	Number    int // among the generations for this call, from 0
+	// Outlasts is set if the backend goes on without a client. Only its reply says where to ask for the usage.
+	Outlasts bool
+	Number   int // among the generations for this call, from 0
 }
 
 // A Response is what the client gets.
