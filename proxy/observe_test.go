@@ -68,6 +68,15 @@ func TestUnderObserveClientsGetWhatTheBackendSends(t *testing.T) {
 	}
 }
 
+func TestUnderObserveAnEventWithOnlyLogprobsPasses(t *testing.T) {
+	t.Parallel()
+	event := delta("", `"logprobs":{"content":[{"token":"a","logprob":-1}]}`, ids(7))
+	p := scriptedChat(t, observing, proxytest.Events(event, delta("", ids(7)), content("aa", stop), "[DONE]"))
+	if got := p.Chat(ask("", `"stream":true,"logprobs":true`)); len(got.Events) != 2 || len(got.Logprobs) != 1 {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
 func TestUnderObserveTheLogSaysWhenABudgetWouldAct(t *testing.T) {
 	t.Parallel()
 	p := serve(t, &engine{Opened: true}, observing)

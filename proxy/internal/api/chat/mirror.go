@@ -50,7 +50,7 @@ func (w *patcher) onlyShowsTokens(root sse.Value) bool {
 		for range choice.Get("delta").Items() {
 			return false
 		}
-		if !choice.Get("finish_reason").IsNull() {
+		if !choice.Get("finish_reason").IsNull() || choice.Get("logprobs").IsObject() && !w.unrequested.logprobs {
 			return false
 		}
 	}
