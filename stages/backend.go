@@ -65,6 +65,8 @@ type CallSupport struct {
 	// Format is the one in which the model's template writes a made-up call. It is nil
 	// if that is none of the known, or the server does not show its prompts.
 	Format *toolformat.Format
+	// Pending is set if the look-up of the format has failed in a way that may pass.
+	Pending bool
 	// Unparsed is set if the server is known to run no tool parser. If Refused is set
 	// too, it takes tools only with a tool choice of none.
 	Unparsed, Refused bool

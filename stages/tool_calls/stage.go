@@ -59,6 +59,8 @@ func mayCall(r *stages.Request) bool { return len(r.Tools) > 0 && !r.Asked.ToolC
 var errUnparsed = &stages.Refusal{Final: true, Message: "the backend does not parse this model's tool calls, and their format is not known; " +
 	"the operator can set stages.tool_calls.format (see `thinkwire formats`), or start the backend with a tool parser"}
 
+var errPending = &stages.Refusal{Final: true, Unavailable: true, Message: "the backend does not parse this model's tool calls, and the look-up of their format has failed"}
+
 func (s *stage) Prepare(r *stages.Request) error {
 	if !mayCall(r) {
 		return nil
@@ -78,6 +80,8 @@ func (s *stage) Prepare(r *stages.Request) error {
 	case !support.Unparsed && s.Parser == auto && !spoilsReasoning:
 		letThoughtEnd(r, f)
 		return nil
+	case f == nil && support.Pending:
+		return errPending
 	case f == nil:
 		return errUnparsed
 	}

@@ -112,6 +112,20 @@ func TestCallsThatNobodyCanParseAreRefused(t *testing.T) {
 	}
 }
 
+func TestAFailedLookUpOfTheFormatIsNotTheClientsFault(t *testing.T) {
+	t.Parallel()
+	e := flagless("hermes")
+	e.Handlers = map[string]http.HandlerFunc{"/tokenize": proxytest.Reply(503, "{}")}
+	p, request := serve(t, e, ""), bars("Hm|</think>|"+written).on(chat, false)
+	if got := p.Do(http.MethodPost, chat, request); got.Status != 503 || !strings.Contains(got.Body, "look-up") {
+		t.Errorf("got %d %s", got.Status, got.Body)
+	}
+	e.Set(func() { e.Handlers = nil })
+	if got := p.Chat(request); len(got.Calls) != 1 {
+		t.Errorf("got %d %s", got.Status, got.Body)
+	}
+}
+
 func TestMarkupThatTheBackendLeavesIsACall(t *testing.T) {
 	t.Parallel()
 	for _, dialect := range []string{"vllm", "sglang", "llamacpp", "dynamo", "openai"} {

@@ -27,6 +27,7 @@ func (s *Session) Calls() stages.CallSupport {
 		if support.Format = toolformat.Detect(out.text); s.note(err) {
 			m.callFormat.Store(new(support.Format))
 		}
+		support.Pending = err != nil && !isFinal(err)
 	}
 	return support
 }
