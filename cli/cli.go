@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 
 	"github.com/alecthomas/kong"
 
@@ -37,9 +36,8 @@ type program struct {
 // Main runs the command that the process's arguments name, with the built-in
 // stages and any extra ones, and then exits.
 func Main(version string, extras ...all.Extra) {
-	// Streams make no garbage, so collecting sooner costs little and keeps them small.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		paceCollector()
 	}
 	specs, err := all.With(extras...)
 	prog := program{version: version, specs: specs, out: os.Stdout, err: os.Stderr}
