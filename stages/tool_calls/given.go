@@ -8,6 +8,8 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"thinkwire/internal/bytebuf"
+	"thinkwire/internal/digest"
 	"thinkwire/sse"
 	"thinkwire/stages"
 )
@@ -51,7 +53,7 @@ func (g *givenCall) isFollowedBy(id, arguments string, numbered bool) bool {
 func (r *reply) takeCall(c *choice, s *stages.Span) {
 	switch {
 	case s.Parsed != nil:
-		for piece := range gjson.ParseBytes(s.Parsed).Values() {
+		for piece := range sse.Elements(bytebuf.View(s.Parsed)) {
 			r.takePiece(c, piece)
 		}
 		// The stages that count must know that there is text which they cannot see.
@@ -78,13 +80,15 @@ func (r *reply) hold(c *choice, call *givenCall) {
 	}
 }
 
-func (r *reply) takePiece(c *choice, piece gjson.Result) {
-	g, index := &c.given, piece.Get("index")
-	id, name, arguments := piece.Get("id").Str, piece.Get("function.name").Str, piece.Get("function.arguments").String()
+// takePiece takes an element of the backend's tool_calls, which borrows from the chunk.
+func (r *reply) takePiece(c *choice, piece string) {
+	g, index, function := &c.given, gjson.Parse(sse.Member(piece, "index")), sse.Member(piece, "function")
+	id, name := sse.Unquote(sse.Member(piece, "id")), sse.Unquote(sse.Member(function, "name"))
+	arguments := digest.Arguments(sse.Member(function, "arguments"))
 	call := g.byIndex[index.Int()]
 	isFirst := call == nil || name != "" && call.isFollowedBy(id, arguments, index.Exists())
 	if isFirst {
-		call = &givenCall{piece: piece.Raw, id: id}
+		call = &givenCall{piece: strings.Clone(piece), id: strings.Clone(id)}
 		if r.hold(c, call); g.byIndex == nil {
 			g.byIndex = map[int64]*givenCall{}
 		}
@@ -94,15 +98,15 @@ func (r *reply) takePiece(c *choice, piece gjson.Result) {
 		call.closed = strings.HasSuffix(rest, "}")
 	}
 	if call.passes {
-		r.spans = append(r.spans, stages.Span{Kind: stages.Call, Hidden: call.muted, Parsed: []byte("[" + piece.Raw + "]")})
+		r.spans = append(r.spans, stages.Span{Kind: stages.Call, Hidden: call.muted, Parsed: []byte("[" + piece + "]")})
 		return
 	}
 	if len(call.arguments) == 0 && name != call.name {
-		call.name += name
+		call.name += strings.Clone(name)
 	}
 	call.arguments, g.size = append(call.arguments, arguments...), g.size+len(arguments)
-	if extra := piece.Get("extra_content"); extra.IsObject() && !isFirst {
-		call.piece, _ = sjson.SetRaw(call.piece, "extra_content", extra.Raw) // fails only on a bad path
+	if extra := sse.Member(piece, "extra_content"); strings.HasPrefix(extra, "{") && !isFirst {
+		call.piece, _ = sjson.SetRaw(call.piece, "extra_content", extra) // fails only on a bad path
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"thinkwire/config"
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/api/blocks"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
@@ -34,6 +35,7 @@ func (opened) Vocabulary(text string) ([]int32, bool) {
 }
 func (opened) Tokenize(string) ([]int32, bool)   { return nil, false }
 func (opened) Detokenize([]int32) (string, bool) { return "", false }
+func (opened) Calls() stages.CallSupport         { return stages.CallSupport{} }
 func (opened) HasParser() bool                   { return false }
 func (opened) SawParser()                        {}
 func (opened) CanKeepBudget() bool               { return false }
@@ -70,11 +72,16 @@ func checked(t testing.TB, raw string) api.Body {
 
 // newPipe runs a pipeline for a streamed request with those members.
 func newPipe(t testing.TB, pipeline, members string) *api.Pipe {
+	return newPipeTo(t, nil, pipeline, members)
+}
+
+// newPipeTo is newPipe for a client of another API, unless encoder is nil.
+func newPipeTo(t testing.TB, encoder blocks.Encoder, pipeline, members string) *api.Pipe {
 	cfg, err := config.Parse("", []byte("stages: {"+pipeline+"}"), config.Flags{Upstream: "http://h"}, all.Specs())
 	if err != nil {
 		t.Fatal(err)
 	}
-	request, err := parse(checked(t, `{"stream":true`+members+`}`), oldVLLM, options)
+	request, err := (&codec{body: checked(t, `{"stream":true`+members+`}`), server: oldVLLM, options: options, encoder: encoder}).parse()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unique"
 
+	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 	"thinkwire/stages"
@@ -20,30 +21,38 @@ const (
 	dataField = "data: "
 )
 
-// A plainToken is an event's only token, with nothing beside it that the patcher
+// A plainToken is an event's only token, with nothing beside it that the reader
 // keeps track of. Its text is absent for any other event.
 type plainToken struct {
 	message, text, ids sse.Value
+	calls              sse.Value // if the text is a piece of a call's arguments
 	delta              *reply.Delta
 	label              label
 }
 
 // findPlain looks at an event's only choice, before that is edited.
-func (w *patcher) findPlain(root sse.Value, at *choiceParts, d *reply.Delta, c *stages.Chunk) plainToken {
+func (w *reader) findPlain(root sse.Value, at *choiceParts, d *reply.Delta) plainToken {
 	switch {
-	case w.expected > 1, w.raw, w.sitsOut():
+	case w.ruleHolds, w.expected > 1, w.raw, w.sitsOut():
 		return plainToken{}
 	case w.hasIDs, len(d.IDs) > 1, len(d.IDs) != at.ids.CountsLen(), len(d.Logprobs) > 0:
 		return plainToken{}
 	case root.Get("prompt_token_ids").IsArray(), at.choice.Get("prompt_token_ids").IsArray():
 		return plainToken{}
-	case at.content.IsArray(), d.Call, w.choice(d.Choice).finished, at.message.Get("role").IsString():
+	case at.content.IsArray(), at.message.Get("function_call").IsObject(), w.choice(d.Choice).finished, at.message.Get("role").IsString():
 		return plainToken{}
 	case root.Get("usage").IsObject() && !w.unrequested.runningUsage, root.Get("timings").IsObject():
 		return plainToken{}
 	}
 	token := plainToken{message: at.message, ids: at.ids, delta: d}
 	switch {
+	case d.Call && (w.checksCalls || len(d.Reasoning)+len(d.Answer) > 0):
+	case d.Call:
+		for call := range at.calls.Items() {
+			if arguments := call.Get("function").Get("arguments"); len(arguments.Text()) > 0 {
+				token.text, token.calls = arguments, at.calls
+			}
+		}
 	case len(d.Reasoning) == 0 && len(d.Answer) > 0:
 		token.text = at.content
 	case at.fields == stages.FieldReasoning && len(d.Answer) == 0:
@@ -51,8 +60,13 @@ func (w *patcher) findPlain(root sse.Value, at *choiceParts, d *reply.Delta, c *
 	case at.fields == stages.FieldReasoningContent && len(d.Answer) == 0:
 		token.text = at.reasoningLegacy
 	}
-	var isPlain bool
-	if token.label, isPlain = labelOf(c, token.text.Text()); !isPlain {
+	return token
+}
+
+// findLabelled is findPlain for a token whose rewriting must be plain too.
+func (w *patcher) findLabelled(root sse.Value, at *choiceParts, d *reply.Delta, c *stages.Chunk) plainToken {
+	token, isPlain := w.findPlain(root, at, d), false
+	if token.label, isPlain = w.labelOf(c, token.text.Text()); !isPlain || d.Call && !token.label.hidden {
 		return plainToken{}
 	}
 	return token
@@ -71,15 +85,31 @@ func rangeOf(b slot, v sse.Value) slotRange {
 // learnRule makes the rule from an event that root holds rewritten. One that
 // needed no edit has to go out byte for byte, which a rule would not ensure.
 // It leaves the marks of slots in root, so the event must have been written.
-func (w *patcher) learnRule(e *sse.Event, root sse.Value, token plainToken, keep bool) {
-	if !w.hadPlain {
-		w.hadPlain = true
-		return // the first token does not wait for this
-	}
-	isOneLine := bytes.HasPrefix(e.Raw, []byte(dataField)) && len(e.Raw) == len(dataField)+len(e.Data)+len("\n\n")
-	if !isOneLine || !bytes.HasSuffix(e.Raw, []byte("\n\n")) || len(e.Raw) > maxRuleEvent || !root.Changed() {
+func (w *patcher) learnRule(e *sse.Event, root sse.Value, token *plainToken, keep bool) {
+	if !w.mayLearn(e) || !root.Changed() {
 		return
 	}
+	given := w.givenPattern(e, root, token)
+	from := len(w.scratch)
+	if keep {
+		w.markText(token)
+		w.scratch = sse.AppendData(w.scratch, root)
+	}
+	w.keepRule(token, given, w.scratch[from:])
+}
+
+// mayLearn reports whether to make a rule from the event of a plain token.
+func (w *reader) mayLearn(e *sse.Event) bool {
+	if !w.hadPlain {
+		w.hadPlain = true
+		return false // the first token does not wait for this
+	}
+	isOneLine := bytes.HasPrefix(e.Raw, []byte(dataField)) && len(e.Raw) == len(dataField)+len(e.Data)+len("\n\n")
+	return isOneLine && bytes.HasSuffix(e.Raw, []byte("\n\n")) && len(e.Raw) <= maxRuleEvent
+}
+
+// givenPattern returns the event with the marks of its slots.
+func (w *reader) givenPattern(e *sse.Event, root sse.Value, token *plainToken) []byte {
 	ranges := token.appendRanges(make([]slotRange, 0, maxSlots), root.Get("usage"))
 	ranges = markOthers(ranges, root)
 	slices.SortFunc(ranges, func(a, b slotRange) int { return cmp.Compare(a.start, b.start) })
@@ -90,22 +120,22 @@ func (w *patcher) learnRule(e *sse.Event, root sse.Value, token plainToken, keep
 		copied = len(dataField) + s.end
 	}
 	w.scratch = append(w.scratch, e.Raw[copied:]...)
-	given := len(w.scratch)
-	if keep {
-		w.markText(token)
-		w.scratch = sse.AppendData(w.scratch, root)
-	}
+	return w.scratch[from:]
+}
 
-	w.ruleHolds = true
+func (w *reader) keepRule(token *plainToken, given, sent []byte) {
+	d := token.delta
+	rule := rewriteRule{given: newPattern(given), sent: newPattern(sent), choice: d.Choice, cached: d.Cached, inField: len(d.Reasoning) > 0, label: token.label}
+	if calls := bytebuf.View(token.calls.Raw()); calls != "" {
+		at := token.text.Offset() - token.calls.Offset()
+		rule.beforeText, rule.afterText = calls[:at], calls[at+len(token.text.Raw()):]
+	}
+	w.rule, w.ruleHolds, w.missed = unique.Make(rule), true, false // which copies its strings
 	w.unused++
-	w.rule = unique.Make(rewriteRule{
-		given: newPattern(w.scratch[from:given]), sent: newPattern(w.scratch[given:]),
-		choice: token.delta.Choice, cached: token.delta.Cached, inField: len(token.delta.Reasoning) > 0, label: token.label,
-	})
 }
 
 // appendRanges appends those of the values that a Delta is made from.
-func (t plainToken) appendRanges(ranges []slotRange, usage sse.Value) []slotRange {
+func (t *plainToken) appendRanges(ranges []slotRange, usage sse.Value) []slotRange {
 	ranges = append(ranges, rangeOf(textSlot, t.text))
 	if len(t.delta.IDs) > 0 {
 		list := rangeOf(tokenSlot, t.ids)
@@ -150,7 +180,7 @@ func markOthers(ranges []slotRange, root sse.Value) []slotRange {
 }
 
 // markText makes a slot of each place where the client gets the token's text.
-func (w *patcher) markText(token plainToken) {
+func (w *patcher) markText(token *plainToken) {
 	switch {
 	case token.label.hidden:
 	case token.label.kind == stages.Answer:

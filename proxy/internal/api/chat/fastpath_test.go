@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/api/blocks"
+	"thinkwire/proxy/internal/reply"
 	"thinkwire/sse"
 )
 
@@ -22,8 +25,16 @@ var shapes = map[string]string{
 	"spaced":       `{"id": "c", "created": %d, "choices": [{"token_ids": [%[3]d], "delta": {"content": "%[2]s"}}], "n": %[4]d}`,
 }
 
+const callShape = `{"id":"c","created":%d,"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"arguments":"%s"}}]},"token_ids":[%d]}],"n":%d}`
+
+const tools = `,"tools":[{"function":{"name":"f"}}]`
+
 // Shapes that carry more than a token, or are wrong, and so must not be stamped as if they were plain.
 var oddShapes = []string{
+	callShape,
+	`{"id":"c","created":%d,"choices":[{"delta":{"content":"%s","refusal":"No"},"token_ids":[%d]}],"n":%d}`,
+	`{"id":"c","created":%d,"choices":[{"delta":{"content":"%s","annotations":[1]},"token_ids":[%d]}],"n":%d}`,
+	`{"id":"c","created":%d,"choices":[{"delta":{"tool_calls":[{"index":1,"id":"i","function":{"name":"f","arguments":"%s"}}]},"token_ids":[%d]}],"n":%d}`,
 	`{"id":"c","created":%d,"choices":[{"delta":{"role":"assistant","content":"%s"},"token_ids":[%d]}],"n":%d}`,
 	`{"id":"c","created":%d,"choices":[{"delta":{"content":"%s"},"token_ids":[%d],"logprobs":{"content":[{"token":"t","logprob":-1}]}}],"n":%d}`,
 	`{"id":"c","created":%d,"choices":[{"delta":{"content":"%s"},"token_ids":[%d]}],"timings":{"predicted_n":%d}}`,
@@ -35,11 +46,12 @@ var oddShapes = []string{
 }
 
 var requests = []string{"", `,"include_reasoning":false`, `,"stop":"QQQ"`, `,"return_token_ids":true`,
-	`,"stream_options":{"include_usage":true,"continuous_usage_stats":true}`, `,"stop":" more word"`}
+	`,"stream_options":{"include_usage":true,"continuous_usage_stats":true}`, `,"stop":" more word"`, tools, tools + `,"include_reasoning":false`}
 
 var pipelines = []string{
 	coreStages("auto"),
 	coreStages("both"),
+	coreStages("auto") + ", tool_calls: ",
 	coreStages("auto") + "{default: false, enforce: true}",
 	coreStages("auto") + ", answer_stop: , thinking_budget: {max_tokens: 12}",
 	coreStages("auto") + ", reasoning_preview: {max_bytes: 20}",
@@ -66,9 +78,44 @@ func (u slowPatcher) Read(dst []byte, e sse.Event) ([]byte, error) {
 	return u.patcher.Read(dst, e)
 }
 
+type slowTranslator struct{ *translator }
+
+func (u slowTranslator) Read(dst []byte, e sse.Event) ([]byte, error) {
+	u.fastPath = fastPath{}
+	return u.translator.Read(dst, e)
+}
+
+// transcriber spells out all that an encoder is told.
+type transcriber struct{ blocks.Encoder }
+
+func (transcriber) Needs() blocks.Needs                                 { return blocks.Needs{} }
+func (transcriber) Begin(dst []byte, _ *reply.Run, model string) []byte { return append(dst, model...) }
+func (transcriber) Open(dst []byte, b *blocks.Block) []byte {
+	return fmt.Appendf(dst, "<%v %s>", b.Kind, b.Name)
+}
+func (transcriber) Close(dst []byte, _ *blocks.Block) []byte { return append(dst, "</>"...) }
+func (transcriber) Fail(dst []byte, f *api.Failure) []byte   { return append(dst, f.Message...) }
+func (transcriber) Delta(dst []byte, _ *blocks.Block, text, logprobs []byte) []byte {
+	return fmt.Appendf(dst, "%q%s", text, logprobs)
+}
+func (transcriber) End(dst []byte, e *blocks.Ending) ([]byte, string) {
+	return fmt.Appendf(dst, "%v %+v", e.Finish, e.Usage), ""
+}
+
+// checkFastTranslation is checkFastPath for a client of another API.
+func checkFastTranslation(t *testing.T, stream, pipeline, members string) {
+	t.Helper()
+	fast, slow := newPipeTo(t, transcriber{}, pipeline, members), newPipeTo(t, transcriber{}, pipeline, members)
+	slow.Reader = slowTranslator{slow.Reader.(*translator)}
+	if got, want := rewriteAll(fast, stream), rewriteAll(slow, stream); string(got) != string(want) {
+		t.Fatalf("%s\nwith %s and %s gives\n%s\nwant\n%s", stream, pipeline, members, got, want)
+	}
+}
+
 // checkFastPath fails unless a stream comes out the same with the fast path as without.
 func checkFastPath(t *testing.T, stream, pipeline, members string) {
 	t.Helper()
+	checkFastTranslation(t, stream, pipeline, members)
 	fast, slow := newPipe(t, pipeline, members), newPipe(t, pipeline, members)
 	with, without := fast.Reader.(*patcher), slow.Reader.(*patcher)
 	slow.Reader = slowPatcher{without}
@@ -154,10 +201,41 @@ func TestPlainTokensTakeTheFastPath(t *testing.T) {
 	}
 }
 
+func TestPiecesOfAHeldCallTakeTheFastPath(t *testing.T) {
+	pipeline := coreStages("auto") + ", tool_calls: "
+	inCall := []string{"a", "</think>", "<tool_call>", `{\"name\":\"f\",\"arguments\":{\"a\":\"`, "b", "c", "d"}
+	for _, stream := range []string{streamOf(inCall, shapes["ids"]), streamOf(inCall, shapes["ids"], shapes["ids"], callShape, callShape, callShape, callShape, callShape)} {
+		for _, encoder := range []blocks.Encoder{nil, transcriber{}} {
+			pipe, events := newPipeTo(t, encoder, pipeline, tools), strings.SplitAfter(stream, "\n\n")
+			for _, event := range events[:len(inCall)-1] {
+				e, _ := sse.Cut([]byte(event))
+				if _, err := pipe.Read(nil, e); err != nil {
+					t.Fatal(err)
+				}
+			}
+			last := []byte(events[len(inCall)-1])
+			switch w := pipe.Reader.(type) {
+			case *patcher:
+				w.borrow()
+				if out, ok := w.rewriteByRule(nil, last); !ok || strings.Contains(string(out), `"d"`) {
+					t.Errorf("%s became %q by the rule: %t", last, out, ok)
+				}
+			case *translator:
+				w.borrow()
+				if d, _ := w.readByRule(last); d == nil {
+					t.Errorf("%s does not fit the rule", last)
+				}
+			}
+		}
+		checkFastPath(t, strings.Replace(stream, "length", "stop", 1), pipeline, tools)
+	}
+}
+
 func FuzzFastPath(f *testing.F) {
 	for _, shape := range shapes {
 		f.Add(streamOf([]string{"a", "b", "c", `\n`, "d", "e", "</think>", "f", "g", "h"}, shape), uint8(0))
 	}
+	f.Add(streamOf([]string{"{", " ", " ", " ", "}"}, callShape), uint8(2+8*6))
 	f.Fuzz(func(t *testing.T, stream string, options uint8) {
 		checkFastPath(t, stream, pipelines[int(options&7)%len(pipelines)], requests[int(options>>3)%len(requests)])
 	})

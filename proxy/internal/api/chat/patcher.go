@@ -13,7 +13,6 @@ import (
 // A patcher is both reader and writer of a reply to a chat client. It records what the
 // stages change as patches to the backend's own event, so all else goes out as it came.
 type patcher struct {
-	fastPath
 	reader
 
 	options    api.Options
@@ -40,7 +39,6 @@ func (w *patcher) Read(dst []byte, e sse.Event) ([]byte, error) {
 	if rewritten, ok := w.rewriteByRule(dst, e.Raw); ok {
 		return rewritten, nil
 	}
-	w.ruleHolds = false // this event may change how the next is rewritten
 	root, err := w.load(e.Data, "delta")
 	if err != nil {
 		return dst, err
@@ -55,7 +53,7 @@ func (w *patcher) Read(dst []byte, e sse.Event) ([]byte, error) {
 		dst = w.policy.AppendEvent(dst, &e, root)
 	}
 	if token.text.Exists() {
-		w.learnRule(&e, root, token, keep)
+		w.learnRule(&e, root, &token, keep)
 	}
 	return dst, nil
 }
@@ -77,7 +75,7 @@ func (w *patcher) rewrite(root sse.Value) (keep bool, token plainToken) {
 			continue
 		}
 		if choices == 1 {
-			token = w.findPlain(root, &at, d, c)
+			token = w.findLabelled(root, &at, d, c)
 		}
 		if w.rewriteDelta(&at, d, c) {
 			keep = true

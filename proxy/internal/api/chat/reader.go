@@ -20,6 +20,7 @@ import (
 type reader struct {
 	// These come first, as they are all that most events need.
 	*workspace
+	fastPath
 	run     *reply.Run
 	nesting int
 

@@ -24,19 +24,36 @@ func (t *translator) Read(dst []byte, e sse.Event) ([]byte, error) {
 	}
 	t.borrow()
 	defer t.giveBack()
+	if d, _ := t.readByRule(e.Raw); d != nil {
+		return t.write(dst, sse.Value{}, &noParts, d)
+	}
+	t.ruleHolds = false
+	return t.readEvent(dst, &e)
+}
+
+// noParts stand for an event that fits the rule, and so has nothing but its token.
+var noParts choiceParts
+
+func (t *translator) readEvent(dst []byte, e *sse.Event) ([]byte, error) {
 	root, err := t.load(e.Data, "delta")
 	if err != nil {
 		return dst, err
 	}
-	running := false
+	var token plainToken
+	running, choices := false, 0
 	for choice := range root.Get("choices").Items() {
 		at, d := t.read(root, choice, "delta")
 		running = t.readRunning(root, d)
+		if choices++; at.message.Get("refusal").IsNull() {
+			token = t.findPlain(root, &at, d)
+		}
 		if dst, err = t.write(dst, root, &at, d); err != nil {
 			break
 		}
 	}
-	t.report(root, running)
+	if !t.report(root, running) && err == nil && choices == 1 && token.text.Exists() && t.mayLearn(e) {
+		t.keepRule(&token, t.givenPattern(e, root, &token), nil)
+	}
 	return dst, err
 }
 
