@@ -77,6 +77,9 @@ func (c *choice) labelAligned(end bool) {
 			runs = runs[1:]
 		}
 	}
+	if len(groups) == 0 && len(a.groups) > 0 && isOutsized(cap(a.groups), len(a.groups)) {
+		a.groups = nil
+	}
 	a.groups = a.groups[:copy(a.groups, groups)]
 	a.runs = a.runs[:copy(a.runs, runs)]
 }

@@ -17,8 +17,7 @@ type tokenQueue struct {
 
 // recycle forgets the tokens that left with the last chunk.
 func (q *tokenQueue) recycle() {
-	const kept = 64 // room for more is not held on to
-	if cap(q.tokens) > kept && q.labelled > 0 && q.labelled == len(q.tokens) {
+	if q.labelled > 0 && q.labelled == len(q.tokens) && isOutsized(cap(q.tokens), q.labelled) {
 		q.tokens, q.labelled = nil, 0
 	}
 	q.tokens = q.tokens[:copy(q.tokens, q.tokens[q.labelled:])]
@@ -27,6 +26,9 @@ func (q *tokenQueue) recycle() {
 		q.arena = q.arena[:0]
 	}
 }
+
+// isOutsized reports whether to give up room that a burst of tokens has left.
+func isOutsized(room, used int) bool { return room > min(64, 4*used) }
 
 // handOver empties the queue of a choice that has ended, and returns its memory for another.
 func (q *tokenQueue) handOver() (room []stages.Token) {

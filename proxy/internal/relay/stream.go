@@ -71,6 +71,7 @@ func (s *streamer) end(cause error) error {
 func (s *streamer) copyAll() error {
 	for {
 		s.events = sse.Framer{Limit: s.maxEvent, Abridge: s.pipe.Abridge}
+		s.reply.DropHeader()
 		s.reply.SetHeartbeat(s.heartbeat())
 		s.reply.AwaitToken(s.run.Generating)
 		_, err := io.Copy(s, s.source)

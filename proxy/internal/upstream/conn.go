@@ -17,7 +17,7 @@ const streamingReads = 16
 type conn struct {
 	sink    socket.Sink
 	waiting time.Time // since when the reader has been
-	reads   int       // in this exchange
+	reads   int       // small ones in a row
 	prelude prelude
 
 	*socket.Conn
@@ -121,7 +121,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	for {
 		n, err := c.Conn.Read(p)
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			c.count()
+			c.count(n)
 			return n, err
 		}
 		if err := c.wake(); err != nil {
@@ -151,12 +151,16 @@ func (c *conn) deliver(sink socket.Sink) error {
 func (c *conn) Take(piece []byte) error {
 	err := c.sink.Take(piece)
 	c.waiting = time.Now() // what a slow client took is not the backend's silence
-	c.count()
+	c.count(len(piece))
 	return err
 }
 
-func (c *conn) count() {
-	if c.reads++; c.reads == streamingReads {
+// count begins anew after a large read, such as of a prompt's ids, as that is no stream of tokens yet.
+func (c *conn) count(size int) {
+	const large = 8 << 10
+	if c.reads++; size >= large {
+		c.reads = 0
+	} else if c.reads == streamingReads {
 		c.DelayAcks()
 	}
 }

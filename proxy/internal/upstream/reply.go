@@ -85,8 +85,17 @@ func drain(r *bufio.Reader) []byte {
 
 func isTooSmall(err error) bool { return errors.As(err, new(*fasthttp.ErrSmallBuffer)) }
 
-// Header is valid until Close.
+// Header is valid until DropHeader or Close.
 func (r *Reply) Header() *fasthttp.ResponseHeader { return &r.response.Header }
+
+// DropHeader lets go of the header, which a long stream would keep for nothing.
+func (r *Reply) DropHeader() {
+	if r.response != nil {
+		r.spoiled = r.spoiled || r.Header().ConnectionClose()
+		fasthttp.ReleaseResponse(r.response)
+		r.response = nil
+	}
+}
 
 // Buffered reports whether some of the body has already arrived.
 func (r *Reply) Buffered() bool { return len(r.early) > 0 }
@@ -218,20 +227,17 @@ func (r *Reply) Close() {
 	if r.conn == nil {
 		return
 	}
-	if r.detach() && r.reusable() {
+	if r.DropHeader(); r.detach() && r.reusable() {
 		r.client.pool.put(r.conn)
 	} else {
 		r.conn.close()
-	}
-	if r.response != nil {
-		fasthttp.ReleaseResponse(r.response)
 	}
 	*r = Reply{}
 }
 
 func (r *Reply) reusable() bool {
 	atEnd := r.framing.at == ended && !r.framing.overran && !r.Buffered()
-	return atEnd && !r.spoiled && !r.Header().ConnectionClose()
+	return atEnd && !r.spoiled
 }
 
 // IsEventStream reports whether a content type is that of server-sent events.
