@@ -14,7 +14,6 @@ from engines import THINKING_OFF, user
 from processes import exit_on_sigterm, proxy
 
 LIMIT = 1.5  # the proxy's CPU over the direct request's, for a long reply
-LONG_PROMPT = 30_000  # tokens
 BATCH = 10  # short requests in one sample
 
 
@@ -68,7 +67,8 @@ def main() -> int:
     parser.add_argument("url", help="a vLLM or SGLang over the scripted engine")
     parser.add_argument("pid", type=int, help="the process of its HTTP frontend")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--tokens", type=int, default=32_000, help="of the long reply")
+    parser.add_argument("--tokens", type=int, default=32_000, help="of the long reply; 0 leaves it out")
+    parser.add_argument("--prompt-tokens", type=int, default=30_000, help="of the long prompt")
     options = parser.parse_args()
     exit_on_sigterm()
     with urllib.request.urlopen(options.url + "/v1/models") as response:
@@ -81,11 +81,11 @@ def main() -> int:
     worst = 0.0
     with proxy(options.url) as proxied:
         ask(proxied, streamed(request(user("plain"))))  # the first request pays for imports and look-ups
-        for thinking in True, False:
+        for thinking in (True, False) if options.tokens else ():
             long = streamed(request(user(script(options.tokens, thinking))) | ({} if thinking else THINKING_OFF))
             variants = [Variant("direct", options.url, long), Variant("through the proxy", proxied, long)]
             worst = max(worst, *meter.compare(f"long reply, thinking {'on' if thinking else 'off'}", variants, 1))
-        for name, words in ("short", 1), ("long", LONG_PROMPT):
+        for name, words in ("short", 1), ("long", options.prompt_tokens):
             short = streamed(request({"role": "system", "content": " on" * words}, user("delay=0 plain")))
             running = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}
             variants = [Variant("direct", options.url, short), Variant("running usage", options.url, short | running)]
