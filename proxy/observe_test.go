@@ -77,6 +77,25 @@ func TestUnderObserveAnEventWithOnlyLogprobsPasses(t *testing.T) {
 	}
 }
 
+func TestUnderObserveDynamosEventsWithOnlyIDsAreLeftOut(t *testing.T) {
+	t.Parallel()
+	const ids = `"nvext":{"completion_token_ids":[7]}`
+	e := &engine{Dialect: "dynamo", Handlers: proxytest.OnChat(proxytest.Events(with(delta(""), ids), with(content("a", stop), ids), "[DONE]"))}
+	if got := serve(t, e, observing).Chat(ask("", `"stream":true`)); len(got.Events) != 1 || got.Content != "a" {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
+func TestUnderObserveSGLangsUsageIsNullOnlyWhereItWouldBe(t *testing.T) {
+	t.Parallel()
+	brief, full := content("a"), delta(`"role":null,"content":"b"`, stop)
+	e := &engine{Dialect: "sglang", Handlers: proxytest.OnChat(proxytest.Events(with(brief, usage(1)), with(full, usage(2)), totals(2), "[DONE]"))}
+	got := serve(t, e, observing).Chat(ask("", `"stream":true`))
+	if len(got.Events) != 2 || got.Events[0].Raw != brief || got.Events[1].Raw != with(full, `"usage":null`) {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
 func TestUnderObserveTheLogSaysWhenABudgetWouldAct(t *testing.T) {
 	t.Parallel()
 	p := serve(t, &engine{Opened: true}, observing)

@@ -22,7 +22,9 @@ func (w *patcher) MirrorEvent(dst []byte, e sse.Event) []byte {
 	case !hasChoices && usage.IsObject() && w.unrequested.usage, hasChoices && w.onlyShowsTokens(root):
 		return dst
 	case hasChoices && usage.IsObject() && w.unrequested.runningUsage, usage.IsNull() && w.unrequested.usage:
-		w.blank(root, "usage")
+		if w.blank(root, "usage"); !spellsOutNulls(choices) {
+			root.Delete("usage")
+		}
 	}
 	for choice := range choices.Items() {
 		if w.unrequested.timings && choice.Get("finish_reason").IsNull() {
@@ -44,17 +46,34 @@ func (w *patcher) MirrorWhole(dst, body []byte) []byte {
 	return root.Append(dst)
 }
 
-// onlyShowsTokens reports whether the server has sent an event for no other reason than the ids that the proxy asked for.
+// spellsOutNulls tells SGLang's two kinds of event apart. One has every member, and the other only those in use.
+func spellsOutNulls(choices sse.Value) bool {
+	for choice := range choices.Items() {
+		return choice.Get("delta").Get("role").Exists()
+	}
+	return true
+}
+
+// onlyShowsTokens reports whether the server has sent an event for no other reason than the ids or logprobs that the proxy asked for.
 func (w *patcher) onlyShowsTokens(root sse.Value) bool {
+	var forClient, forProxy bool
+	note := func(member sse.Value, unrequested bool) {
+		if !member.IsNull() {
+			forClient, forProxy = forClient || !unrequested, forProxy || unrequested
+		}
+	}
 	for choice := range root.Get("choices").Items() {
 		for range choice.Get("delta").Items() {
 			return false
 		}
-		if !choice.Get("finish_reason").IsNull() || choice.Get("logprobs").IsObject() && !w.unrequested.logprobs {
-			return false
-		}
+		note(choice.Get("finish_reason"), false)
+		note(choice.Get("logprobs"), w.unrequested.logprobs)
+		note(choice.Get("token_ids"), w.unrequested.ids)
 	}
-	return w.unrequested.ids
+	for member := range root.Get("nvext").Items() {
+		note(member, slices.Contains(w.unrequested.nvext, member.Key()))
+	}
+	return forProxy && !forClient
 }
 
 func (w *patcher) mirror(root sse.Value) {
