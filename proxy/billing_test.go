@@ -106,6 +106,14 @@ func TestAStreamOfCompletionsHasOnlyTheUsageThatItsClientAskedFor(t *testing.T) 
 	}
 }
 
+func TestSGLangsCompletionsKeepTheirUsageOfNull(t *testing.T) {
+	t.Parallel()
+	e := &engine{Dialect: "sglang", Handlers: map[string]http.HandlerFunc{"/v1/completions": proxytest.Events(completion(0, usage(1)), totals(1))}}
+	if got := serve(t, e, "").Do(http.MethodPost, "/v1/completions", `{"model":"m","stream":true}`); got.Body != "data: "+completion(0, `"usage":null`)+"\n\n" {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
 func TestCompletionsGoWithoutTheUsageIfThatIsRefused(t *testing.T) {
 	t.Parallel()
 	var e *engine

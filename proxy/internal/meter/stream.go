@@ -18,6 +18,7 @@ type asked struct {
 	choices, prompts int
 	perChoice        bool // a usage beside a choice is that choice's running total
 	total, running   bool // which only the proxy has asked for
+	null             bool // an event has a usage of null where none was asked for
 }
 
 // AskForUsage returns a request for a stream of completions with the options that have it show its
@@ -31,7 +32,7 @@ func (m *Meter) AskForUsage(raw []byte, dialect *backend.Dialect, nesting int) (
 	options := members.Object("stream_options", "include_usage", "continuous_usage_stats")
 	has := map[stages.Extras]bool{stages.FinalUsage: options.Bool("include_usage", false)}
 	has[stages.RunningUsage] = has[stages.FinalUsage] && options.Bool("continuous_usage_stats", false)
-	m.asked = asked{choices: max(members.Int("n", 1), 1)}
+	m.asked = asked{choices: max(members.Int("n", 1), 1), null: slices.Contains(dialect.Nulls, "usage")}
 	if prompt := members.Get("prompt"); prompt.IsArray() && prompt.Get("0").Num == 0 { // a list of ids is one prompt
 		m.asked.prompts = int(prompt.Get("#").Int())
 	}
@@ -102,7 +103,11 @@ func (s *Stream) appendEvent(dst []byte, e sse.Event) []byte {
 	case !hasChoices && usage.IsObject() && m.asked.total && !api.IsError(root):
 		return dst
 	case hasChoices && usage.Exists() && (usage.IsNull() && m.asked.total || usage.IsObject() && m.asked.running):
-		usage.Remove()
+		if m.asked.null {
+			root.Set("usage", []byte("null"))
+		} else {
+			usage.Remove()
+		}
 		return sse.AppendData(e.AppendFields(dst), root)
 	}
 	return append(dst, e.Raw...)
