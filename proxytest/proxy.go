@@ -97,13 +97,6 @@ func (p *Proxy) Stop() { p.stop() }
 // Logs returns what the proxy has told the operator.
 func (p *Proxy) Logs() string { return p.logs.String() }
 
-// ForgetLogs frees them, for a test that measures memory.
-func (p *Proxy) ForgetLogs() {
-	p.logs.mu.Lock()
-	defer p.logs.mu.Unlock()
-	p.logs.buf = bytes.Buffer{}
-}
-
 // Send makes a request, with headers as names and values in turn. The caller reads the reply.
 func (p *Proxy) Send(method, target, body string, headers ...string) *http.Response {
 	p.t.Helper()
