@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-X main.version=$(VERSION)"
 FUZZTIME ?= 30s
 
-.PHONY: build demo test fuzz soak bench interop interop-quick interop-engines interop-differential interop-steering interop-tools interop-agents interop-deploy install dist clean
+.PHONY: build demo test fuzz soak bench interop interop-quick interop-engines interop-differential interop-billing interop-steering interop-tools interop-agents interop-deploy install dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -20,13 +20,13 @@ fuzz:
 	scripts/fuzz $(FUZZTIME)
 
 soak:
-	THINKWIRE_SOAK=100000 go test ./proxy -run '^TestSoak$$' -count 1 -timeout 15m -v
+	THINKWIRE_SOAK=100000 go test ./internal/soak -count 1 -timeout 30m -v
 
 bench: build
 	bench/side-by-side.sh $(SCENARIOS)
 
 # These install real clients and servers; docs/interop.md says what each needs.
-interop: interop-engines interop-differential interop-steering interop-tools interop-agents interop-deploy
+interop: interop-engines interop-differential interop-billing interop-steering interop-tools interop-agents interop-deploy
 	interop/clients/run all
 	interop/apis/run
 	interop/tokenizer/run
@@ -41,6 +41,10 @@ interop-engines:
 
 interop-differential:
 	interop/differential/run $(TARGETS)
+	interop/differential/run --observe --count 120 $(or $(TARGETS),vllm sglang dynamo)
+
+interop-billing:
+	interop/billing/run
 
 interop-steering:
 	interop/steering/run

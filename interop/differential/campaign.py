@@ -26,6 +26,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=random.randrange(10**9), help="a fresh one by default")
     add("--only", type=int, nargs="+", metavar="CASE", help="play only these cases of --seed, and show them in full")
     add("--steering", action="store_true", help="a proxy with answer_stop, thinking_budget and structured_output")
+    add("--observe", action="store_true", help="a proxy with observe: true, whose replies must be the backend's own")
     add("--log", type=Path, metavar="FILE", help="write each faulty or estimated request here, as JSON lines")
     add("--jobs", type=int, default=6, help="cases at a time (%(default)s)")
 

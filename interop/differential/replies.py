@@ -52,9 +52,9 @@ class Reply:
             self.estimated = bool(details.get("reasoning_tokens_estimated"))
 
 
-def ask(url: str, request: Request) -> Reply:
+def ask(url: str, request: Request, headers: dict[str, str] | None = None) -> Reply:
     try:
-        with sent(url, request.body, PATHS[request.api]) as connection:
+        with sent(url, request.body, PATHS[request.api], headers) as connection:
             response = connection.getresponse()
             status, raw = response.status, response.read().decode()
     except (OSError, http.client.HTTPException, UnicodeDecodeError) as error:

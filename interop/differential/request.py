@@ -19,10 +19,11 @@ class Request:
     mark: str  # the system message, which finds the request's lines in the journal
 
 
-def request_for(case: Case, api: str, model: str, stream: bool) -> Request:
-    mark, text = f"case-{uuid.uuid4().hex}", f"step={','.join(map(str, case.steps))} {case.script}"
+def request_for(case: Case, api: str, model: str, stream: bool, delay: int = 2) -> Request:
+    """delay is the time in milliseconds that each of the engine's steps takes."""
     if case.budget is not None:
-        text = "delay=25 " + text  # a busy server joins steps that come faster, and the cut is then late
+        delay = max(delay, 25)  # a busy server joins steps that come faster, and the cut is then late
+    mark, text = f"case-{uuid.uuid4().hex}", f"delay={delay} step={','.join(map(str, case.steps))} {case.script}"
     body: Json = {"model": model, "stream": stream}
     if api == CHAT:
         body |= chat_fields(case, mark, text, stream)

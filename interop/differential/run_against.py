@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from campaign import Campaign, add_options
+from observation import Observation
 
 
 def main(tokenizer: str, *arguments: str) -> int:
@@ -14,7 +15,7 @@ def main(tokenizer: str, *arguments: str) -> int:
     parser.add_argument("proxy", help="the URL of a thinkwire in front of the backend")
     add_options(parser)
     options = parser.parse_args(arguments)
-    campaign = Campaign(options, Path(tokenizer))
+    campaign = Observation(options) if options.observe else Campaign(options, Path(tokenizer))
     campaign.play("backend", options.backend, options.journal, options.proxy)
     return campaign.report(must_count_exactly=set())
 

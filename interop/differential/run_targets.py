@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from campaign import Campaign, add_options
+from observation import OBSERVE_CONFIG, Observation
 from processes import exit_on_sigterm, proxy
 from targets import ALL_PROFILES, TARGETS, install, router, server
 
@@ -46,14 +47,15 @@ def main(work: str, tokenizer: str, *arguments: str) -> int:
     for name in {*profiles, *(name for name, _ in targets_on)}:
         install(name)
 
-    campaign = Campaign(options, Path(tokenizer))
+    campaign = Observation(options) if options.observe else Campaign(options, Path(tokenizer))
+    config = (OBSERVE_CONFIG if options.observe else "") + (STEERING_CONFIG if options.steering else "")
     for (server_name, profile), names in targets_on.items():
         journal = Path(work, f"{server_name}-{profile}.jsonl")
         with server(server_name, profile, journal) as server_url:
             for name in names:
                 with (
                     router(name, server_url) if TARGETS[name].worker else nullcontext(server_url) as url,
-                    proxy(url, STEERING_CONFIG if options.steering else "") as proxy_url,
+                    proxy(url, config) as proxy_url,
                 ):
                     campaign.play(name, url, journal, proxy_url, len(profiles[name]))
     return campaign.report({name for name, target in TARGETS.items() if target.must_count_exactly})

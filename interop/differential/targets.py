@@ -40,11 +40,11 @@ def install(name: str) -> None:
 
 
 @contextmanager
-def server(name: str, profile: str, journal: Path) -> Iterator[str]:
+def server(name: str, profile: str, journal: Path, **environment: str) -> Iterator[str]:
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     ready_url = url + TARGETS[name].ready_path.format(profile=profile)
-    with serving(ready_url, SERVERS / name, str(port), profile, THINKWIRE_INTEROP_JOURNAL=str(journal)):
+    with serving(ready_url, SERVERS / name, str(port), profile, THINKWIRE_INTEROP_JOURNAL=str(journal), **environment):
         yield url
 
 

@@ -56,9 +56,11 @@ class Reply:
 
 
 @contextmanager
-def sent(url: str, body: Json, path: str = "/v1/chat/completions") -> Iterator[http.client.HTTPConnection]:
+def sent(
+    url: str, body: Json, path: str = "/v1/chat/completions", headers: dict[str, str] | None = None
+) -> Iterator[http.client.HTTPConnection]:
     with closing(http.client.HTTPConnection(urllib.parse.urlsplit(url).netloc, timeout=PATIENCE)) as connection:
-        connection.request("POST", path, json.dumps(body), {"Content-Type": "application/json"})
+        connection.request("POST", path, json.dumps(body), {"Content-Type": "application/json", **(headers or {})})
         yield connection
 
 

@@ -38,7 +38,7 @@ def wait_for(what: str, done: Callable[[], object], seconds: float = PATIENCE) -
 
 
 @contextmanager
-def serving(ready_url: str, *command: str | Path, **environment: str) -> Iterator[None]:
+def serving(ready_url: str, *command: str | Path, **environment: str) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a server until the block ends. Its output is shown only if it fails to start."""
     with (
         tempfile.TemporaryFile("w+") as log,
@@ -55,7 +55,7 @@ def serving(ready_url: str, *command: str | Path, **environment: str) -> Iterato
 
         try:
             wait_for(ready_url, ready)
-            yield
+            yield process
         finally:
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
