@@ -23,15 +23,32 @@ func Check(src []byte, maxDepth int) error {
 	return err
 }
 
+// A Visitor is told where a value lies, at depth 1 if it is in the top-level container.
+// An array's elements have no key.
+type Visitor func(depth int, key string, start, end int)
+
+// Outline is [Check], and in the same pass visits the end of each value at depths 1 and 2.
+func Outline(src []byte, maxDepth int, visit Visitor) error {
+	s := scanner{src: src, room: maxDepth, outline: &outline{visit, maxDepth}}
+	_, err := s.document(0, 0)
+	return err
+}
+
+type outline struct {
+	visit    Visitor
+	maxDepth int
+}
+
 // A scanner validates JSON and locates its values in the same pass. gjson takes
 // a pass to validate and another for each level, and allocates for each escaped
 // string; docs/performance.md has what that costs.
 type scanner struct {
-	src    []byte
-	doc    *Doc  // gets the nodes
-	room   int   // levels that may still be opened
-	wanted int32 // the node that must get its children, whatever they are
-	deep   bool  // there were too many
+	src     []byte
+	doc     *Doc // gets the nodes
+	outline *outline
+	room    int   // levels that may still be opened
+	wanted  int32 // the node that must get its children, whatever they are
+	deep    bool  // there were too many
 }
 
 // failed is returned in place of an offset.
@@ -97,6 +114,8 @@ func (s *scanner) container(i int, closer byte, index int32, levels int) int {
 		}
 		if levels > 0 {
 			s.doc.nodes[previous].end = int32(i)
+		} else if o := s.outline; o != nil && o.maxDepth-s.room <= 2 {
+			o.visit(o.maxDepth-s.room, child.key, int(child.start), i)
 		}
 		if i = s.skipSpace(i); s.at(i) == closer {
 			break

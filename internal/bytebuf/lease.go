@@ -41,10 +41,10 @@ func (l *Lease) Take(size int) []byte {
 }
 
 // Return gives all the buffers back, so nothing that borrows from them may be used again.
-// They are wiped, which makes such a mistake show at once, and in any test.
+// Their start is wiped, which makes such a mistake show in any test.
 func (l *Lease) Return() {
 	for _, buf := range l.taken {
-		clear(*buf)
+		clear((*buf)[:min(len(*buf), MaxKept)])
 		pool, _ := classOf(cap(*buf))
 		pool.Put(buf)
 	}

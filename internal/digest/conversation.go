@@ -2,6 +2,7 @@ package digest
 
 import (
 	"cmp"
+	"iter"
 	"strings"
 
 	"thinkwire/internal/bytebuf"
@@ -12,14 +13,14 @@ import (
 // Conversation takes the raw members of a chat request. It returns the digest of its setting, such as
 // its model and tools, and its first n messages, for each n from none to all. Reasoning does not
 // count, in a field or before one of closers, and nor do the ids of calls.
-func Conversation(setting, messages, closers []string) []stages.Digest {
+func Conversation(setting []string, messages iter.Seq[string], closers []string) []stages.Digest {
 	h := hashes.Get().(*hash)
 	defer h.release()
 	for _, raw := range setting {
 		h.value(raw)
 	}
-	digests := append(make([]stages.Digest, 0, len(messages)+1), h.sum())
-	for _, message := range messages {
+	digests := []stages.Digest{h.sum()}
+	for message := range messages {
 		h.message(message, closers)
 		digests = append(digests, h.sum())
 	}

@@ -1,7 +1,6 @@
 package digest
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -53,7 +52,7 @@ func TestConversation(t *testing.T) {
 	last := func(members string) stages.Digest {
 		request := "{" + members + "}"
 		setting := []string{sse.Member(request, "model"), sse.Member(request, "tools")}
-		digests := Conversation(setting, slices.Collect(sse.Elements(sse.Member(request, "messages"))), []string{"</think>"})
+		digests := Conversation(setting, sse.Elements(sse.Member(request, "messages")), []string{"</think>"})
 		return digests[len(digests)-1]
 	}
 	said := func(role, members string) string { return `"messages":[{"role":"` + role + `",` + members + `}]` }

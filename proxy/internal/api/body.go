@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -21,6 +24,7 @@ type Body struct {
 
 	key          string   // of the conversation; empty if there is none
 	conversation string   // as it came
+	ends         []int32  // of its elements
 	edited       []string // its elements, if they have been changed
 }
 
@@ -29,7 +33,11 @@ const placeholder = "0"
 // CheckBody refuses what the proxy and the backend could read differently.
 func CheckBody(raw []byte, nesting int) (Body, error) {
 	raw = bytes.TrimSpace(bytes.TrimPrefix(raw, []byte("\uFEFF")))
-	switch err := sse.Check(raw, nesting); {
+	if len(raw) > math.MaxInt32 {
+		return Body{}, errors.New("the request body is larger than 2 GiB")
+	}
+	var found conversationFinder
+	switch err := sse.Outline(raw, nesting, found.visit); {
 	case errors.Is(err, sse.ErrTooDeep):
 		return Body{}, fmt.Errorf("the request body is nested deeper than limits.nesting (%d)", nesting)
 	case err != nil:
@@ -39,17 +47,39 @@ func CheckBody(raw []byte, nesting int) (Body, error) {
 	case !utf8.Valid(raw):
 		return Body{}, errors.New("the request body is not valid UTF-8")
 	}
-	for _, key := range [...]string{"messages", "input"} {
-		if before, conversation, after := sse.CutMember(bytebuf.View(raw), key); conversation != "" {
-			return Body{outline: JSON(before + placeholder + after), key: key, conversation: conversation}, nil
-		}
+	if found.key == "" {
+		return Body{outline: JSON(raw)}, nil
 	}
-	return Body{outline: JSON(raw)}, nil
+	text := bytebuf.View(raw)
+	outline := JSON(text[:found.start] + placeholder + text[found.end:])
+	return Body{outline: outline, key: found.key, conversation: text[found.start:found.end], ends: found.ends}, nil
 }
 
-// ChatBody returns a body of those members and a raw list of messages.
-func ChatBody(members JSON, messages string) Body {
-	return Body{outline: members.Set("messages", placeholder), key: "messages", conversation: messages}
+// A conversationFinder finds a body's first messages, or else its first input.
+type conversationFinder struct {
+	key        string
+	start, end int
+	ends       []int32 // of its elements, from its start
+	latest     []int32 // the ends in the member that is being scanned
+}
+
+func (f *conversationFinder) visit(depth int, key string, start, end int) {
+	switch {
+	case depth > 1:
+		f.latest = append(f.latest, int32(end))
+	case key == "messages" && f.key != "messages", key == "input" && f.key == "":
+		*f = conversationFinder{key: strings.Clone(key), start: start, end: end, ends: f.latest}
+		for i := range f.ends {
+			f.ends[i] -= int32(start)
+		}
+	default:
+		f.latest = f.latest[:0]
+	}
+}
+
+// ChatBody returns a body of those members and a raw list of messages, each of which ends at one of ends.
+func ChatBody(members JSON, messages string, ends []int32) Body {
+	return Body{outline: members.Set("messages", placeholder), key: "messages", conversation: messages, ends: ends}
 }
 
 // Read locates the top-level members with those keys. It has the conversation as that came.
@@ -73,18 +103,27 @@ func (b Body) Delete(path string) Body { b.outline = b.outline.Delete(path); ret
 // Prune is [JSON.Prune].
 func (b Body) Prune(path string) Body { b.outline = b.outline.Prune(path); return b }
 
-// Messages returns the raw messages of a chat request, in a list that is the caller's.
-func (b Body) Messages() []string {
-	if b.edited != nil || b.key != "messages" {
-		return slices.Clone(b.edited)
+// Messages yields the raw messages of a chat request, without scanning them.
+func (b Body) Messages() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if b.edited != nil || b.key != "messages" || b.conversation[0] != '[' {
+			slices.Values(b.edited)(yield)
+			return
+		}
+		start := int32(len("["))
+		for _, end := range b.ends {
+			if !yield(strings.TrimLeft(b.conversation[start:end], ", \t\r\n")) {
+				return
+			}
+			start = end
+		}
 	}
-	return slices.Collect(sse.Elements(b.conversation))
 }
 
 // WithMessages returns a chat request with those messages in place of its own.
 func (b Body) WithMessages(messages []string) Body {
 	if b.key != "messages" {
-		b = ChatBody(JSON(b.Write(nil)), "[]")
+		b = ChatBody(JSON(b.Write(nil)), "[]", nil)
 	}
 	b.edited = messages
 	return b

@@ -2,6 +2,7 @@ package api
 
 import (
 	"hash/maphash"
+	"iter"
 	"slices"
 	"strings"
 
@@ -71,11 +72,11 @@ func movesStart(body Object) (member string) {
 	return member
 }
 
-// ReadTurns notes what a raw list of messages does to the prompt's end, and returns
+// ReadTurns notes what raw messages do to the prompt's end, and returns
 // the last of them. roleOf gives the role of the chat message that one becomes.
-func ReadTurns(p *backend.Prompt, messages string, roleOf func(message string) string) (last string) {
+func ReadTurns(p *backend.Prompt, messages iter.Seq[string], roleOf func(message string) string) (last string) {
 	var lastUser string
-	for last = range sse.Elements(messages) {
+	for last = range messages {
 		role := roleOf(last)
 		switch role {
 		case "system", "developer":

@@ -165,38 +165,38 @@ func (p *Prompt) shape() string { return digest(p.request(route{body: "{}"})) }
 
 // request returns a chat request of the prompt's shape, built on the route's body.
 func (p *Prompt) request(r route) string {
-	type object = map[string]any
-	body := r.body
+	body, messages := r.body, ""
 	set := func(path string, value any) { body, _ = sjson.Set(body, path, value) } // fails only on a bad path
-	say := func(role, content string) { set("messages.-1", object{"role": role, "content": content}) }
+	say := func(role, content, more string) {
+		messages += `,{"role":"` + role + `","content":"` + content + `"` + more + "}" // none of which needs escaping
+	}
 
 	if p.hasSystem {
-		say("system", strings.TrimSpace("Be brief."+p.system))
+		say("system", strings.TrimSpace("Be brief."+p.system), "")
 	}
 	question, result := format.SampleQuestion+p.user, "1"
 	if p.reworded {
 		question, result = question+" Go", "Done"
 	}
-	say("user", question)
+	say("user", question, "")
 	if p.AfterTool {
-		function := object{"name": "f", "arguments": "{}"}
+		arguments := `"{}"`
 		if r.native {
-			function["arguments"] = object{}
+			arguments = "{}"
 		}
-		call := object{"id": "call00001", "type": "function", "function": function}
-		set("messages.-1", object{"role": "assistant", "content": "", "tool_calls": []object{call}})
-		set("messages.-1", object{"role": "tool", "tool_call_id": call["id"], "content": result})
+		say("assistant", "", `,"tool_calls":[{"function":{"arguments":`+arguments+`,"name":"f"},"id":"call00001","type":"function"}]`)
+		say("tool", result, `,"tool_call_id":"call00001"`)
 	}
 	if p.Continues {
-		say("assistant", "Well")
+		say("assistant", "Well", "")
 		set("continue_final_message", true)
 	}
+	body, _ = sjson.SetRaw(body, "messages", "["+messages[len(","):]+"]")
 	if p.Continues || p.NoGenerationPrompt {
 		set("add_generation_prompt", false)
 	}
 	if p.Tools {
-		function := object{"name": "f", "description": "A tool.", "parameters": object{"type": "object", "properties": object{}}}
-		set("tools", []object{{"type": "function", "function": function}})
+		body, _ = sjson.SetRaw(body, "tools", `[{"function":{"description":"A tool.","name":"f","parameters":{"properties":{},"type":"object"}},"type":"function"}]`)
 	}
 	if p.Template != "" {
 		set("chat_template", p.Template)

@@ -17,8 +17,9 @@ func parseBatch(raw api.Body, server api.Server, options api.Options) (*api.Requ
 	r.Choices, r.MovesStart, r.Prompt = 0, "", backend.Prompt{}
 	readSwitches(c.members, &r.Prompt)
 	for conversation := range sse.Elements(c.members.Raw("messages")) {
-		r.Choices++
-		c.readMessages(conversation, r)
+		if r.Choices++; conversation[0] == '[' {
+			c.readMessages(sse.Elements(conversation), r)
+		}
 	}
 	if r.Choices > reply.MaxChoices {
 		c.members.Fail("messages", "must have at most "+strconv.Itoa(reply.MaxChoices)+" conversations")

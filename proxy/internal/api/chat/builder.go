@@ -219,7 +219,7 @@ func (b *Builder) Request(encoder blocks.Encoder) (*api.Request, error) {
 	if err := b.source.Err(); err != nil {
 		return &api.Request{Model: b.source.String("model")}, err
 	}
-	body := api.ChatBody(b.members, bytebuf.View(append(b.messages, ']')))
+	body := api.ChatBody(b.members, bytebuf.View(append(b.messages, ']')), b.ends)
 	if b.tools != nil {
 		body = body.Set("tools", "["+bytebuf.View(b.tools[len(","):])+"]")
 	}

@@ -29,7 +29,8 @@ type Conversation struct {
 	field           stages.Field // for earlier reasoning
 	keepsLateSystem func() bool
 
-	messages     []byte // a list that has not been closed
+	messages     []byte  // a list that has not been closed
+	ends         []int32 // of its elements
 	hasReasoning bool
 
 	// The message that is being merged. Templates expect one system message at the
@@ -82,7 +83,13 @@ func (c *Conversation) Result(callID api.Text, parts ...Part) {
 		}
 	}
 	c.messages = callID.Append(append(api.Separate(c.messages), `{"role":"tool","tool_call_id":`...))
-	c.messages = append(appendJoined(append(c.messages, `,"content":`...), parts), '}')
+	c.messages = appendJoined(append(c.messages, `,"content":`...), parts)
+	c.closeMessage()
+}
+
+func (c *Conversation) closeMessage() {
+	c.messages = append(c.messages, '}')
+	c.ends = append(c.ends, int32(len(c.messages)))
 }
 
 func (c *Conversation) add(role string, parts []Part) {
@@ -110,7 +117,7 @@ func (c *Conversation) endTurn() {
 		if len(c.calls) > 0 {
 			c.messages = append(append(append(c.messages, `,"tool_calls":[`...), c.calls[len(","):]...), ']')
 		}
-		c.messages = append(c.messages, '}')
+		c.closeMessage()
 	}
 	c.role, c.content, c.reasoning, c.calls, c.media = "", c.content[:0], c.reasoning[:0], c.calls[:0], nil
 }

@@ -19,7 +19,7 @@ func (e *codec) writeHistory(body api.Body, r *stages.Request) (api.Body, error)
 	if r.Send.History == nil || len(e.turns) == 0 {
 		return body, nil
 	}
-	messages := slices.Clone(e.messages())
+	messages := slices.AppendSeq(make([]string, 0, 2*len(e.turns)+2), e.body.Messages()) // most turns have one reply
 	earlier, changed, ids := messages, false, callIDs{}
 	if e.continues {
 		earlier = messages[:len(messages)-1]

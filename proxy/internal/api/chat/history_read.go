@@ -13,7 +13,6 @@ import (
 
 // offerHistory tells the stages about the conversation. The digests are made only if one asks.
 func (e *codec) offerHistory(r *stages.Request) {
-	e.messages = sync.OnceValue(e.body.Messages)
 	if r.PlainTurns = e.plainTurns; len(r.Tools) == 0 {
 		return
 	}
@@ -21,9 +20,9 @@ func (e *codec) offerHistory(r *stages.Request) {
 	e.digests = sync.OnceValue(func() []stages.Digest {
 		setting := []string{e.members.Raw("model"), e.members.Raw("tools"), e.members.Raw("functions")}
 		if r.Format == nil {
-			return digest.Conversation(setting, e.messages(), nil)
+			return digest.Conversation(setting, e.body.Messages(), nil)
 		}
-		return digest.Conversation(setting, e.messages(), r.Format.Close)
+		return digest.Conversation(setting, e.body.Messages(), r.Format.Close)
 	})
 	r.Conversation = func() stages.Digest {
 		digests := e.digests()

@@ -3,6 +3,7 @@ package chat
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,7 +30,7 @@ func (e *codec) writePrefill(body api.Body, r *stages.Request) (api.Body, error)
 		text = afterOpener
 	}
 	message := api.JSON(`{"role":"assistant","content":""}`).Set(form.Field, string(sse.AppendString(nil, text)))
-	body = body.WithMessages(append(body.Messages(), string(message)))
+	body = body.WithMessages(append(slices.Collect(body.Messages()), string(message)))
 	for _, flag := range form.Flags {
 		body = body.Set(flag.Key, flag.Value)
 	}

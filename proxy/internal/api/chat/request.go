@@ -2,6 +2,7 @@
 package chat
 
 import (
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +41,6 @@ type codec struct {
 	turns     []string // the assistant's messages
 	continues bool     // the last message is the assistant's, and is continued
 	added     []backend.Addition
-	messages  func() []string        // all of them, as they came
 	digests   func() []stages.Digest // see [digest.Conversation]; nil without tools
 
 	// Of a request that was translated from another API:
@@ -60,7 +60,9 @@ func (e *codec) parse() (*api.Request, error) {
 		body.Fail("n", "must be at most "+strconv.Itoa(reply.MaxChoices))
 	}
 	readSwitches(body, &r.Prompt)
-	e.readMessages(body.Raw("messages"), r)
+	if body.IsList("messages") { // else the backend says what is wrong with it
+		e.readMessages(e.body.Messages(), r)
+	}
 	e.continues = r.Prompt.Continues
 	readTools(body, r)
 	e.offerHistory(&r.Request)
@@ -74,10 +76,7 @@ func (e *codec) parse() (*api.Request, error) {
 	return r, body.Err()
 }
 
-func (e *codec) readMessages(messages string, r *api.Request) {
-	if !strings.HasPrefix(messages, "[") {
-		return // the backend says what is wrong with it
-	}
+func (e *codec) readMessages(messages iter.Seq[string], r *api.Request) {
 	body := e.members
 	last := api.ReadTurns(&r.Prompt, messages, func(message string) string {
 		role := roleOf(message)

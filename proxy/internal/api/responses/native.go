@@ -9,6 +9,7 @@ import (
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/redact"
 	"thinkwire/proxy/internal/reply"
+	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
@@ -82,7 +83,7 @@ func readPrompt(body api.Object, r *api.Request) {
 		p.SetUser(input)
 		return
 	}
-	last := api.ReadTurns(p, input, roleOf)
+	last := api.ReadTurns(p, sse.Elements(input), roleOf)
 	body.Within("input", last, "type", "role") // refuses a repeat of either
 	if last != "" && !slices.Contains([]string{"user", "tool", "system", "developer"}, roleOf(last)) {
 		r.MovesStart, p.Altered = "a last input item that is neither the user's nor a tool's result", true
