@@ -130,6 +130,9 @@ func (d *decoder) addTeam(k *Keys, e keyEntry, path string) (t *Team, shadowed *
 	return t, shadowed, err
 }
 
+// unexpanded matches the other ways to write a variable, each of which would be a key that anybody can guess.
+var unexpanded = regexp.MustCompile(`^\s*(\$\w+|%\w+%|os\.environ/\w+)\s*$|\$[{(]|\{\{`)
+
 func (d *decoder) secret(e keyEntry, path string) (digest [sha256.Size]byte, err error) {
 	n, path := e.Key, path+".key"
 	if n == nil {
@@ -143,6 +146,8 @@ func (d *decoder) secret(e keyEntry, path string) (digest [sha256.Size]byte, err
 	switch words := strings.Fields(text); {
 	case len(words) == 0:
 		return digest, d.errorAt(n.Line, "%s: is empty", path)
+	case unexpanded.MatchString(variable.ReplaceAllString(n.Value, "")):
+		return digest, d.errorAt(n.Line, "%s: looks like a variable, which must be written ${NAME}", path)
 	case e.Key == nil:
 		decoded, err := hex.DecodeString(words[0])
 		if err != nil || len(decoded) != sha256.Size {

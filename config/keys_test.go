@@ -24,6 +24,8 @@ func TestErrorsAboutKeysNameTheCauseAndNoSecret(t *testing.T) {
 		"keys: [s3cret]":                                       "keys[0]: needs keys and values",
 		"keys: {a: s3cret}":                                    "keys: needs a list",
 		"keys: [{name: a, key: [s3cret]}]":                     "keys[0].key: needs a single value",
+		"keys: [{name: a, key: $s3cret}]":                      "must be written ${NAME}",
+		"keys: [{name: a, key: '${A:-s3cret}'}]":               "must be written ${NAME}",
 		"keys: [{key: s3cret}]":                                "keys[0]: needs a name",
 		"keys: [{name: a}]":                                    "exactly one of key, sha256 and header",
 		"keys: [{name: a, key: s3cret, sha256: s3cret}]":       "exactly one of key, sha256 and header",
@@ -65,11 +67,15 @@ models: [{match: m, stages: {answer_stop: , include_reasoning: {default: false}}
 keys:
 - {name: a, key: " one\n", stages: {thinking_budget: , history: false, include_reasoning: {enforce: true}}}
 - {name: b, sha256: "`+strings.ToUpper(fmt.Sprintf("%x", sha256.Sum256([]byte("two"))))+`  -"}
-- {name: c, key: one}`)
+- {name: c, key: one}
+- {name: a, key: rotated}`)
 	a := match(c, "one")
 	const want = "reasoning_split tool_calls answer_stop thinking_budget token_count usage_injection include_reasoning"
 	if got := a.Config.PipelineFor([]string{"m"}); a.Name != "a" || strings.Join(got.Names(), " ") != want || !got.Guards() || a.Config.Pipeline.Guards() {
 		t.Errorf("%s has %v", a.Name, got.Names())
+	}
+	if match(c, "rotated").Config != a.Config {
+		t.Error("a team's second key has other stages")
 	}
 	if b := match(c, "two"); b.Config != c || c.Guards() || match(c, "three") != nil {
 		t.Errorf("%s has stages of its own", b.Name)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -18,7 +19,12 @@ func (b *builder) buildTeams(c *Config, entries []keyEntry) error {
 		c.Keys = &Keys{bySecret: map[[sha256.Size]byte]*Team{}, byHeader: map[string]map[[sha256.Size]byte][]*Team{}}
 	}
 	configs := map[string]*Config{spelling(nil): c}
+	blocks := map[string]*yaml.Node{} // by name, so that a team's further keys need not repeat its stages
+	for _, entry := range entries {
+		blocks[entry.Name] = cmp.Or(blocks[entry.Name], entry.Stages)
+	}
 	for i, entry := range entries {
+		entry.Stages = cmp.Or(entry.Stages, blocks[entry.Name])
 		path := fmt.Sprintf("keys[%d]", i)
 		team, shadowed, err := b.addTeam(c.Keys, entry, path)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -317,5 +318,28 @@ func TestAFoldedReplyHasTheEmptyMembersOfAWholeOne(t *testing.T) {
 	got := serve(t, &engine{Version: "0.10.2"}, "").Chat(ask(""))
 	if members := got.Events[0].Get("[prompt_logprobs,choices.0.stop_reason,choices.0.message.[content,reasoning_content,tool_calls]]").Raw; members != `[null,null,["",null,[]]]` {
 		t.Errorf("got %s", got.Body)
+	}
+}
+
+func TestAFoldedReplyKeepsTheAnswerAfterACloserInOrdinaryTokens(t *testing.T) {
+	t.Parallel()
+	thought := func(text string, id int) string { return delta(`"reasoning":`+quote(text), ids(id)) }
+	begun := []string{with(content(""), `"prompt_token_ids":[0]`), thought("a", 7), thought(" <", 7), thought("b</th", 8), thought("ink>", 9), thought("Four", 7)}
+	for _, test := range []struct {
+		rest []string
+		want want
+	}{
+		{[]string{content("", ids(2), stop), totals(6)}, want{"a <b", "Four", -1}},
+		{[]string{content("", ids(1)), content("5", ids(7, 2), stop), totals(8)}, want{"a <b</think>Four", "5", 5}},
+	} {
+		test.want.check(t, scriptedChat(t, "", proxytest.Events(slices.Concat(begun, test.rest, []string{"[DONE]"})...)).Chat(ask("")))
+	}
+}
+
+func TestARequestThatNamesNoModelIsBilledToTheBackendsFirst(t *testing.T) {
+	t.Parallel()
+	p := serve(t, new(engine), "")
+	if p.Chat(`{"messages":[{"role":"user","content":"4"}]}`); p.UsageLines(1)[0].Get("model").Str != "m" {
+		t.Errorf("the usage log has %s", p.UsageLines(1)[0].Raw)
 	}
 }

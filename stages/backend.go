@@ -94,6 +94,7 @@ const (
 	OptionalParser                       // a request can turn its reasoning parser off
 	StripsSpecial                        // it removes special tokens from the text unless asked to keep them
 	ShowsRawText                         // a reply can have [RawText]
+	PromptSizeLast                       // a stream without running totals shows the size of its prompt only at its end
 	LeavesBlockEarly                     // in a stream, its two parsers together take any closer in the prompt for the end of the reasoning
 )
 

@@ -31,7 +31,7 @@ func (p *Params) changes(before *Params) bool {
 // Restore leaves in Send only what the client asked for, and what shows a reply's tokens without changing it.
 func (r *Request) Restore() {
 	extras := r.Send.Extras & harmless
-	if extras.Has(IDs) && r.Backend.Has(CompleteIDs) && r.Backend.Has(Tokenizer) && !r.Asked.Hiding.Hides() {
+	if extras.Has(IDs) && r.Backend.Has(CompleteIDs) && !r.Backend.Has(PromptSizeLast) && !r.Asked.Hiding.Hides() {
 		extras = IDs // they say all that the usage would, and asking for that moves other members about
 	}
 	r.Send = r.Asked

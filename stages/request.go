@@ -76,7 +76,7 @@ func (r *Request) Belief() Belief {
 // whole reply for each of them.
 func (r *Request) AskForTokens() {
 	r.Send.Extras |= IDs
-	if !r.Backend.Has(CompleteIDs) {
+	if !r.Backend.Has(CompleteIDs) || r.Backend.Has(PromptSizeLast) {
 		r.Send.Extras |= RunningUsage
 	}
 }
@@ -88,9 +88,8 @@ func (r *Request) Expect(finish Finish) {
 	r.expected |= 1 << finish
 	r.Send.Extras |= Stream
 	r.AskForTokens()
-	// A backend that is left to hide keeps the ids too, and one without a tokenizer shows the prompt's last.
-	if r.LeavesHidingToBackend() || !r.Backend.Has(Tokenizer) {
-		r.Send.Extras |= RunningUsage
+	if r.LeavesHidingToBackend() {
+		r.Send.Extras |= RunningUsage // a backend that is left to hide keeps the ids too
 	}
 }
 

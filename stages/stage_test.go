@@ -115,7 +115,7 @@ func TestPrepareForgetsEarlierExpectations(t *testing.T) {
 }
 
 func TestExpectAsksForAStreamAndItsTokens(t *testing.T) {
-	const tokens, complete = stages.Stream | stages.IDs, stages.CompleteIDs | stages.Tokenizer
+	const tokens, complete = stages.Stream | stages.IDs, stages.CompleteIDs
 	halts := fakeStage{expects: stages.Halt}
 	for name, tc := range map[string]struct {
 		features stages.Feature
@@ -125,7 +125,7 @@ func TestExpectAsksForAStreamAndItsTokens(t *testing.T) {
 	}{
 		"ids can be missing":     {0, stages.Undecided, halts, tokens | stages.RunningUsage},
 		"ids are complete":       {complete, stages.Undecided, halts, tokens},
-		"the prompt's come last": {stages.CompleteIDs, stages.Undecided, halts, tokens | stages.RunningUsage},
+		"the prompt's come last": {complete | stages.PromptSizeLast, stages.Undecided, halts, tokens | stages.RunningUsage},
 		"the backend hides":      {complete, stages.Hidden, halts, tokens | stages.RunningUsage},
 		"a guard hides":          {complete, stages.Hidden, fakeGuard{fakeStage: halts}, tokens},
 	} {

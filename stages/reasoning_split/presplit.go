@@ -86,7 +86,7 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natura
 	}
 	p.endedAtTool = p.endedAtTool && !p.quotesTool
 	// Where reasoning is shown, only a call that may have been drafted must not pass for the answer.
-	guarded := (c.hiding || p.endedAtTool && c.tools || p.guard.size > 0) && p.guard.suspect != cleared
+	guarded := (c.hiding || p.endedAtTool || p.guard.size > 0) && p.guard.suspect != cleared
 	for _, s := range chunk.Spans {
 		if s.Kind != stages.Reasoning && p.lastWasReasoning {
 			c.appendMarker(c.markers.Close)

@@ -17,6 +17,8 @@ type reply struct {
 	bestConfig  *splitConfig // by the best evidence that there is for all of them
 	firstConfig splitConfig
 
+	missedClosers []missedCloser // by choice, if the reply is folded
+
 	findStart func(promptTail []int32) stages.Start
 	sighting  stages.Sighting
 	verified  bool
@@ -38,6 +40,7 @@ type reply struct {
 	parser        bool   // the backend is known to split
 	hiding        bool
 	leavesEarly   bool // while hiding, the backend's parser may leave the block before its closer
+	folded        bool // it is streamed from the backend only for the proxy's sake, and no stage waits for its tokens
 	whole         bool // the client gets nothing before the end
 	detokenizes   bool
 	eosWithFinish bool
@@ -68,6 +71,9 @@ func (r *reply) filter(chunk *stages.Chunk) {
 		}
 	}
 	c := *slot
+	if r.folded && c.presplit != nil && c.markers.Paired() {
+		perchoice.At(&r.missedClosers, chunk.Choice).filter(chunk, c.markers.Close[0])
+	}
 	// The choices of a whole reply come one after the other, so one queue's memory serves them all.
 	isWhole := chunk.Finish != stages.Open && chunk.Finish != stages.Pause && c.queue.tokens == nil
 	if isWhole {

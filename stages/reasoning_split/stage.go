@@ -164,6 +164,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		proven:        proven,
 		parser:        parser && !raw,
 		hiding:        hiding,
+		folded:        r.Send.Extras.Has(stages.Stream) && !r.Asked.Extras.Has(stages.Stream) && !r.Expects(stages.Pause),
 		leavesEarly:   hiding && r.Backend.Has(stages.LeavesBlockEarly) && r.Send.Extras.Has(stages.Stream) && len(r.Tools) > 0 && !r.Send.ToolChoice.None,
 		whole:         !r.Asked.Extras.Has(stages.Stream),
 		detokenizes:   r.Backend.Has(stages.Tokenizer),

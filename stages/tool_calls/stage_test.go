@@ -367,3 +367,18 @@ func TestACallThatAReasoningParserTookOutOfTheThoughtIsNone(t *testing.T) {
 		}
 	}
 }
+
+func TestTheRustFrontendsRefusalOfToolsIsUnderstood(t *testing.T) {
+	t.Parallel()
+	e := &proxytest.Engine{Opened: true, CallFormat: "hermes", Handlers: proxytest.OnChat(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); gjson.GetBytes(body, "tool_choice").Str != "none" {
+			proxytest.Reply(400, `{"error":{"message":"tool parsing is disabled by frontend configuration"}}`)(w, r)
+			return
+		}
+		content, _ := json.Marshal("Hm</think>" + strings.ReplaceAll(written, "|", ""))
+		proxytest.Events(`{"choices":[{"delta":{"content":`+string(content)+`},"finish_reason":"stop"}]}`, "[DONE]")(w, r)
+	})}
+	if got, body := bars("").send(t, serve(t, e, ""), chat, true); !got.equals(oneCall) {
+		t.Errorf("got %q in\n%s", got, body)
+	}
+}

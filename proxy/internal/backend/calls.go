@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -46,14 +47,22 @@ func sampleCall(r route) string {
 	} {
 		request, _ = sjson.SetRaw(request, path, raw) // fails only on a bad path
 	}
+	if r.generates {
+		request, _ = sjson.Set(request, "tool_choice", "none") // a vLLM without a tool parser refuses any other
+	}
 	return request
+}
+
+// saysNoToolParser knows the words of vLLM's Python frontend, and of its Rust one.
+func saysNoToolParser(problem []byte) bool {
+	return ToolParser.isNamedIn(problem) || bytes.Contains(problem, []byte("tool parsing is disabled")) || bytes.Contains(problem, []byte("tool parser"))
 }
 
 // WantsToolParser reports whether an error says that the server has no tool parser,
 // when a stage has asked about that and can stand in for one. An error can quote the client,
 // and what is learned here holds for all clients, so a request of the proxy's own must not gainsay it.
 func (s *Session) WantsToolParser(problem []byte) bool {
-	return s.askedAboutCalls && s.Dialect().Takes(ToolParser) && ToolParser.isNamedIn(problem) && s.offerTool() != nil
+	return s.askedAboutCalls && s.Dialect().Takes(ToolParser) && saysNoToolParser(problem) && s.offerTool() != nil
 }
 
 // TryToolParser finds out what otherwise only a client's request would. It may generate a token.

@@ -243,7 +243,7 @@ var dialects = map[string]*Dialect{
 	},
 	"dynamo": {
 		Name:     "dynamo",
-		features: stages.TextLags | stages.CompleteIDs | stages.EOSWithFinish | stages.NamesStop | stages.StripsSpecial,
+		features: stages.TextLags | stages.CompleteIDs | stages.PromptSizeLast | stages.EOSWithFinish | stages.NamesStop | stages.StripsSpecial,
 		Extensions: []Extension{
 			requestUsage, requestRunning, requestSpecial,
 			{stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, ifOneChoice},

@@ -98,7 +98,7 @@ func (s *Server) fetch(ctx context.Context, path, body string) ([]byte, error) {
 	switch status := reply.Header().StatusCode(); {
 	case err != nil:
 		return nil, err
-	case status == fasthttp.StatusBadRequest && ToolParser.isNamedIn(content):
+	case status == fasthttp.StatusBadRequest && saysNoToolParser(content):
 		return nil, errors.Join(errNoToolParser, statusError(status))
 	case status == fasthttp.StatusUnauthorized || status == fasthttp.StatusForbidden:
 		s.noticeKey(path)

@@ -132,7 +132,10 @@ func (c *Call) parse(body api.Body) (err error) {
 	if c.Model = strings.Clone(r.Model); err != nil {
 		return err
 	}
-	c.pipeline = c.config.PipelineFor(c.session.Bind(r.Model, r.Prompt), r.CallsFor...)
+	names := c.session.Bind(r.Model, r.Prompt)
+	if c.pipeline = c.config.PipelineFor(names, r.CallsFor...); c.Model == "" && len(names) > 0 {
+		c.Model = names[0] // which the backend takes in its place
+	}
 	c.session.RecallRefusals(r.Shape)
 	r.Backend, r.Trace, r.Nesting = c.session, &c.Trace, c.options.Nesting
 	r.Caller, r.Observed = c.client.Caller(), c.options.Observe
