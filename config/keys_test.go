@@ -26,6 +26,8 @@ func TestErrorsAboutKeysNameTheCauseAndNoSecret(t *testing.T) {
 		"keys: [{name: a, key: [s3cret]}]":                     "keys[0].key: needs a single value",
 		"keys: [{name: a, key: $s3cret}]":                      "must be written ${NAME}",
 		"keys: [{name: a, key: '${A:-s3cret}'}]":               "must be written ${NAME}",
+		"keys: [{name: a, key: *s3cret}]":                      "needs quotes",
+		"keys: [{name: a, key: ${KEY}}]":                       "needs quotes",
 		"keys: [{key: s3cret}]":                                "keys[0]: needs a name",
 		"keys: [{name: a}]":                                    "exactly one of key, sha256 and header",
 		"keys: [{name: a, key: s3cret, sha256: s3cret}]":       "exactly one of key, sha256 and header",

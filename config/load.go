@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -82,6 +83,8 @@ func (d *decoder) document(content []byte) (*yaml.Node, error) {
 		switch syntax, invalid := errors.AsType[*yaml.LoadError](err); {
 		case errors.Is(err, io.EOF):
 			return root, nil
+		case invalid && strings.Contains(syntax.Message, "unknown anchor"): // whose name may be a key's text
+			return nil, d.errorAt(syntax.Mark.Line, "not valid YAML: an unknown anchor; a value that begins with * needs quotes")
 		case invalid:
 			return nil, d.errorAt(syntax.Mark.Line, "not valid YAML: %s%s", syntax.Message, likelyCause(content))
 		case err != nil:
@@ -95,6 +98,8 @@ func (d *decoder) document(content []byte) (*yaml.Node, error) {
 	}
 }
 
+var unquotedVariable = regexp.MustCompile(`(^|\s)[{[](.*[\s,])?\$\{`)
+
 // likelyCause points at common slips that YAML's own errors do not name.
 func likelyCause(content []byte) string {
 	for i, line := range strings.Split(string(content), "\n") {
@@ -106,6 +111,8 @@ func likelyCause(content []byte) string {
 			return fmt.Sprintf("; line %d has a no-break space, where YAML needs a plain one", i+1)
 		case strings.Contains(line, "match: *"):
 			return fmt.Sprintf("; the pattern on line %d needs quotes", i+1)
+		case unquotedVariable.MatchString(line):
+			return fmt.Sprintf("; the variable on line %d needs quotes, as it stands within { } or [ ]", i+1)
 		case strings.HasPrefix(line, "```"):
 			return fmt.Sprintf("; line %d is a Markdown fence", i+1)
 		}

@@ -343,3 +343,23 @@ func TestARequestThatNamesNoModelIsBilledToTheBackendsFirst(t *testing.T) {
 		t.Errorf("the usage log has %s", p.UsageLines(1)[0].Raw)
 	}
 }
+
+func TestAReplyThatIsTooLargeOrOddlyCountedIsBilled(t *testing.T) {
+	t.Parallel()
+	large := with(`{"choices":[{"message":{"content":"`+strings.Repeat("a", 9000)+`"}}]}`, usage(4))
+	for name, handler := range map[string]http.HandlerFunc{
+		"too large": func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Length", fmt.Sprint(len(large)))
+			proxytest.Reply(200, large)(w, r)
+		},
+		"too large, in chunks": proxytest.Reply(200, large),
+		"floats":               proxytest.Reply(200, `{"choices":[{"message":{"content":"a"}}],"usage":{"prompt_tokens":5.0,"completion_tokens":4.0}}`),
+		"zeros at the end":     proxytest.Events(content("a", stop), totals(4), `{"choices":[],"usage":{"prompt_tokens":0,"completion_tokens":0}}`, "[DONE]"),
+	} {
+		p := scriptedChat(t, "limits: {reply_body: 4KiB}", handler)
+		p.Do(http.MethodPost, chatRoute, ask(""))
+		if line := p.UsageLines(1)[0]; line.Get("[prompt_tokens,completion_tokens]").Raw != "[5,4]" {
+			t.Errorf("%s: the usage log has %s", name, line.Raw)
+		}
+	}
+}

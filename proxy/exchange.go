@@ -13,6 +13,7 @@ import (
 	"thinkwire/config"
 	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/api/responses"
 	"thinkwire/proxy/internal/memory"
 	"thinkwire/proxy/internal/meter"
 	"thinkwire/proxy/internal/relay"
@@ -111,6 +112,8 @@ func (x *exchange) respond() *body {
 	switch {
 	case x.config.Guards() && !isAllowed(x.ctx, x.route):
 		return x.fail(outcomeRefused, errGuarded)
+	case x.isForAnothersResponse():
+		return x.fail(outcomeRefused, responses.ErrNotOwned)
 	case x.route == nil:
 		return x.passThrough()
 	case x.config.Observe && x.route.observed != nil:
@@ -152,6 +155,10 @@ func (x *exchange) send(ctx context.Context, r upstream.Request, edit func(*fast
 	answer, err := x.upstream.Do(ctx, r)
 	if socket.IsExhausted(err) {
 		return nil, outOfDescriptors()
+	}
+	if err == nil && x.config.RequireKey && x.team != "" && answer.Header().StatusCode() == fasthttp.StatusUnauthorized {
+		answer.Close() // it may quote the key, and the caller's own was good
+		return nil, api.Failf(fasthttp.StatusBadGateway, "the backend does not accept the proxy's key, upstream.api_key")
 	}
 	return answer, err
 }

@@ -55,6 +55,7 @@ func (x *exchange) requestHeader(dst *fasthttp.RequestHeader) {
 	}
 	if x.config.RequireKey {
 		dst.Del(headerAPIKey)
+		dst.Del("Api-Key") // Azure's clients send it too
 		if dst.Del(fasthttp.HeaderAuthorization); x.team != "" && x.config.Upstream.APIKey != "" {
 			dst.Set(fasthttp.HeaderAuthorization, "Bearer "+x.config.Upstream.APIKey)
 		}

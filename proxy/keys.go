@@ -3,14 +3,35 @@ package proxy
 import (
 	"bytes"
 	"net/netip"
+	"regexp"
 
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/config"
 	"thinkwire/proxy/internal/api"
+	"thinkwire/proxy/internal/api/responses"
 )
 
 var errNoKey = api.Failf(fasthttp.StatusUnauthorized, "this server needs a key that it knows, as a bearer token or in X-Api-Key")
+
+var responsePath = regexp.MustCompile(`^(?:/v1)?/responses/([^/]+)`)
+
+// owner returns the team to which stored responses belong, where the backend sees only the proxy's key.
+func (x *exchange) owner() string {
+	if !x.config.RequireKey {
+		return ""
+	}
+	return x.team
+}
+
+// isForAnothersResponse reports whether the path is that of a response which another team has stored.
+func (x *exchange) isForAnothersResponse() bool {
+	if x.owner() == "" {
+		return false
+	}
+	match := responsePath.FindSubmatch(x.ctx.Path())
+	return match != nil && responses.IsAnothers(x.backend.Begin(), string(match[1]), x.owner())
+}
 
 // teamOf returns nil for a caller that no entry of keys matches.
 func teamOf(ctx *fasthttp.RequestCtx, cfg *config.Config) *config.Team {

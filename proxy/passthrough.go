@@ -50,7 +50,7 @@ func (x *exchange) sendOn(r upstream.Request) (err error) {
 
 // passReply answers with the backend's reply, or with the error that came in its place.
 func (x *exchange) passReply(err error) *body {
-	if f, ok := errors.AsType[*api.Failure](err); ok {
+	if f, ok := errors.AsType[*api.Failure](err); ok && f.Status != fasthttp.StatusBadGateway {
 		return x.fail(outcomeRefused, f)
 	} else if err != nil {
 		return x.fail(outcomeUpstreamError, relay.Explain(err))

@@ -84,6 +84,7 @@ func (x *exchange) withBody(serve func(raw []byte) *body) *body {
 
 func (x *exchange) newCall() *relay.Call {
 	x.call = relay.New(x.id, x.route.api, x.config, x.backend, x.hold, x)
+	x.call.SetOwner(x.owner())
 	return x.call
 }
 

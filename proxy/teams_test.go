@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
 	"thinkwire/proxytest"
@@ -169,5 +170,31 @@ func TestTheUsageLogHasTheKeyThatMatched(t *testing.T) {
 		if got, want := p.UsageLines(i + 1)[i].Get("key").Str, fmt.Sprintf("%.8x", sha256.Sum256([]byte("research-key"))); got != want {
 			t.Errorf("%q: the key is %s, want %s", header, got, want)
 		}
+	}
+}
+
+func TestAStoredResponseBelongsToItsTeam(t *testing.T) {
+	t.Parallel()
+	e := (&engine{Opened: true, Stores: true}).WithAPIs()
+	p := serve(t, e, teams)
+	id := gjson.Get(p.Do(http.MethodPost, proxytest.Responses, proxytest.AskOn(proxytest.Responses, "secret|</think>|4"), "X-Team", "lab").Body, "id").Str
+	next := proxytest.AskOn(proxytest.Responses, "a", `"previous_response_id":"`+id+`"`)
+	for want, header := range map[int][]string{200: {"X-Team", "lab"}, 404: {"X-Api-Key", "research-key"}} {
+		for _, got := range []proxytest.Response{
+			p.Do(http.MethodGet, proxytest.Responses+"/"+id, "", header...), p.Do(http.MethodPost, proxytest.Responses, next, header...),
+			proxytest.Start(t, e.URL, teams).Do(http.MethodGet, proxytest.Responses+"/"+id, "", header...),
+		} {
+			if got.Status != want {
+				t.Errorf("%s: got %d %s", header, got.Status, got.Body)
+			}
+		}
+	}
+}
+
+func TestTheBackendsRefusalOfItsKeyIsNotPassedOn(t *testing.T) {
+	t.Parallel()
+	p := scriptedChat(t, teams, proxytest.Reply(401, `{"error":"Incorrect API key: backend-key"}`))
+	if got := p.Do(http.MethodPost, chatRoute, ask(""), "X-Team", "lab"); got.Status != 502 || strings.Contains(got.Body, "backend-key") {
+		t.Errorf("got %d %s", got.Status, got.Body)
 	}
 }

@@ -353,3 +353,26 @@ func TestAReplyWithPartsMissingIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerThatHangsUpAfterStreamsLosesNoRequestToThat(t *testing.T) {
+	t.Parallel()
+	for server, lost := range map[string]int{"llama.cpp": 0, "unknown": 1} {
+		p := scriptedChat(t, "stages: {}", func(w http.ResponseWriter, _ *http.Request) {
+			conn, buffered, _ := http.NewResponseController(w).Hijack()
+			defer func() { _ = conn.Close() }()
+			body := "data: " + content("4", stop) + "\n\n"
+			_, _ = fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nServer: %s\r\nContent-Type: text/event-stream\r\nContent-Length: %d\r\n\r\n%s", server, len(body), body)
+			if next, err := http.ReadRequest(buffered.Reader); err == nil {
+				_, _ = io.Copy(io.Discard, next.Body)
+			}
+		})
+		for range 6 {
+			if p.Do(http.MethodPost, chatRoute, ask("", proxytest.Streamed)).Status != http.StatusOK {
+				lost--
+			}
+		}
+		if lost < 0 {
+			t.Errorf("%s: %d requests too many were lost", server, -lost)
+		}
+	}
+}

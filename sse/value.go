@@ -185,7 +185,7 @@ func parseCount(raw []byte) int {
 	if len(raw) == 0 || raw[0] < '0' || raw[0] > '9' {
 		return -1
 	}
-	n, err := strconv.Atoi(bytebuf.View(raw))
+	n, err := strconv.Atoi(bytebuf.View(bytes.TrimSuffix(raw, []byte(".0")))) // as a float is written by servers in Python
 	if err != nil {
 		return -1
 	}

@@ -36,7 +36,8 @@ type record struct {
 }
 
 type call struct {
-	id, name  string
+	id        string
+	name      []byte
 	arguments []byte
 }
 
@@ -80,7 +81,7 @@ func (r *recorder) remember(choice *record) {
 	}
 	calls := make([]stages.TurnCall, len(choice.calls))
 	for i, c := range choice.calls {
-		calls[i] = stages.TurnCall{Name: c.name, Arguments: bytebuf.View(c.arguments)}
+		calls[i] = stages.TurnCall{Name: string(c.name), Arguments: bytebuf.View(c.arguments)}
 	}
 	r.stage.memory.put(digest.Turn(r.caller, r.before, calls), choice.reasoning[:choice.end], r.stage.bounds())
 }
@@ -99,7 +100,7 @@ func (r *record) addReasoning(s *stages.Span) {
 
 func (r *record) addMade(s *stages.Span) {
 	if s.Tool != "" {
-		r.made = &call{name: s.Tool}
+		r.made = &call{name: []byte(s.Tool)}
 		r.calls, r.size = append(r.calls, r.made), r.size+overhead
 	}
 	if r.made != nil {
@@ -125,8 +126,8 @@ func (r *record) addParsed(piece sse.Value, hidden bool) {
 	if hidden {
 		return
 	}
-	if len(c.arguments) == 0 && c.name != string(name) { // a name may come in pieces, or again with each
-		c.name += string(name)
+	if len(c.arguments) == 0 && !bytes.Equal(c.name, name) { // a name may come in pieces, or again with each
+		c.name = append(c.name, name...)
 	}
 	arguments := argumentsOf(function)
 	c.arguments, r.size = append(c.arguments, arguments...), r.size+len(name)+len(arguments)

@@ -51,7 +51,7 @@ func (s *stage) Prepare(r *stages.Request) error {
 	switch {
 	case obstacle == "":
 	case pause.ExpectsReasoning(r):
-		return stages.Refuse("a loop in the reasoning could not be ended, because %s", obstacle)
+		return stages.Refuse("this request cannot be guarded against loops, because %s", obstacle)
 	default:
 		r.Trace.Did("skipped_" + name)
 		r.Backend.Notice(name + ": a request that is not expected to think is served without the guard if " + obstacle)

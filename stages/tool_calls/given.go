@@ -24,7 +24,8 @@ type givenCalls struct {
 
 type givenCall struct {
 	piece     string // the backend's first; empty for a stage's call
-	id, name  string
+	id        string
+	name      []byte
 	arguments []byte
 	muted     bool // it is not sent
 	passes    bool // it is not held, or no longer
@@ -62,7 +63,7 @@ func (r *reply) takeCall(c *choice, s *stages.Span) {
 		r.spans = append(r.spans, *s)
 	default:
 		if s.Tool != "" {
-			r.hold(c, &givenCall{name: s.Tool})
+			r.hold(c, &givenCall{name: []byte(s.Tool)})
 		}
 		call, own := c.given.last(), *s
 		if own.Hidden = c.muted || call != nil; call != nil {
@@ -101,12 +102,13 @@ func (r *reply) takePiece(c *choice, piece string) {
 		r.spans = append(r.spans, stages.Span{Kind: stages.Call, Hidden: call.muted, Parsed: []byte("[" + piece + "]")})
 		return
 	}
-	if len(call.arguments) == 0 && name != call.name {
-		call.name += strings.Clone(name)
+	if len(call.arguments) == 0 && name != string(call.name) {
+		call.name, g.size = append(call.name, name...), g.size+len(name)
 	}
 	call.arguments, g.size = append(call.arguments, arguments...), g.size+len(arguments)
 	if extra := sse.Member(piece, "extra_content"); strings.HasPrefix(extra, "{") && !isFirst {
 		call.piece, _ = sjson.SetRaw(call.piece, "extra_content", extra) // fails only on a bad path
+		g.size += len(extra)
 	}
 }
 
@@ -151,7 +153,7 @@ func (r *reply) sendFirst(c *choice) {
 	s := stages.Span{Kind: stages.Call, Hidden: call.muted}
 	c.given.held, c.given.size = c.given.held[1:], c.given.size-len(call.arguments)
 	if call.piece == "" {
-		s.Derived, s.Tool, s.Text = true, call.name, call.arguments
+		s.Derived, s.Tool, s.Text = true, string(call.name), call.arguments
 	} else {
 		piece := call.piece
 		if gjson.Get(piece, "function").IsObject() {

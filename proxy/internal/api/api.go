@@ -49,6 +49,7 @@ type Options struct {
 	Nesting         int
 	ReplyBody       int    // the most bytes that may be kept of a stream
 	ChunkHeartbeat  bool   // an event instead of a comment
+	Owner           string // the caller's team, if the backend cannot tell teams apart
 	Observe         bool   // the request goes to the route that it came for, and the client gets what that sends
 	CountsAbandoned bool   // a whole reply is asked for as a stream, where that does not change it
 	AlwaysStream    bool   // even where the backend parses a stream differently

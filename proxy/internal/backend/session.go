@@ -105,6 +105,9 @@ func (s *Session) Bind(name string, prompt Prompt) []string {
 	return s.identity.Names(s.name)
 }
 
+// LacksModel reports whether the backend is known to have no model of the request's name.
+func (s *Session) LacksModel() bool { return s.known() != nil && s.unknown }
+
 // SetPrompt makes later look-ups go by another prompt.
 func (s *Session) SetPrompt(p Prompt) { s.prompt = p }
 

@@ -156,7 +156,7 @@ func (m *Meter) Result() reply.Result {
 			u = sum(u, running)
 		}
 	}
-	if u.Completion == stages.Unknown && m.texts > 0 {
+	if u.Completion == stages.Unknown && m.texts > 1 { // one may be a whole reply
 		u.Completion, u.Doubt = m.texts, stages.NoUsage
 	}
 	result.Usage = u

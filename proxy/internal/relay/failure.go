@@ -20,6 +20,9 @@ func (c *Call) refuse(err error) Response {
 	}
 	if refusal, ok := errors.AsType[*stages.Refusal](err); ok && refusal.Unavailable {
 		f.Status = http.StatusServiceUnavailable
+		if c.session.LacksModel() {
+			f = api.Failf(http.StatusNotFound, "the backend does not serve the model %.100q", c.Model)
+		}
 	}
 	return Response{Status: f.Status, Body: c.api.Error(f), ContentType: typeJSON, Failure: f, Refused: true}
 }

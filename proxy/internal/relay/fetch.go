@@ -1,6 +1,9 @@
 package relay
 
 import (
+	"errors"
+	"net/http"
+
 	"github.com/valyala/fasthttp"
 
 	"thinkwire/proxy/internal/api"
@@ -19,7 +22,12 @@ func (c *Call) Fetch(streamed bool, skip int) Response {
 		return c.relayError(stored)
 	}
 	body, err := api.CheckBody(stored, c.options.Nesting)
-	if err != nil || c.parse(body) != nil {
+	if err == nil {
+		err = c.parse(body)
+	}
+	if f, worded := errors.AsType[*api.Failure](err); worded && f.Status == http.StatusNotFound {
+		return c.refuse(f)
+	} else if err != nil {
 		return c.fail(api.ErrUnreadable)
 	}
 	if err := c.prepare(nil); err != nil {

@@ -2,12 +2,15 @@ package relay
 
 import (
 	"errors"
+	"io"
 
 	"github.com/tidwall/gjson"
 
 	"thinkwire/internal/bytebuf"
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/memory"
+	"thinkwire/proxy/internal/meter"
+	"thinkwire/proxy/internal/reply"
 )
 
 // readWhole leaves a reply in the socket until limits.memory has room for it.
@@ -27,6 +30,27 @@ func (c *Call) readWhole() ([]byte, error) {
 		err = api.ErrTooLarge
 	}
 	return content, err
+}
+
+// readGenerated is readWhole for a reply that has cost tokens. If that fails, Close still finds its usage.
+func (c *Call) readGenerated() ([]byte, error) {
+	m, source := meter.New(), c.source
+	if c.reply.Header().ContentLength() < 0 {
+		c.source = io.TeeReader(source, m) // one of a stated size is refused before any of it is read
+	}
+	content, err := c.readWhole()
+	if c.source = source; err != nil {
+		c.unkept = m
+	}
+	return content, err
+}
+
+// meterUnkept reads the rest of such a reply.
+func (c *Call) meterUnkept() reply.Result {
+	const most = 1 << 30
+	_, _ = io.CopyN(c.unkept, c.source, most) // what does not come is not counted
+	c.closeReply()
+	return c.unkept.Result()
 }
 
 // keepTokens makes room for the tokens of a whole reply. The stages get all of a choice's

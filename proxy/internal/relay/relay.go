@@ -17,6 +17,7 @@ import (
 	"thinkwire/proxy/internal/api"
 	"thinkwire/proxy/internal/backend"
 	"thinkwire/proxy/internal/memory"
+	"thinkwire/proxy/internal/meter"
 	"thinkwire/proxy/internal/reply"
 	"thinkwire/proxy/internal/upstream"
 	"thinkwire/stages"
@@ -96,6 +97,7 @@ type Call struct {
 	source   io.Reader // the reply's body
 	run      *reply.Run
 	pipe     *api.Pipe
+	unkept   *meter.Meter // for a whole reply that could not be kept
 	maxEvent int
 }
 
@@ -107,6 +109,9 @@ func New(id string, a *api.API, cfg *config.Config, server *backend.Server, hold
 		CountsAbandoned: cfg.Upstream.AlwaysStream == nil, AlwaysStream: cfg.Upstream.AlwaysStream != nil && *cfg.Upstream.AlwaysStream,
 	}}
 }
+
+// SetOwner sets [api.Options.Owner].
+func (c *Call) SetOwner(team string) { c.options.Owner = team }
 
 // Generate runs a request through the stages, and starts on its reply.
 func (c *Call) Generate(raw []byte) Response {
@@ -258,7 +263,7 @@ func (c *Call) respond() Response {
 			response.ContentType = typeStream
 		}
 		c.open(response.ContentType == "")
-		content, err := c.readWhole()
+		content, err := c.readGenerated()
 		if err != nil {
 			return c.fail(err)
 		}
@@ -296,6 +301,9 @@ func (c *Call) closeReply() {
 
 // Close ends the call, however it went, and returns what its reply came to.
 func (c *Call) Close() reply.Result {
+	if c.unkept != nil {
+		return c.meterUnkept()
+	}
 	if c.closeReply(); c.run == nil {
 		return reply.Result{Usage: reply.NoUsage()}
 	}

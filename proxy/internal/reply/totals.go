@@ -75,7 +75,8 @@ func (r *Run) Close() {
 
 // Report notes the backend's usage for the whole reply, for Totals to be run later.
 func (r *Run) Report(u stages.Usage) {
-	if u.Completion != stages.Unknown || r.given == nil {
+	isBlank := u.Completion == stages.Unknown || u.Completion == 0 && u.Prompt <= 0
+	if !isBlank || r.given == nil {
 		r.given = new(u)
 	}
 }

@@ -38,7 +38,8 @@ type Client struct {
 	pool     pool
 	writers  sync.Pool
 
-	losses atomic.Int64
+	losses            atomic.Int64
+	closedAfterStream atomic.Int64 // when a request was last lost to that, in Unix seconds
 }
 
 // New returns a Client. It does not connect yet.
@@ -109,7 +110,10 @@ func (c *Client) Do(ctx context.Context, r Request) (*Reply, error) {
 			if !errors.Is(err, errNoAnswer) {
 				return reply, err
 			}
-			if c.losses.Add(1); !errors.Is(err, errUndelivered) && !r.isIdempotent() {
+			if c.losses.Add(1); conn.afterStream && !errors.Is(err, errUndelivered) {
+				c.closedAfterStream.Store(time.Now().Unix())
+			}
+			if !errors.Is(err, errUndelivered) && !r.isIdempotent() {
 				return nil, err
 			}
 		}
@@ -166,8 +170,9 @@ func (c *Client) exchange(ctx context.Context, conn *conn, r Request) (*Reply, e
 		reply.Close()
 		return nil, cmp.Or(context.Cause(ctx), conn.gaveUp, err)
 	}
-	reply.spoiled = sendErr != nil
-	conn.awaitBody(c.settings.StallTimeout, IsEventStream(reply.Header().ContentType()))
+	conn.afterStream = IsEventStream(reply.Header().ContentType())
+	reply.spoiled = sendErr != nil || conn.afterStream && reply.mayCloseUnannounced()
+	conn.awaitBody(c.settings.StallTimeout, conn.afterStream)
 	reply.SetHeartbeat(r.Heartbeat)
 	return reply, nil
 }

@@ -29,8 +29,9 @@ type conn struct {
 	heartbeat  Heartbeat
 	gaveUp     error // what ended a wait: a timeout, or the heartbeat
 
-	tcp       *net.TCPConn
-	idleSince time.Time
+	tcp         *net.TCPConn
+	idleSince   time.Time
+	afterStream bool // its latest reply is one
 }
 
 // A Heartbeat is called during a wait for the backend, by the goroutine that waits: at

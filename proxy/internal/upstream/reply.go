@@ -245,3 +245,10 @@ func IsEventStream(contentType []byte) bool {
 	const mediaType = "text/event-stream"
 	return len(contentType) >= len(mediaType) && bytes.EqualFold(contentType[:len(mediaType)], []byte(mediaType))
 }
+
+// mayCloseUnannounced reports whether the server may hang up after this stream though it has not said so. llama.cpp
+// does, and late enough to have taken the next request, which then cannot be sent again.
+func (r *Reply) mayCloseUnannounced() bool {
+	const remembered = 10 * time.Minute
+	return string(r.Header().Server()) == "llama.cpp" || time.Since(time.Unix(r.client.closedAfterStream.Load(), 0)) < remembered
+}

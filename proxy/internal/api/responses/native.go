@@ -63,7 +63,9 @@ func parseNative(raw api.Body, server api.Server, options api.Options, need stri
 	for _, tool := range body.Get("tools").Array() {
 		r.Tools = append(r.Tools, stages.Tool{Name: tool.Get("name").Str, Parameters: tool.Get("parameters").Raw})
 	}
-	r.CallForStages()
+	if r.CallForStages(); IsAnothers(server, body.Get("previous_response_id").Str, options.Owner) {
+		return r, ErrNotOwned
+	}
 	return r, body.Err()
 }
 

@@ -2,6 +2,9 @@ package responses
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
 	"strings"
 
 	"thinkwire/proxy/internal/api"
@@ -17,6 +20,7 @@ const (
 	noteHidden  = "hidden"  // likewise
 	noteInside  = "inside"  // the prompt had opened the block
 	noteFollows = "follows" // an earlier turn was hidden as its client asked
+	noteOwner   = "team:"   // and a hash of its name
 )
 
 // noteFor also marks the request's conversation, if its reasoning is hidden.
@@ -35,7 +39,26 @@ func (n *native) noteFor(r *stages.Request) string {
 			note += " " + noteInside
 		}
 	}
+	if n.options.Owner != "" {
+		note += " " + ownerNote(n.options.Owner)
+	}
 	return strings.TrimSpace(note)
+}
+
+func ownerNote(team string) string {
+	return fmt.Sprintf("%s%.8x", noteOwner, sha256.Sum256([]byte(team)))
+}
+
+// ErrNotOwned is for a stored response of another team's. The backend cannot tell, if all teams reach it with one key.
+var ErrNotOwned = api.Failf(http.StatusNotFound, "no response with that id was found")
+
+func isAnothers(note, team string) bool {
+	return team != "" && strings.Contains(note, noteOwner) && !strings.Contains(note, ownerNote(team))
+}
+
+// IsAnothers reports whether a stored response is known to belong to another team.
+func IsAnothers(server api.Server, id, team string) bool {
+	return id != "" && isAnothers(server.RecallNote(id), team)
 }
 
 // HoldsHidden reports whether a stored response or conversation is known to have a turn whose client hid its reasoning.
@@ -50,6 +73,8 @@ func parseStored(response api.Body, server api.Server, options api.Options) (*ap
 	n := r.Codec.(*native)
 	note := cmp.Or(server.RecallNote(n.members.Get("id").Str), n.members.Get("metadata").Get(noteKey).Str)
 	switch {
+	case isAnothers(note, options.Owner):
+		return r, ErrNotOwned
 	case strings.Contains(note, noteHidden):
 		r.Asked.Hiding = stages.Hidden
 	case strings.Contains(note, noteShown):
