@@ -38,7 +38,7 @@ func (m *missedCloser) filter(chunk *stages.Chunk, closer string) {
 		m.text, answer, _ = bytes.Cut(m.text, []byte(closer))
 	}
 	spans := slices.DeleteFunc([]stages.Span{{Kind: stages.Reasoning, Text: m.text}, {Text: answer}}, func(s stages.Span) bool { return len(s.Text) == 0 })
-	chunk.Spans, chunk.Tokens, *m = append(spans, others...), m.tokens, missedCloser{}
+	chunk.Spans, chunk.Tokens, *m = slices.Concat(spans, others), m.tokens, missedCloser{}
 }
 
 func endsWithPartOf(text []byte, marker string) bool {
