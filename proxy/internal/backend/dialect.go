@@ -26,11 +26,12 @@ type Dialect struct {
 	Blanks []Blank
 	Nulls  []string // members for extras, which it has as null where they were not asked for
 
-	UsagePerChoice     bool // with n above 1, each choice ends with a usage chunk of its own
-	Echoes             bool // an unsplit whole reply starts with [Session.Echo]
-	PrefillWithoutFlag bool // a trailing assistant message is continued
-	ParsesStreamsApart bool // its reasoning parser loses text in a stream that it keeps in a whole reply
-	SumsRunningUsage   bool // with n above 1, a running total is that of all choices
+	UsagePerChoice       bool // with n above 1, each choice ends with a usage chunk of its own
+	Echoes               bool // an unsplit whole reply starts with [Session.Echo]
+	PrefillWithoutFlag   bool // a trailing assistant message is continued
+	ParsesStreamsApart   bool // its reasoning parser loses text in a stream that it keeps in a whole reply
+	StreamsFewerLogprobs bool // it leaves out those of tokens that have no text of their own
+	SumsRunningUsage     bool // with n above 1, a running total is that of all choices
 
 	rendersSwitches bool // its look-up renders a chat request as generation does
 	rendersNoEffort bool // but for reasoning_effort
@@ -199,7 +200,7 @@ var dialects = map[string]*Dialect{
 		Name:            "sglang",
 		Nulls:           []string{"usage"},
 		features:        stages.Tokenizer | stages.StructuralTags | stages.NamesStop | stages.StripsSpecial,
-		rendersSwitches: true, ParsesStreamsApart: true,
+		rendersSwitches: true, ParsesStreamsApart: true, StreamsFewerLogprobs: true,
 		// Asking for ids is a 400 on a stream.
 		Extensions: []Extension{
 			requestUsage, requestRunning, requestSpecial, requestRawText,

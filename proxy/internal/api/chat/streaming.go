@@ -42,6 +42,7 @@ func (e *codec) needsWhole(member string) bool {
 	switch {
 	case member == "return_token_ids" && e.dialect.Offers(stages.IDs, stages.Stream):
 		return false
+	case member == "logprobs" && e.dialect.StreamsFewerLogprobs:
 	case !slices.Contains(wholeOnly, member) && (!strings.HasPrefix(member, "return_") || slices.Contains(streamable, member)):
 		return false
 	}
