@@ -26,9 +26,9 @@ type soak struct {
 	proxy   *process
 	client  *http.Client
 
-	ended, admitted    atomic.Int64 // requests
-	overloads          excuse
-	reloads, rotations int
+	ended, admitted, turnedAway atomic.Int64 // requests
+	overloads                   excuse
+	reloads, rotations          int
 }
 
 // TestSoak has each spell once in about 2,000 requests, or goes on until as many have been admitted as
@@ -102,7 +102,9 @@ func (s *soak) request(e *entry) result {
 		s.t.Errorf("%+v was turned away with no overload", e.plan)
 	case e.result == failed && !e.restarted.Load() && e.fault != backendBreaks && e.fault != backendStalls:
 		s.t.Errorf("%+v failed with a sound backend", e.plan)
-	case e.result != turnedAway:
+	case e.result == turnedAway:
+		s.turnedAway.Add(1)
+	default:
 		s.admitted.Add(1)
 	}
 	return e.result

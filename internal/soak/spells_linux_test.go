@@ -94,28 +94,28 @@ func (s *soak) awaitBacklog() {
 }
 
 func (s *soak) takeDescriptors() {
-	s.overload("descriptors", func() {
+	s.overload(func() {
 		defer s.proxy.lower(unix.RLIMIT_NOFILE, 8)()
-		s.awaitRequests(clients)
+		until := s.turnedAway.Load() + clients/2
+		proxytest.Eventually(s.t, "clients are turned away", func() bool { return s.turnedAway.Load() >= until })
 	})
 }
 
 // floodWithStreams opens more than the descriptors allow.
 func (s *soak) floodWithStreams() {
-	s.overload("descriptors", func() { s.flood(descriptorLimit*3/4, 0) })
+	s.overload(func() { s.flood(descriptorLimit*3/4, 0) })
 }
 
 // floodWithPrompts sends, at once, more than the memory would hold.
 func (s *soak) floodWithPrompts() {
-	s.overload("memory", func() { s.flood(memoryLimitMiB<<20/hugePrompt, hugePrompt) })
+	s.overload(func() { s.flood(memoryLimitMiB<<20/hugePrompt, hugePrompt) })
 }
 
-func (s *soak) overload(limit string, spell func()) {
-	refusals := func() int64 { return s.proxy.metric("overload_refusals_total", limit) }
+func (s *soak) overload(spell func()) {
 	s.overloads.during(func() {
-		before := refusals()
-		if spell(); refusals() == before {
-			s.t.Errorf("the proxy never ran out of %s", limit)
+		before := s.turnedAway.Load()
+		if spell(); s.turnedAway.Load() == before {
+			s.t.Error("nobody was turned away, so this was no overload")
 		}
 	})
 }

@@ -25,6 +25,7 @@ CASES, CLIENTS = 150, 6
 DELAYS = 2, 15, 40
 FLEETING = re.compile(r'"id": ?"[^"]*"|"created": ?\d+')
 COUNT = re.compile(r"\.(reasoning|thinking)_tokens(_estimated)?:")
+WHOLE_ONLY = re.compile(r"\.events\.0\.data\.metadata: '\(absent\)'")  # SGLang's, as docs/operation.md says
 ESTIMATED = "reasoning_tokens_estimated"
 
 Question = TypeVar("Question")
@@ -55,7 +56,7 @@ def folding(bench: Bench) -> Iterator[str]:
         case, api = question
         body = request_for(case, api, bench.model, False, delay).body
         want, got = (without_empty(fetch(url, PATHS[api], body).value()) for url in (unfolded, folded))
-        found = list(differences(want, got))
+        found = [difference for difference in differences(want, got) if not WHOLE_ONLY.match(difference)]
         if not found:
             return ""
         if all(map(COUNT.search, found)) and any(ESTIMATED in difference for difference in found):
