@@ -45,6 +45,8 @@ def may_estimate(server: Server, request: Json) -> bool:
     """Says where docs/interop.md allows an estimate on the chat route."""
     if server.program == "llamacpp":
         return server.parser or any(name in request for name in ("tools", "stop", "stop_sequences"))
+    if server.program == "vllm-0.10" and server.parser:  # which cuts a stream late while a stop string holds text back
+        return any(name in request for name in ("stop", "stop_sequences"))
     return server.program == "ollama"
 
 

@@ -19,7 +19,7 @@ Check = Callable[[Session], None]
 HEARTBEAT = "heartbeat: {interval: 1ms, style: chunk}"
 STEERING = """
 stages: {reasoning_split: true, history: true, structured_output: true, answer_stop: true, thinking_budget: true,
-         token_count: true, usage_injection: true, include_reasoning: true}"""
+         tool_calls: true, token_count: true, usage_injection: true, include_reasoning: true}"""
 
 
 @dataclass(frozen=True)

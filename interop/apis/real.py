@@ -15,6 +15,7 @@ PROGRAMS = ["llamacpp", "ollama", "vllm-0.10", "vllm", "sglang"]
 OWN_FAULTS = {
     "llamacpp": {"schema": "the server refuses a schema under --reasoning-format none"},
     "vllm-0.10 opened-parser-tools": {"thinking_off": "the server's parser takes the answer for reasoning"},
+    "sglang opened-parser-tools": {"text_before_calls": "the server's parser trims the text only in a whole reply"},
 }
 
 

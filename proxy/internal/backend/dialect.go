@@ -176,7 +176,7 @@ func vllm(version string) *Dialect {
 	if release >= 13 { // serving_chat.py sends the ids of a step that a parser holds back
 		d.features |= stages.CompleteIDs
 	} else { // and is_reasoning_end in reasoning/basic_parsers.py does not yet stop at an opener
-		d.features |= stages.LeavesBlockEarly
+		d.features, d.ParsesStreamsApart = d.features|stages.LeavesBlockEarly, true
 	}
 	if release >= 20 { // config/reasoning.py takes the markers from the parser
 		d.BudgetField = "thinking_token_budget"
