@@ -44,6 +44,18 @@ func CutMember(object, key string) (before, raw, after string) {
 	return object, "", ""
 }
 
+// WithMember returns a copy of an object in which key has a raw value.
+func WithMember(object, key, raw string) string {
+	if before, old, after := CutMember(object, key); old != "" {
+		return before + raw + after
+	}
+	open := strings.TrimSpace(strings.TrimSuffix(object, "}"))
+	if open != "{" {
+		open += ","
+	}
+	return string(AppendString([]byte(open), key)) + ":" + raw + "}"
+}
+
 // Elements yields the raw elements of an array, and nothing for another value.
 func Elements(array string) iter.Seq[string] {
 	return func(yield func(raw string) bool) {

@@ -32,6 +32,11 @@ func checkWalk(t *testing.T, v Value) {
 		want = append(want, [2]string{item.Key(), string(item.Raw())})
 		checkWalk(t, item)
 	}
+	if v.IsObject() {
+		if edited := WithMember(raw, "b", "[0]"); Check([]byte(edited), 64) != nil || Member(edited, "b") != "[0]" {
+			t.Errorf("%s is edited to %s", raw, edited)
+		}
+	}
 	if !slices.Equal(got, want) || Unquote(raw) != string(v.Text()) || Member(raw, "b") != string(v.Get("b").Raw()) {
 		t.Errorf("%s has %q and the text %q, want %q and %q", raw, got, Unquote(raw), want, v.Text())
 	}

@@ -2,6 +2,8 @@ package history
 
 import (
 	"bytes"
+	"strconv"
+	"strings"
 
 	"thinkwire/internal/bytebuf"
 	"thinkwire/internal/digest"
@@ -18,7 +20,6 @@ type recorder struct {
 
 	choices []record
 	size    int // of all the records; past restore_memory the reply is not remembered
-	parsed  sse.Doc
 }
 
 // A record is what a choice has come to so far.
@@ -56,8 +57,7 @@ func (r *recorder) filter(c *stages.Chunk) {
 		case s.Kind == stages.Reasoning && !s.Derived:
 			choice.addReasoning(s)
 		case s.Kind == stages.Call && s.Parsed != nil:
-			pieces, _ := r.parsed.Load(s.Parsed, len(s.Parsed)) // a part of a valid event
-			for piece := range pieces.Items() {
+			for piece := range sse.Elements(bytebuf.View(s.Parsed)) {
 				choice.addParsed(piece, s.Hidden)
 			}
 		case s.Kind == stages.Call && !s.Hidden:
@@ -108,13 +108,17 @@ func (r *record) addMade(s *stages.Span) {
 	}
 }
 
-// addParsed takes an element of the backend's tool_calls.
-func (r *record) addParsed(piece sse.Value, hidden bool) {
-	index, id, function := piece.Get("index").Count(), piece.Get("id").Text(), piece.Get("function")
-	name, c := function.Get("name").Text(), r.byIndex[index]
+// addParsed takes an element of the backend's tool_calls, which borrows from the chunk.
+func (r *record) addParsed(piece string, hidden bool) {
+	id, function := sse.Unquote(sse.Member(piece, "id")), sse.Member(piece, "function")
+	index, err := strconv.Atoi(sse.Member(piece, "index"))
+	if err != nil {
+		index = stages.Unknown
+	}
+	name, c := sse.Unquote(sse.Member(function, "name")), r.byIndex[index]
 	// Some gateways give all calls one index, and a whole reply gives them none.
-	if c == nil || len(name) > 0 && (index == stages.Unknown || len(id) > 0 && c.id != "" && string(id) != c.id) {
-		c = &call{id: string(id)}
+	if c == nil || len(name) > 0 && (index == stages.Unknown || len(id) > 0 && c.id != "" && id != c.id) {
+		c = &call{id: strings.Clone(id)}
 		if r.byIndex == nil {
 			r.byIndex = map[int]*call{}
 		}
@@ -126,18 +130,9 @@ func (r *record) addParsed(piece sse.Value, hidden bool) {
 	if hidden {
 		return
 	}
-	if len(c.arguments) == 0 && !bytes.Equal(c.name, name) { // a name may come in pieces, or again with each
+	if len(c.arguments) == 0 && string(c.name) != name { // a name may come in pieces, or again with each
 		c.name = append(c.name, name...)
 	}
-	arguments := argumentsOf(function)
+	arguments := digest.Arguments(sse.Member(function, "arguments"))
 	c.arguments, r.size = append(c.arguments, arguments...), r.size+len(name)+len(arguments)
-}
-
-// argumentsOf is [digest.Arguments] with nothing to allocate.
-func argumentsOf(function sse.Value) []byte {
-	arguments := function.Get("arguments")
-	if !arguments.IsString() && !arguments.IsNull() {
-		return arguments.Raw()
-	}
-	return arguments.Text()
 }

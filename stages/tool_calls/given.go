@@ -2,11 +2,10 @@ package toolcalls
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"strconv"
 	"strings"
-
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
 	"thinkwire/internal/bytebuf"
 	"thinkwire/internal/digest"
@@ -18,7 +17,7 @@ import (
 // backend's parser, or from a stage before it. Each is held until it is complete.
 type givenCalls struct {
 	held    []*givenCall
-	byIndex map[int64]*givenCall // of the backend's
+	byIndex map[int]*givenCall // of the backend's
 	size    int                  // bytes
 }
 
@@ -83,17 +82,18 @@ func (r *reply) hold(c *choice, call *givenCall) {
 
 // takePiece takes an element of the backend's tool_calls, which borrows from the chunk.
 func (r *reply) takePiece(c *choice, piece string) {
-	g, index, function := &c.given, gjson.Parse(sse.Member(piece, "index")), sse.Member(piece, "function")
+	g, rawIndex, function := &c.given, sse.Member(piece, "index"), sse.Member(piece, "function")
+	index, _ := strconv.Atoi(strings.Trim(cmp.Or(rawIndex, "0"), `"`)) // anything else counts as 0
 	id, name := sse.Unquote(sse.Member(piece, "id")), sse.Unquote(sse.Member(function, "name"))
 	arguments := digest.Arguments(sse.Member(function, "arguments"))
-	call := g.byIndex[index.Int()]
-	isFirst := call == nil || name != "" && call.isFollowedBy(id, arguments, index.Exists())
+	call := g.byIndex[index]
+	isFirst := call == nil || name != "" && call.isFollowedBy(id, arguments, rawIndex != "")
 	if isFirst {
 		call = &givenCall{piece: strings.Clone(piece), id: strings.Clone(id)}
 		if r.hold(c, call); g.byIndex == nil {
-			g.byIndex = map[int64]*givenCall{}
+			g.byIndex = map[int]*givenCall{}
 		}
-		g.byIndex[index.Int()] = call
+		g.byIndex[index] = call
 	}
 	if rest := strings.TrimSpace(arguments); rest != "" {
 		call.closed = strings.HasSuffix(rest, "}")
@@ -106,8 +106,8 @@ func (r *reply) takePiece(c *choice, piece string) {
 		call.name, g.size = append(call.name, name...), g.size+len(name)
 	}
 	call.arguments, g.size = append(call.arguments, arguments...), g.size+len(arguments)
-	if extra := sse.Member(piece, "extra_content"); strings.HasPrefix(extra, "{") && !isFirst {
-		call.piece, _ = sjson.SetRaw(call.piece, "extra_content", extra) // fails only on a bad path
+	if extra := sse.Member(piece, "extra_content"); strings.HasPrefix(extra, "{") && !isFirst && strings.HasPrefix(call.piece, "{") {
+		call.piece = sse.WithMember(call.piece, "extra_content", extra)
 		g.size += len(extra)
 	}
 }
@@ -156,9 +156,10 @@ func (r *reply) sendFirst(c *choice) {
 		s.Derived, s.Tool, s.Text = true, string(call.name), call.arguments
 	} else {
 		piece := call.piece
-		if gjson.Get(piece, "function").IsObject() {
-			piece, _ = sjson.SetRaw(piece, "function.name", string(sse.AppendString(nil, call.name))) // fails only on a bad path
-			piece, _ = sjson.SetRaw(piece, "function.arguments", string(sse.AppendString(nil, call.arguments)))
+		if function := sse.Member(piece, "function"); strings.HasPrefix(function, "{") {
+			function = sse.WithMember(function, "name", bytebuf.View(sse.AppendString(nil, call.name)))
+			function = sse.WithMember(function, "arguments", bytebuf.View(sse.AppendString(nil, call.arguments)))
+			piece = sse.WithMember(piece, "function", function)
 		}
 		s.Parsed = []byte("[" + piece + "]")
 	}
