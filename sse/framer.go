@@ -53,7 +53,8 @@ func (f *Framer) keep(part []byte) []byte {
 	if f.borrowed == nil {
 		f.borrowed = bytebuf.Borrow()
 	}
-	if f.begun = append((*f.borrowed)[:len(f.begun)], part...); f.Abridge != nil {
+	f.begun = (*f.borrowed)[:len(f.begun)]
+	if f.begun = append(f.begun, part...); f.Abridge != nil {
 		f.begun = f.Abridge(f.begun)
 	}
 	*f.borrowed = f.begun

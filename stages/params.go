@@ -133,7 +133,8 @@ type Prefill struct {
 	Tokens int
 }
 
-// A Turn is an earlier assistant message.
+// A Turn is an earlier assistant message. Its strings borrow from a buffer that another request
+// will reuse, so a stage clones any that it keeps.
 type Turn struct {
 	Content   string
 	Reasoning string // from either field

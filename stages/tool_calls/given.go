@@ -18,7 +18,7 @@ import (
 type givenCalls struct {
 	held    []*givenCall
 	byIndex map[int]*givenCall // of the backend's
-	size    int                  // bytes
+	size    int                // bytes
 }
 
 type givenCall struct {

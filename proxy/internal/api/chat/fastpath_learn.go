@@ -65,7 +65,8 @@ func (w *reader) findPlain(root sse.Value, at *choiceParts, d *reply.Delta) plai
 
 // findLabelled is findPlain for a token whose rewriting must be plain too.
 func (w *patcher) findLabelled(root sse.Value, at *choiceParts, d *reply.Delta, c *stages.Chunk) plainToken {
-	token, isPlain := w.findPlain(root, at, d), false
+	token := w.findPlain(root, at, d)
+	var isPlain bool
 	if token.label, isPlain = w.labelOf(c, token.text.Text()); !isPlain || d.Call && !token.label.hidden {
 		return plainToken{}
 	}
