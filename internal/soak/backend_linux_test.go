@@ -65,7 +65,11 @@ func (b *backend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, marked, _ := bytes.Cut(body, []byte(mark))
 	digits, _, _ := bytes.Cut(marked, []byte(" "))
 	number, err := strconv.Atoi(string(digits))
-	if err != nil || r.URL.Path == "/tokenize" || request[2].Exists() && request[3].Str != "none" {
+	refused := request[2].Exists() && request[3].Str != "none" && r.URL.Path == chatRoute
+	if refused {
+		body = []byte(`{"tools":[{}]}`) // all look-ups would wait while the engine read a huge prompt
+	}
+	if err != nil || refused || r.URL.Path == "/tokenize" {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		b.lookups.ServeHTTP(w, r)
 		return
