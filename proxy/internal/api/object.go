@@ -17,7 +17,9 @@ import (
 // An Object holds the members of a JSON object that the proxy relies on. Its
 // getters check each value's type, take null for absent, and keep the first
 // error for [Object.Err]. Strings borrow from the body.
-type Object struct {
+type Object struct{ *members } // one word, as copies of the rest would double a request's stack
+
+type members struct {
 	path   string
 	keys   []string
 	values []string // raw, as a Result is five times the size
@@ -27,7 +29,7 @@ type Object struct {
 
 func readObject(object, path string, err *error, keys []string) Object {
 	const maxOthers = 64
-	o := Object{path: path, keys: keys, values: make([]string, len(keys)), err: err}
+	o := Object{&members{path: path, keys: keys, values: make([]string, len(keys)), err: err}}
 	for key, raw := range sse.Members(object) {
 		i := slices.Index(keys, key)
 		if i < 0 {
