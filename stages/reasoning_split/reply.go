@@ -71,7 +71,7 @@ func (r *reply) filter(chunk *stages.Chunk) {
 		}
 	}
 	c := *slot
-	if r.folded && c.presplit != nil && c.markers.Paired() {
+	if r.folded && c.markers.Paired() {
 		perchoice.At(&r.missedClosers, chunk.Choice).filter(chunk, c.markers.Close[0])
 	}
 	// The choices of a whole reply come one after the other, so one queue's memory serves them all.
