@@ -323,18 +323,34 @@ func TestAFoldedReplyHasTheEmptyMembersOfAWholeOne(t *testing.T) {
 	}
 }
 
-func TestAFoldedReplyKeepsTheAnswerAfterACloserInOrdinaryTokens(t *testing.T) {
+func TestAFoldedReplyIsSplitAsAWholeOne(t *testing.T) {
 	t.Parallel()
 	thought := func(text string, id int) string { return delta(`"reasoning":`+quote(text), ids(id)) }
-	begun := []string{with(content(""), `"prompt_token_ids":[0]`), thought("a", 7), thought(" <", 7), thought("b</th", 8), thought("ink>", 9), thought("Four", 7)}
-	for _, test := range []struct {
-		rest []string
-		want want
+	begun := []string{with(content(""), `"prompt_token_ids":[0]`), thought("a", 7)}
+	spelled := []string{thought(" <", 7), thought("b</th", 8), thought("ink>", 9), thought("Four", 7)}
+	closer := content("", ids(1))
+	for name, test := range map[string]struct {
+		events  []string
+		members []string
+		want    want
 	}{
-		{[]string{content("", ids(2), stop), totals(6)}, want{"a <b", "Four", -1}},
-		{[]string{content("", ids(1)), content("5", ids(7, 2), stop), totals(8)}, want{"a <b</think>Four", "5", 5}},
+		"a closer in ordinary tokens": {append(spelled, content("", ids(2), stop), totals(6)), nil, want{"a <b", "Four", -1}},
+		"and the real one in the answer": {
+			append(spelled, closer, content("5", ids(7, 2), stop), totals(8)), nil, want{"a <b", "Four</think>5", -1},
+		},
+		"which hiding takes for the end": {
+			append(spelled, closer, content("5", ids(7, 2), stop), totals(8)), []string{`"include_reasoning":false`}, want{"", "5", 5},
+		},
+		"repeated closers": {
+			[]string{closer, content("</think>", ids(1)), content("</th", ids(1)), content("ink>", ids(7)), content("</think>5</think>", ids(7, 2), stop), totals(7)},
+			nil, want{"a", "5</think>", 1},
+		},
+		"an answer that only begins like one": {[]string{closer, content("</t", ids(7)), content("", ids(2), stop), totals(4)}, nil, want{"a", "</t", 1}},
 	} {
-		test.want.check(t, scriptedChat(t, "", proxytest.Events(slices.Concat(begun, test.rest, []string{"[DONE]"})...)).Chat(ask("")))
+		t.Run(name, func(t *testing.T) {
+			backend := proxytest.Events(slices.Concat(begun, test.events, []string{"[DONE]"})...)
+			test.want.check(t, scriptedChat(t, "", backend).Chat(ask("", test.members...)))
+		})
 	}
 }
 

@@ -122,8 +122,9 @@ func (c *choice) answerByIDs(text []byte) []byte {
 		return nil
 	}
 	spelled, _ := detokenize(c.backend, tokens[first:])
-	if spelled = strings.TrimSpace(spelled); spelled != "" && bytes.HasSuffix(bytes.TrimSpace(text), []byte(spelled)) {
-		return text[bytes.LastIndex(text, []byte(spelled)):]
+	if words := strings.TrimSpace(spelled); words != "" && bytes.HasSuffix(bytes.TrimSpace(text), []byte(words)) {
+		indent, _, _ := strings.Cut(spelled, words)
+		return text[len(bytes.TrimSuffix(text[:bytes.LastIndex(text, []byte(words))], []byte(indent))):]
 	}
 	if !c.hiding {
 		return text

@@ -17,7 +17,7 @@ type reply struct {
 	bestConfig  *splitConfig // by the best evidence that there is for all of them
 	firstConfig splitConfig
 
-	missedClosers []missedCloser // by choice, if the reply is folded
+	wholeParsers []wholeParser // by choice, if the reply is folded
 
 	findStart func(promptTail []int32) stages.Start
 	sighting  stages.Sighting
@@ -72,7 +72,7 @@ func (r *reply) filter(chunk *stages.Chunk) {
 	}
 	c := *slot
 	if r.folded && c.markers.Paired() {
-		perchoice.At(&r.missedClosers, chunk.Choice).filter(chunk, c.markers.Close[0])
+		perchoice.At(&r.wholeParsers, chunk.Choice).filter(chunk, c)
 	}
 	// The choices of a whole reply come one after the other, so one queue's memory serves them all.
 	isWhole := chunk.Finish != stages.Open && chunk.Finish != stages.Pause && c.queue.tokens == nil
