@@ -29,6 +29,8 @@ type choice struct {
 	lagged   lagged
 	presplit *presplit
 
+	closerPieces []int32 // of the closer in ordinary tokens; nil until they are needed
+
 	texts           int  // chunks that had any
 	lastStep        int  // tokens in the last chunk that had any
 	batchWithoutIDs bool // that chunk had several, without ids
@@ -144,6 +146,9 @@ func (c *choice) read(tokens []stages.Token, spans []stages.Span, finish stages.
 // open block is not being continued.
 func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages.Finish) {
 	word := bytes.TrimSpace(text)
+	if c.machine.state == startInside && c.dropsSpelledCloser(tokens, word) {
+		c.machine.state, c.assumedEmpty = startOutside, true
+	}
 	if len(word) == 0 {
 		return
 	}
@@ -159,10 +164,6 @@ func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages
 	}
 	if strings.IndexByte(c.forced, word[0]) >= 0 {
 		c.machine.state, c.confirmed, c.constrained = startOutside, c.proven, true
-		return
-	}
-	if c.parser && c.machine.state == startInside && c.beginsSpelled(tokens, word) {
-		c.machine.state, c.assumedEmpty = startOutside, true
 		return
 	}
 	// A parser that found the block empty sends only the answer. Ids would show its

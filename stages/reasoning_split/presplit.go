@@ -20,11 +20,10 @@ type presplit struct {
 	// mayHideCloser is set after a step of several tokens without ids.
 	mayHideCloser bool
 
-	unclear      bool    // the text cannot be counted again, as the parser has blurred where the block lay
-	steps        int     // chunks that had tokens
-	closerPieces []int32 // of the closer in ordinary tokens
-	writesPiece  bool    // the reasoning has the end of the closer's word as text
-	pieceAt      int     // how many tokens had been labelled after the last of them; 0 for none
+	unclear     bool // the text cannot be counted again, as the parser has blurred where the block lay
+	steps       int  // chunks that had tokens
+	writesPiece bool // the reasoning has the end of the closer's word as text
+	pieceAt     int  // how many tokens had been labelled after the last of them; 0 for none
 
 	sawCloser   bool // by its id
 	endedAtTool bool // the backend's parser has left the block at a tool opener's id

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"thinkwire/stages"
+	"thinkwire/stages/format"
 )
 
 // tokensBefore returns how many of tokens begin within text, which is how their own
@@ -103,17 +104,17 @@ func (c *choice) dropsEmptyBlock(tokens []stages.Token, text []byte) bool {
 // maySpell returns the place of the last of tokens that could be a piece of the closer, or -1.
 // A word without the space before it is rare anywhere else.
 func (c *choice) maySpell(tokens []stages.Token) int {
-	if c.presplit.closerPieces == nil {
-		c.presplit.closerPieces = []int32{}
+	if c.closerPieces == nil {
+		c.closerPieces = []int32{}
 		word := c.closerWord()
 		for from := 0; from <= min(len(word)-shortestPiece, shortestPiece); from++ {
 			if ids, _ := c.backend.Vocabulary(word[from:]); len(ids) > 0 {
-				c.presplit.closerPieces = append(c.presplit.closerPieces, ids[len(ids)-1])
+				c.closerPieces = append(c.closerPieces, ids[len(ids)-1])
 			}
 		}
 	}
 	for i, t := range slices.Backward(tokens) {
-		if slices.Contains(c.presplit.closerPieces, t.ID) {
+		if slices.Contains(c.closerPieces, t.ID) {
 			return i
 		}
 	}
@@ -129,13 +130,31 @@ func (c *choice) closerWord() string {
 	return strings.TrimFunc(c.markers.Close[0], func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
-// beginsSpelled reports whether tokens begin with the closer in ordinary tokens, which text lacks.
-func (c *choice) beginsSpelled(tokens []stages.Token, word []byte) bool {
-	const longest = 6 // tokens, with padding
-	if found, partial := beginsWith(word, c.markers.Close); found || partial || len(tokens) < 2 || !c.mayLookUp(1) {
+// dropsSpelledCloser reports whether the choice began with the closer in ordinary tokens, which a parser
+// has taken out of the text. Several tokens without a word hint at a parser that is not known yet.
+func (c *choice) dropsSpelledCloser(tokens []stages.Token, word []byte) bool {
+	const longest, latestPiece = 6, 2 // tokens, with padding
+	waiting := c.queue.waiting()
+	if len(tokens) == 0 || len(waiting)+len(tokens) < 2 || !c.parser && (len(word) > 0 || c.lag > 0) {
 		return false
 	}
-	text, _ := detokenize(c.backend, tokens[:min(len(tokens), longest)])
-	found, _ := beginsWith([]byte(strings.TrimSpace(text)), c.markers.Close)
-	return found
+	lead := bytes.TrimSpace(slices.Concat(c.machine.held.Peek(), word[:min(len(word), format.LongestMarker)]))
+	if found, partial := beginsWith(lead, c.markers.Close); found || partial && (len(lead) > 0 || c.stops) {
+		return false
+	}
+	first := slices.Concat(waiting[:min(len(waiting), longest)], tokens[:min(len(tokens), longest)])
+	first = first[:min(len(first), longest)]
+	if at := slices.IndexFunc(first, func(t stages.Token) bool { return c.vocabulary.markerOf(&t) != "" }); at >= 0 {
+		first = first[:at] // one that is a token of its own is found by its id
+	}
+	if len(first) < 2 || !c.mayLookUp(1) {
+		return false
+	}
+	if text, ok := detokenize(c.backend, first); ok {
+		found, _ := beginsWith([]byte(strings.TrimSpace(text)), c.markers.Close)
+		return found
+	}
+	name := c.closerWord()
+	return !c.stops && len(name) >= shortestPiece && !bytes.Contains(lead, []byte(name[len(name)-shortestPiece:])) &&
+		first[0].ID != stages.Unknown && c.maySpell(first[:min(len(first), latestPiece+1)]) > 0
 }
