@@ -18,6 +18,7 @@ class Case:
     max_tokens: int | None = None
     stop: str | None = None
     tools: bool = False
+    unparsed_calls: bool = False  # tool_choice is none, on chat
     logprobs: bool = False
     n: int = 1
     running_usage: bool = False

@@ -30,11 +30,21 @@ def inherited_faults(proxied: Outcome, direct: Outcome, backend_parses: bool) ->
     if not backend_parses:
         if proxied.case.tools and splits_what_it_got(proxied, direct):  # its tool parser lost or changed text
             kinds.add(Fault.SPLIT)
-    elif Fault.SPLIT in direct.faults and answers(proxied, None) == answers(direct, proxied.case.stop):
+    elif Fault.SPLIT in direct.faults and repeats_faults(proxied, direct):
         kinds |= {Fault.SPLIT, Fault.COUNT}
     elif proxied.case.hide and Fault.LEAK not in proxied.faults and any(map(has_secret, direct.reply.choices.values())):
         kinds.add(Fault.SPLIT)  # its parser ran the thought into the answer, and hiding kept both back
     return kinds
+
+
+def repeats_faults(proxied: Outcome, direct: Outcome) -> bool:
+    """Says whether each choice has the backend's own answer, or else is right."""
+    pairs = zip(answers(proxied, None), answers(direct, proxied.case.stop), proxied.truths, strict=True)
+    return all(
+        ours == theirs
+        or not any(split_faults(proxied.reply.choices[index], truth.reasoning, truth.answer, proxied.case.hide, True))
+        for index, (ours, theirs, truth) in enumerate(pairs)
+    )
 
 
 def answers(outcome: Outcome, stop: str | None) -> list[Answer]:

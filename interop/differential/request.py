@@ -46,6 +46,8 @@ def chat_fields(case: Case, mark: str, text: str, stream: bool) -> Json:
         body["stop"] = [case.stop]
     if case.tools:
         body["tools"] = [{"type": "function", "function": {**TOOL, "parameters": SCHEMA}}]
+    if case.unparsed_calls:
+        body["tool_choice"] = "none"
     if case.logprobs:
         body |= {"logprobs": True, "top_logprobs": 1}
     if case.n > 1:

@@ -22,6 +22,7 @@ class Backend:
     model: str
     opens: bool  # its prompt ends with the opener
     parses: bool  # it runs a reasoning parser
+    parses_calls: bool  # it takes tools without the proxy
     takes_tools: bool  # or the proxy does for it
     takes_budgets: bool  # it keeps one, or can continue a reply that the proxy has cut
     hides: bool  # it honours include_reasoning itself
@@ -36,9 +37,6 @@ def survey(url: str, journal: Journal, proxy_url: str) -> Backend:
 
     def trial(case: Case, stream: bool = False, at: str = url) -> Reply:
         return ask(at, request_for(case, CHAT, model, stream))
-
-    def is_served(case: Case) -> bool:
-        return not trial(case).error or not trial(case, at=proxy_url).error
 
     def hides() -> bool:
         reply = trial(Case(hide=True))
@@ -55,13 +53,15 @@ def survey(url: str, journal: Journal, proxy_url: str) -> Backend:
     if plain.error:
         raise RuntimeError(f"{url} fails a plain request: {plain.error}")
     parses = bool(plain.choices[0].reasoning)
+    parses_calls = not trial(Case(tools=True)).error
     id_fields = next((fields for fields in (VLLM_IDS, DYNAMO_IDS) if streams_ids(fields, 1)), {})
     return Backend(
         url=url,
         model=model,
         opens=journal.generations(request.mark, 1)[0]["prompt"].endswith(OPEN + "\n"),
         parses=parses,
-        takes_tools=is_served(Case(tools=True)),
+        parses_calls=parses_calls,
+        takes_tools=parses_calls or not trial(Case(tools=True), at=proxy_url).error,
         takes_budgets=id_fields != DYNAMO_IDS,
         hides=parses and hides(),
         id_fields=id_fields,
