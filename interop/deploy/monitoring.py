@@ -62,7 +62,8 @@ def main(folder: str) -> None:
 
         def empty_after_load() -> str:
             run_load(programs, proxy)
-            run_load(programs, proxy, "--turns=3")  # whose calls and restored reasoning have panels too
+            # Calls have panels too, and so has reasoning that was hidden and is restored.
+            run_load(programs, proxy, "--turns=3", '--extra={"include_reasoning":false}')
             return "".join(f"\nno data: {query}" for query in wanted if not has_data(server, query))
 
         # A rate needs the counters to grow between two scrapes, so the first round is rarely enough.
