@@ -38,13 +38,15 @@ def inherited_faults(proxied: Outcome, direct: Outcome, backend_parses: bool) ->
 
 
 def repeats_faults(proxied: Outcome, direct: Outcome) -> bool:
-    """Says whether each choice has the backend's own answer, or else is right."""
+    """Says whether each choice has the backend's own answer, or is right but for openers that the backend deleted."""
     pairs = zip(answers(proxied, None), answers(direct, proxied.case.stop), proxied.truths, strict=True)
-    return all(
-        ours == theirs
-        or not any(split_faults(proxied.reply.choices[index], truth.reasoning, truth.answer, proxied.case.hide, True))
-        for index, (ours, theirs, truth) in enumerate(pairs)
-    )
+    for index, (ours, theirs, truth) in enumerate(pairs):
+        sent = direct.reply.choices[index]
+        reasoning = truth.reasoning if OPEN in sent.reasoning + sent.answer else truth.reasoning.replace(OPEN, "")
+        faults = split_faults(proxied.reply.choices[index], reasoning, truth.answer, proxied.case.hide, loose=True)
+        if ours != theirs and any(faults):
+            return False
+    return True
 
 
 def answers(outcome: Outcome, stop: str | None) -> list[Answer]:
