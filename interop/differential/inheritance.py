@@ -60,18 +60,21 @@ def answers(outcome: Outcome, stop: str | None) -> list[Answer]:
 def splits_what_it_got(proxied: Outcome, direct: Outcome) -> bool:
     """Says whether the proxy's reply is the right split of the backend's own text, with the backend's own calls.
 
-    Calls that were drafted in the thought do not belong to it.
+    Calls that were drafted in the thought do not belong to it. Those that the backend left as markup may follow.
     """
     case = proxied.case
     for index, generation in enumerate(direct.generations):
         ours, theirs = proxied.reply.choices[index], direct.reply.choices[index]
         reasoning, answer = split_text(theirs.answer.encode(), starts_inside(generation, case), case.tools)
-        if list(ours.calls.values()) != [call for call in theirs.calls.values() if not is_secret(call.arguments)]:
+        parsed = [call for call in theirs.calls.values() if not is_secret(call.arguments)]
+        calls = list(ours.calls.values())
+        if calls[: len(parsed)] != parsed:
             return False
-        if ours.calls and CLOSE not in theirs.answer:  # the block ended at a call, whose place in the text is lost
+        if parsed and CLOSE not in theirs.answer:  # the block ended at a call, whose place in the text is lost
             sent = "".join((ours.reasoning + ours.answer).split())
             if case.hide or sent == "".join(theirs.answer.strip().removeprefix(OPEN).split()):
                 continue
-        if any(split_faults(replace(ours, calls={}), reasoning, answer, case.hide, loose=True)):
+        found = dict(enumerate(calls[len(parsed) :]))
+        if any(split_faults(replace(ours, calls=found), reasoning, answer, case.hide, loose=True)):
             return False
     return True
