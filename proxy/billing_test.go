@@ -341,6 +341,9 @@ func TestAFoldedReplyIsSplitAsAWholeOne(t *testing.T) {
 		"which hiding takes for the end": {
 			append(spelled, closer, content("5", ids(7, 2), stop), totals(8)), []string{`"include_reasoning":false`}, want{"", "5", 5},
 		},
+		"also with no answer after it": {
+			append(spelled, closer, content("", ids(2), stop), totals(7)), []string{`"include_reasoning":false`}, want{"", "", 5},
+		},
 		"repeated closers": {
 			[]string{closer, content("</think>", ids(1)), content("</th", ids(1)), content("ink>", ids(7)), content("</think>5</think>", ids(7, 2), stop), totals(7)},
 			nil, want{"a", "5</think>", 1},
@@ -351,6 +354,25 @@ func TestAFoldedReplyIsSplitAsAWholeOne(t *testing.T) {
 			backend := proxytest.Events(slices.Concat(begun, test.events, []string{"[DONE]"})...)
 			test.want.check(t, scriptedChat(t, "", backend).Chat(ask("", test.members...)))
 		})
+	}
+}
+
+func TestAFoldedReplyKeepsTheAnswerAfterAnEmptyThought(t *testing.T) {
+	t.Parallel()
+	thought := func(text string) string { return delta(`"reasoning":`+quote(text), ids(7)) }
+	backend := proxytest.Events(with(content(""), `"prompt_token_ids":[0]`), thought("</"), thought("think>"), thought("4"), content("", ids(2), stop), totals(4), "[DONE]")
+	want{"", "4", 0}.check(t, scriptedChat(t, "", backend).Chat(ask("")))
+}
+
+func TestAFoldedReplyHidesACallThatWasDraftedInTheThought(t *testing.T) {
+	t.Parallel()
+	backend := proxytest.Events(with(content(""), `"prompt_token_ids":[0]`), delta(`"reasoning":"a"`, ids(7)),
+		delta(`"tool_calls":[{"index":0,"id":"c1","type":"function","function":{"name":"f","arguments":"{\"x\":\"SECRET\"}"}}]`, ids(7)),
+		content("</th", ids(8)), content("ink>", ids(9)), content("4", ids(7, 2), stop), totals(6), "[DONE]")
+	got := scriptedChat(t, "upstream: {always_stream: true}", backend).
+		Chat(ask("", `"include_reasoning":false`, `"tools":[{"type":"function","function":{"name":"f"}}]`))
+	if got.Content != "4" || strings.Contains(got.Body, "SECRET") {
+		t.Errorf("got %s", got.Body)
 	}
 }
 

@@ -146,7 +146,7 @@ func (c *choice) read(tokens []stages.Token, spans []stages.Span, finish stages.
 // open block is not being continued.
 func (c *choice) readFirstText(tokens []stages.Token, text []byte, finish stages.Finish) {
 	word := bytes.TrimSpace(text)
-	if c.machine.state == startInside && c.dropsSpelledCloser(tokens, word) {
+	if c.machine.state == startInside && c.dropsSpelledCloser(tokens, text) {
 		c.machine.state, c.assumedEmpty = startOutside, true
 	}
 	if len(word) == 0 {

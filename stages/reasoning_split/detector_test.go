@@ -139,6 +139,7 @@ func TestDetector(t *testing.T) {
 		"a spelled closer that a parser took": {fakeBackend{start: idsIn}, "", shown, "\n#7#8#9|4#7|#2", stop, "|A:\n4| ; start_guessed ; "},
 		"that, in one step":                   {fakeBackend{start: idsIn, parser: true}, "", shown, "4#7#8#9#7#2", stop, "A:4 ; start_guessed ; "},
 		"a word that ends like it":            {fakeBackend{start: idsIn, parser: true}, "", hide, "Link#7#8|#2", length, "R:Link+| ;  ; verify"},
+		"ids ahead of such a word":            {fakeBackend{start: idsIn}, "", shown, "#7#8|Link#7|#2", length, "|R:Link| ;  ; "},
 		"a look-up that agrees":               {fakeBackend{start: out, verified: agrees}, "", hide, "4|", stop, "A:4| ;  ; verify"},
 		"one that fails":                      {fakeBackend{start: out}, "", hide, "4|", stop, "R:4+|!A:4 ; start_guessed ; verify"},
 		"one that disagrees":                  {fakeBackend{start: out, verified: disagrees}, "", hide, "a|", stop, "R:a+| ;  ; verify"},

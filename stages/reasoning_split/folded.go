@@ -22,47 +22,60 @@ type wholeParser struct {
 }
 
 func (p *wholeParser) filter(chunk *stages.Chunk, c *choice) {
-	reasoning := textOf(chunk.Spans, stages.Reasoning)
-	p.reasoned = p.reasoned || len(reasoning) > 0
-	if closer := c.markers.Close[0]; len(p.thought) > 0 || bytes.IndexByte(reasoning, closer[0]) >= 0 {
-		p.findCloser(chunk, c, reasoning, closer)
+	reasoning, closer := textOf(chunk.Spans, stages.Reasoning), c.markers.Close[0]
+	if len(reasoning) > 0 {
+		p.reasoned, c.parser = true, true // all of it may be held, and prove to be the closer
 	}
+	if (len(p.thought) > 0 || bytes.IndexByte(reasoning, closer[0]) >= 0) && !p.hold(chunk, reasoning, closer) {
+		p.release(chunk, c, closer)
+	}
+	// After a call, a closer shows that it was drafted in the thought.
+	p.answered = p.answered || len(p.lead) == 0 && slices.ContainsFunc(chunk.Spans, isBackendCall)
 	if p.reasoned && !p.answered {
-		p.dropRepeatedClosers(chunk, c.markers.Close[0])
+		p.dropRepeatedClosers(chunk, closer)
 	}
 }
 
-// findCloser holds the reasoning from a closer on, until the server's parser or the reply ends the block.
-func (p *wholeParser) findCloser(chunk *stages.Chunk, c *choice, reasoning []byte, closer string) {
+// hold takes the reasoning and the tokens out of chunk, and reports whether to keep them: from
+// a closer on, until the server's parser or the reply ends the block.
+func (p *wholeParser) hold(chunk *stages.Chunk, reasoning []byte, closer string) bool {
 	from := max(len(p.thought)-len(closer), 0)
 	p.thought = append(p.thought, reasoning...)
 	for _, token := range chunk.Tokens {
 		p.tokens = append(p.tokens, cloneToken(token))
 	}
 	p.closed = p.closed || bytes.Contains(p.thought[from:], []byte(closer))
-	others := slices.DeleteFunc(chunk.Spans, func(s stages.Span) bool { return s.Kind == stages.Reasoning })
-	if len(others) == 0 && chunk.Finish == stages.Open && (p.closed || endsWithPartOf(p.thought, closer)) {
-		chunk.Spans, chunk.Tokens, chunk.Held, chunk.Kept = nil, nil, len(p.thought), len(p.tokens)*entrySize
-		return
+	chunk.Spans, chunk.Tokens = slices.DeleteFunc(chunk.Spans, func(s stages.Span) bool { return s.Kind == stages.Reasoning }), nil
+	if len(chunk.Spans) > 0 || chunk.Finish != stages.Open || !p.closed && !endsWithPartOf(p.thought, closer) {
+		return false
 	}
-	var answer []byte
-	// If the block also ended later, either reading may be right, and hiding takes the safe one.
-	if p.closed && (len(others) == 0 || !c.hiding) {
-		p.thought, answer, _ = bytes.Cut(p.thought, []byte(closer))
-		if slices.ContainsFunc(p.tokens, func(t stages.Token) bool { return c.vocabulary.markerOf(&t) == closer }) {
-			answer = append(answer, closer...) // the parser took it out, but it is the answer's
-			c.queue.guessed = true             // the ids alone would end the block there
-		}
-		if len(others) > 0 && others[0].Kind == stages.Answer {
-			answer, others = append(answer, others[0].Text...), others[1:]
-		}
-	}
-	spans := slices.DeleteFunc([]stages.Span{{Kind: stages.Reasoning, Text: p.thought}, {Text: answer}}, isEmpty)
-	chunk.Spans, chunk.Tokens = slices.Concat(spans, others), p.tokens
-	p.thought, p.tokens, p.closed = nil, nil, false
+	chunk.Held, chunk.Kept = len(p.thought), len(p.tokens)*entrySize
+	return true
 }
 
-func isEmpty(s stages.Span) bool { return len(s.Text) == 0 && s.Kind != stages.Call }
+// release puts what is held back into chunk, split at the closer.
+func (p *wholeParser) release(chunk *stages.Chunk, c *choice, closer string) {
+	later := chunk.Spans
+	hasCloserID := slices.ContainsFunc(p.tokens, func(t stages.Token) bool { return c.vocabulary.markerOf(&t) == closer })
+	mayBeQuoted := hasCloserID || len(later) > 0 // the block also ended later
+	var answer []byte
+	if p.closed && (!mayBeQuoted || !c.hiding) {
+		p.thought, answer, _ = bytes.Cut(p.thought, []byte(closer))
+		c.queue.guessed = true // the ids alone would not end the block there
+		if hasCloserID {
+			answer = append(answer, closer...) // the parser took it out, but it is the answer's
+		}
+		if len(later) > 0 && later[0].Kind == stages.Answer {
+			answer, later = append(answer, later[0].Text...), later[1:]
+		}
+	}
+	spans := []stages.Span{{Kind: stages.Reasoning, Text: p.thought}} // if empty, it still shows that the server splits
+	if len(answer) > 0 {
+		spans = append(spans, stages.Span{Text: answer})
+	}
+	chunk.Spans, chunk.Tokens = append(spans, later...), p.tokens
+	p.thought, p.tokens, p.closed = nil, nil, false
+}
 
 // dropRepeatedClosers takes closers off the start of the answer.
 func (p *wholeParser) dropRepeatedClosers(chunk *stages.Chunk, closer string) {
@@ -83,8 +96,9 @@ func (p *wholeParser) dropRepeatedClosers(chunk *stages.Chunk, closer string) {
 	} else {
 		p.lead, p.answered = nil, true
 	}
-	chunk.Spans[at].Text = text
-	chunk.Spans = slices.DeleteFunc(chunk.Spans, isEmpty)
+	if chunk.Spans[at].Text = text; len(text) == 0 {
+		chunk.Spans = slices.Delete(chunk.Spans, at, at+1)
+	}
 }
 
 func endsWithPartOf(text []byte, marker string) bool {

@@ -131,11 +131,12 @@ func (c *choice) closerWord() string {
 }
 
 // dropsSpelledCloser reports whether the choice began with the closer in ordinary tokens, which a parser
-// has taken out of the text. Several tokens without a word hint at a parser that is not known yet.
-func (c *choice) dropsSpelledCloser(tokens []stages.Token, word []byte) bool {
+// has taken out of the text. Several tokens without a word hint at a parser that is not known yet,
+// which is not enough for hiding. It may ask the backend.
+func (c *choice) dropsSpelledCloser(tokens []stages.Token, text []byte) bool {
 	const longest, latestPiece = 6, 2 // tokens, with padding
-	waiting := c.queue.waiting()
-	if len(tokens) == 0 || len(waiting)+len(tokens) < 2 || !c.parser && (len(word) > 0 || c.lag > 0) {
+	waiting, word := c.queue.waiting(), bytes.TrimSpace(text)
+	if len(text) == 0 || len(tokens) == 0 || c.seen >= longest || !c.parser && (len(word) > 0 || c.lag > 0 || c.hiding) {
 		return false
 	}
 	lead := bytes.TrimSpace(slices.Concat(c.machine.held.Peek(), word[:min(len(word), format.LongestMarker)]))
@@ -150,8 +151,8 @@ func (c *choice) dropsSpelledCloser(tokens []stages.Token, word []byte) bool {
 	if len(first) < 2 || !c.mayLookUp(1) {
 		return false
 	}
-	if text, ok := detokenize(c.backend, first); ok {
-		found, _ := beginsWith([]byte(strings.TrimSpace(text)), c.markers.Close)
+	if spelled, ok := detokenize(c.backend, first); ok {
+		found, _ := beginsWith([]byte(strings.TrimSpace(spelled)), c.markers.Close)
 		return found
 	}
 	name := c.closerWord()

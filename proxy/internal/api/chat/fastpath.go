@@ -10,7 +10,7 @@ import (
 	"thinkwire/stages"
 )
 
-// A rule is the rewriting of one plain token's event, kept for the next. Nearly
+// A rewriteRule is the rewriting of one plain token's event, kept for the next. Nearly
 // every event of a stream differs from the one before only in its text and a few
 // numbers. Such an event still goes through the filters, and if they label it
 // alike, its JSON need not be located and patched again. A [translator] uses only

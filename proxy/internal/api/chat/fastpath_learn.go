@@ -79,8 +79,8 @@ type slotRange struct {
 	start, end int
 }
 
-func rangeOf(b slot, v sse.Value) slotRange {
-	return slotRange{b, v.Offset(), v.Offset() + len(v.Raw())}
+func rangeOf(s slot, v sse.Value) slotRange {
+	return slotRange{s, v.Offset(), v.Offset() + len(v.Raw())}
 }
 
 // learnRule makes the rule from an event that root holds rewritten. One that
@@ -157,10 +157,10 @@ func (t *plainToken) appendRanges(ranges []slotRange, usage sse.Value) []slotRan
 // markOthers appends the ranges of values that may change and mean nothing to the
 // patcher, such as the time, and makes slots of those that the client gets.
 func markOthers(ranges []slotRange, root sse.Value) []slotRange {
-	add := func(b slot, member sse.Value) {
-		ranges = append(ranges, rangeOf(b, member))
+	add := func(s slot, member sse.Value) {
+		ranges = append(ranges, rangeOf(s, member))
 		if !member.Changed() {
-			root.Set(member.Key(), b.mark())
+			root.Set(member.Key(), s.mark())
 		}
 	}
 	if id := root.Get("id"); id.IsString() {

@@ -24,8 +24,8 @@ const (
 	maxSlots = firstOther + 4
 )
 
-// mark stands for b in the source of a pattern. JSON cannot hold a zero byte.
-func (b slot) mark() []byte { return []byte{0, 'a' + byte(b)} }
+// mark stands for s in the source of a pattern. JSON cannot hold a zero byte.
+func (s slot) mark() []byte { return []byte{0, 'a' + byte(s)} }
 
 // A pattern is an event with slots in it.
 type pattern struct {
@@ -38,16 +38,16 @@ type pattern struct {
 }
 
 // newPattern takes the marks out of marked, in place. The pattern borrows what is left.
-func newPattern(marked []byte) (f pattern) {
+func newPattern(marked []byte) (p pattern) {
 	fixed := marked[:0]
-	for ; ; f.n++ {
+	for ; ; p.n++ {
 		before, after, found := bytes.Cut(marked, []byte{0})
 		fixed = append(fixed, before...)
 		if !found {
-			f.fixed = bytebuf.View(fixed)
-			return f
+			p.fixed = bytebuf.View(fixed)
+			return p
 		}
-		f.slots[f.n].slot, f.slots[f.n].at = slot(after[0]-'a'), int32(len(fixed))
+		p.slots[p.n].slot, p.slots[p.n].at = slot(after[0]-'a'), int32(len(fixed))
 		marked = after[1:]
 	}
 }
@@ -57,32 +57,32 @@ type slotValues [maxSlots][]byte
 
 // read reports whether event is the pattern filled in. It finds the end of a string,
 // but does not check what is inside.
-func (f *pattern) read(event []byte, into *slotValues) bool {
+func (p *pattern) read(event []byte, into *slotValues) bool {
 	from := int32(0)
-	for _, b := range f.slots[:f.n] {
-		if !strings.HasPrefix(bytebuf.View(event), f.fixed[from:b.at]) {
+	for _, s := range p.slots[:p.n] {
+		if !strings.HasPrefix(bytebuf.View(event), p.fixed[from:s.at]) {
 			return false
 		}
-		event, from = event[b.at-from:], b.at
+		event, from = event[s.at-from:], s.at
 		size := countLength(event)
-		if b.slot < tokenSlot {
+		if s.slot < tokenSlot {
 			size = stringLength(event)
 		}
 		if size == 0 {
 			return false
 		}
-		into[b.slot], event = event[:size], event[size:]
+		into[s.slot], event = event[:size], event[size:]
 	}
-	return string(event) == f.fixed[from:]
+	return string(event) == p.fixed[from:]
 }
 
 // fill appends the pattern filled in.
-func (f *pattern) fill(dst []byte, with *slotValues) []byte {
+func (p *pattern) fill(dst []byte, with *slotValues) []byte {
 	from := int32(0)
-	for _, b := range f.slots[:f.n] {
-		dst, from = append(append(dst, f.fixed[from:b.at]...), with[b.slot]...), b.at
+	for _, s := range p.slots[:p.n] {
+		dst, from = append(append(dst, p.fixed[from:s.at]...), with[s.slot]...), s.at
 	}
-	return append(dst, f.fixed[from:]...)
+	return append(dst, p.fixed[from:]...)
 }
 
 // countLength and stringLength measure the JSON value that b starts with, or return 0.
@@ -109,11 +109,11 @@ func stringLength(b []byte) int {
 }
 
 // count reads an entry as [sse.Value.Count] would.
-func (e *slotValues) count(b slot) int {
-	if e[b] == nil {
+func (v *slotValues) count(s slot) int {
+	if v[s] == nil {
 		return -1
 	}
-	n, err := strconv.Atoi(bytebuf.View(e[b]))
+	n, err := strconv.Atoi(bytebuf.View(v[s]))
 	if err != nil {
 		return -1
 	}
