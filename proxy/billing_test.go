@@ -403,3 +403,11 @@ func TestAReplyThatIsTooLargeOrOddlyCountedIsBilled(t *testing.T) {
 		}
 	}
 }
+
+func TestThePromptsIDsAreRemovedFromAChoiceToo(t *testing.T) {
+	t.Parallel()
+	backend := proxytest.Events(content("4", ids(7, 2), stop, `"prompt_token_ids":[1234]`), totals(2), "[DONE]")
+	if got := scriptedChat(t, "", backend).Chat(ask("", proxytest.Streamed)); got.Content+got.Reasoning != "4" || strings.Contains(got.Body, "1234") {
+		t.Errorf("got %s", got.Body)
+	}
+}

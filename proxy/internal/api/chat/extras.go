@@ -89,7 +89,7 @@ func (e *codec) writeExtras(body api.Body, r *stages.Request) api.Body {
 // unrequested says what a reply holds only because the proxy asked for it.
 type unrequested struct {
 	ids, logprobs       bool
-	promptIDs           bool // under each choice; at the top level they come with ids
+	promptIDs           bool // under each choice
 	promptText          bool
 	usage, runningUsage bool
 	timings             bool
@@ -102,7 +102,7 @@ func (e *codec) unrequested(r *stages.Request) unrequested {
 	l := unrequested{
 		ids:          added("return_token_ids"),
 		logprobs:     added("logprobs"),
-		promptIDs:    added("return_prompt_token_ids"),
+		promptIDs:    added("return_prompt_token_ids") || added("return_token_ids") && !e.members.Get("return_prompt_token_ids").Bool(),
 		promptText:   added("return_prompt_text") || added("nvext.annotations."+backend.PromptAnnotation),
 		usage:        usage && r.Asked.Extras.Has(stages.Stream),
 		runningUsage: added(backend.AddedRunningUsage) || usage && !r.Asked.Extras.Has(stages.RunningUsage),

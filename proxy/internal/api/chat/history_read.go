@@ -37,13 +37,14 @@ func (e *codec) offerHistory(r *stages.Request) {
 func (e *codec) plainTurns(markers []string) bool {
 	escaped := slices.ContainsFunc(markers, func(marker string) bool { return strings.ContainsAny(marker, "\"\\\n\r\t") })
 	return !slices.ContainsFunc(e.turns, func(text string) bool {
-		if strings.Contains(text, "reasoning") || strings.Contains(text, "tool_calls") {
+		spelledOut := strings.Contains(text, `\u`) // a key or a marker may be
+		if spelledOut || strings.Contains(text, "reasoning") || strings.Contains(text, "tool_calls") {
 			if turn := gjson.Parse(text); turn.Get("reasoning").Str != "" || turn.Get("reasoning_content").Str != "" || turn.Get("tool_calls.0").Exists() {
 				return true
 			}
 		}
 		// The content is decoded only if an escape could hide a marker.
-		if escaped || strings.Contains(text, `\u`) || strings.Contains(text, `\/`) {
+		if escaped || spelledOut || strings.Contains(text, `\/`) {
 			_, text = firstText(gjson.Get(text, "content"))
 		}
 		return slices.ContainsFunc(markers, func(marker string) bool { return strings.Contains(text, marker) })

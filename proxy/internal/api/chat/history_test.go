@@ -19,6 +19,7 @@ func TestPlainTurns(t *testing.T) {
 		`"content":"a","reasoning":null,"tool_calls":[]`:     true,
 		`"reasoning":"a"`:                                    false,
 		`"reasoning_content":"a"`:                            false,
+		`"\u0074ool_calls":[{}]`:                             false,
 		`"tool_calls":[{}]`:                                  false,
 		`"content":"a</think>b"`:                             false,
 		`"content":"a<\/think>b"`:                            false,

@@ -43,12 +43,12 @@ func (w *reader) Abridger() func([]byte) []byte {
 // than the prompt did, and only their number and the last few matter. So -n takes the place
 // of the first n, which [countIDs] reads back.
 func abridgePrompt(event []byte) []byte {
-	const key, keyWithin = `"prompt_token_ids":`, 4 << 10 // bounded, as it is looked for again in each piece
+	const key, keyWithin = `"prompt_token_ids"`, 4 << 10 // bounded, as it is looked for again in each piece
 	at := bytes.Index(event[:min(len(event), keyWithin)], []byte(key))
 	if at < 0 || bytes.Count(event[:at], []byte("{")) != bytes.Count(event[:at], []byte("}"))+1 {
 		return event // only those at the top level are kept from the client
 	}
-	list, isList := bytes.CutPrefix(bytes.TrimPrefix(event[at+len(key):], []byte(" ")), []byte("["))
+	list, isList := bytes.CutPrefix(bytes.TrimLeft(event[at+len(key):], ": "), []byte("["))
 	if !isList {
 		return event
 	}

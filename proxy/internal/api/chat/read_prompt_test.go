@@ -39,7 +39,7 @@ func FuzzAbridgedPromptReadsTheSame(f *testing.F) {
 		}
 		event := `{"choices":[{"delta":{}}],"prompt_token_ids":[` + strings.Join(list, ",") + `],"after":[1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22]}`
 		if spaced {
-			event = strings.NewReplacer(",", ", ", ":", ": ").Replace(event)
+			event = strings.NewReplacer(",", ", ", ":", " : ").Replace(event)
 		}
 		want, whole := promptOf(t, event, len(event), nil)
 		got, root := promptOf(t, event, min(int(size)+1, len(event)), abridgePrompt)
