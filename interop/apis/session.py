@@ -62,12 +62,19 @@ class Session(Generic[Api]):
         replies = self.replies(request)
         whole = replies["the whole reply"]
         for way, reply in replies.items():
-            assert reply == whole, f"{way} gave {reply}, and the whole reply is {whole}"
+            assert reply == whole or differ_by_estimate(reply, whole), f"{way} gave {reply}, and the whole reply is {whole}"
         return list(replies.values())
 
     def last_generation(self) -> Json:
         assert self.server.journal
         return json.loads(self.server.journal.read_text().splitlines()[-1])
+
+
+def differ_by_estimate(a: Reply, b: Reply) -> bool:
+    """Where only one count is an estimate, a server's parser has blurred the thought's end, and the padding with it."""
+    texts = [[(kind, text.strip()) for kind, text in reply.blocks] for reply in (a, b)]
+    same = texts[0] == texts[1] and (a.finish, a.input_tokens) == (b.finish, b.input_tokens)
+    return same and a.estimated != b.estimated
 
 
 def script(turns: tuple[Turn, ...], options: str = "") -> str:
