@@ -237,7 +237,7 @@ func TestInterruptStillReports(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	url := startMock(t)
-	run := "run --url " + url + " "
+	run, prompts := "run --url "+url+" ", write(t, `{"prompt":"a"}`)
 	tests := []struct {
 		args   string
 		status int
@@ -255,6 +255,9 @@ func TestRefusals(t *testing.T) {
 		{run + "--requests 0", exitFailed, "--requests"},
 		{run + "--rate NaN", exitFailed, "--rate"},
 		{run + "--rate 1 --ramp 1s", exitFailed, "--ramp"},
+		{run + "--prompt-bytes 100000001", exitFailed, "must be at most"},
+		{run + "--no-stream --max-token-gap 1s", exitFailed, "needs streams"},
+		{run + "--prompts " + prompts + " --json " + prompts, exitFailed, "would overwrite the prompts"},
 		{run + "--timeout 0s", exitFailed, "--timeout"},
 		{run + "--extra [1]", exitFailed, "must be a JSON object"},
 		{run + `--extra {"stream":false}`, exitFailed, `cannot set "stream"`},

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"os"
 	"time"
 
@@ -89,6 +90,9 @@ func (f *loadFlags) schedule() load.Schedule {
 func (f *loadFlags) prompts() ([]load.Prompt, error) {
 	if f.Prompts == "" {
 		return nil, nil
+	}
+	if isSameFile(f.Prompts, f.Files.JSON) || isSameFile(f.Prompts, f.Files.HTML) {
+		return nil, fmt.Errorf("a report would overwrite the prompts, %s; give it a file of its own", f.Prompts)
 	}
 	data, err := os.ReadFile(f.Prompts)
 	if err != nil {

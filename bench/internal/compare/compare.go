@@ -115,6 +115,8 @@ func (p Plan) validate() error {
 		return errors.New("--warmup must not be negative")
 	case p.Limits.FirstToken < 0 || p.Limits.TokenGap < 0:
 		return errors.New("--max-first-token and --max-token-gap must not be negative")
+	case p.Limits.TokenGap > 0 && !p.Request.Stream:
+		return errors.New("--max-token-gap needs streams, as a whole reply has no gaps")
 	case p.Endpoint.Timeout <= 0:
 		return errors.New("--timeout must be above 0")
 	}

@@ -51,6 +51,7 @@ func (c *contender) takeTurn(ctx context.Context, plan Plan, progress Progress) 
 	// Thousands of idle connections would use up the next target's descriptors.
 	defer c.client.Disconnect()
 
+	plan.Schedule.Round = len(c.rounds)
 	warmup := load.NewTally()
 	if plan.Warmup > 0 {
 		warmup = load.Run(ctx, c.client, c.workload, plan.Schedule.Warmup(plan.Warmup), func(float64) {

@@ -85,7 +85,10 @@ func findKnees(steps []*Comparison) []Knee {
 			}
 			offered := step.Plan.Schedule.Level()
 			if r := step.Outcomes[i].Overall; step.Plan.Schedule.Rate > 0 && step.Plan.Schedule.Requests == 0 {
-				offered = float64(r.Right + r.Failed) // as arrivals are random, these are not quite in proportion to the rate
+				offered = float64(r.Right + r.Failed) // few requests are not quite in proportion to the rate
+			}
+			if offered <= lastLoad && goodput > 0 {
+				continue // the step was too small to add a request
 			}
 			if knee.Found = goodput == 0 || lastLoad > 0 && goodput/knee.Goodput-1 < leastGain*(offered/lastLoad-1); knee.Found {
 				break

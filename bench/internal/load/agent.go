@@ -94,12 +94,13 @@ func (a *agents) addTurn(s *session, t turn, n int64) {
 }
 
 // answer sends reply number n back into its session. A reply that leaves no call to run ends that.
-func (a *agents) answer(s *session, c *reply.Choice, n int64) {
+func (a *agents) answer(s *session, c *reply.Choice, n int64) (endsEarly bool) {
 	if s.turns++; s.turns == a.turns || len(c.Calls) == 0 || c.Finish == "length" {
-		return
+		return s.turns < a.turns
 	}
 	a.addTurn(s, turn{reasoning: c.Reasoning(), field: c.ReasoningField, signature: c.Signature, content: c.Content(), calls: c.Calls}, n)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.waiting = append(a.waiting, s)
+	return false
 }

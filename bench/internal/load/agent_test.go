@@ -99,3 +99,13 @@ func TestGoodputCountsRepliesWithinTheLimits(t *testing.T) {
 		t.Error("the limit does not hold for the longest gap")
 	}
 }
+
+func TestSessionsThatEndEarlyAreReported(t *testing.T) {
+	got := trial{
+		handler: newMock(t, mock.Options{ReasoningTokens: 5, AnswerTokens: 40}),
+		request: RequestOptions{Stream: true, Turns: 3, MaxTokens: 20}, schedule: Schedule{Concurrency: 1, Requests: 2},
+	}.run(t.Context(), t)
+	if !strings.Contains(strings.Join(got.Warnings, "\n"), "2 sessions ended before their last turn") {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -90,3 +90,11 @@ func FuzzParsePrompts(f *testing.F) {
 		}
 	})
 }
+
+func TestPartsAndMessagesOfTheLastTurnAreJoinedAsATranslationDoes(t *testing.T) {
+	prompts, err := ParsePrompts("f", []byte(`{"messages":[{"role":"system","content":"s"},{"role":"user","content":"a\n"},`+
+		`{"role":"user","content":[{"type":"text","text":"b"},{"type":"text","text":"c"}]}]}`))
+	if err != nil || prompts[0].last != "a\nb\nc" {
+		t.Errorf("got %q and %v", prompts, err)
+	}
+}

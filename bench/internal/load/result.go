@@ -86,6 +86,10 @@ func (t *Tally) warnings() []string {
 		warnings = append(warnings, fmt.Sprintf(
 			"%d of the %d right replies ended before any answer; --max-tokens may be too low for the reasoning", t.unanswered, sum(t.right)))
 	}
+	if t.shortSessions > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"%d sessions ended before their last turn, at a reply that was cut off or called no tool", t.shortSessions))
+	}
 	if t.unscripted > 0 {
 		warnings = append(warnings, fmt.Sprintf(
 			"%d replies are not the mock's, so they were checked for the expected form, but not for their text or true counts", t.unscripted))

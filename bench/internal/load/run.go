@@ -4,7 +4,6 @@ package load
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -95,9 +94,8 @@ func (r *run) openLoop(ctx context.Context) {
 	var requests sync.WaitGroup
 	defer requests.Wait()
 	room := make(chan struct{}, r.schedule.Concurrency)
-	arrivals := rand.New(rand.NewPCG(1, 2)) // the same for every target
-	var offset time.Duration
-	for i := 0; r.schedule.admits(i, offset); i++ {
+	sent := 0
+	for i, offset := range r.schedule.arrivals() {
 		due := r.start.Add(offset)
 		if !sleep(ctx, time.Until(due)) {
 			return
@@ -110,10 +108,12 @@ func (r *run) openLoop(ctx context.Context) {
 			r.send(ctx, i, due)
 			<-room
 		})
-		offset += time.Duration(arrivals.ExpFloat64() / r.schedule.Rate * float64(time.Second))
+		sent++
 	}
 	// Rates are taken over the whole duration, also if no request is due near its end.
-	sleep(ctx, min(offset, r.schedule.Duration)-time.Since(r.start))
+	if sent != r.schedule.Requests {
+		sleep(ctx, r.schedule.Duration-time.Since(r.start))
+	}
 }
 
 // send makes and tallies request number i. It is timed from due or, if that
@@ -138,14 +138,14 @@ func (r *run) send(ctx context.Context, i int, due time.Time) *reply.Fault {
 	if fault == nil {
 		verdict, fault = got.Check(&req.Request, r.client.endpoint.Expect)
 	}
-	if fault == nil {
-		r.workload.answer(req, got)
-	}
+	endsEarly := fault == nil && r.workload.answer(req, got)
 
 	r.ended.Add(1)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tallied += underWay
+	if r.tallied += underWay; endsEarly {
+		r.tally.shortSessions++
+	}
 	if fault != nil {
 		r.tally.addFault(*fault)
 	} else {

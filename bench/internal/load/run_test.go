@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -288,5 +289,20 @@ func TestAPIURL(t *testing.T) {
 		if got, err := apiURL(address); err != nil || got.String() != want {
 			t.Errorf("%s: got %v, %v; want %s", address, got, err, want)
 		}
+	}
+}
+
+func TestAnOpenLoopSendsItsRateAtOtherTimesInEachRound(t *testing.T) {
+	var rounds [2][]time.Duration
+	for round := range rounds {
+		for _, offset := range (Schedule{Rate: 3, Duration: 10 * time.Second, Round: round}).arrivals() {
+			rounds[round] = append(rounds[round], offset)
+		}
+		if times := rounds[round]; len(times) != 30 || !slices.IsSorted(times) || times[29] >= 10*time.Second || times[29] < 7*time.Second {
+			t.Errorf("3 requests a second for 10 s are due at %v", times)
+		}
+	}
+	if slices.Equal(rounds[0], rounds[1]) {
+		t.Error("both rounds have the same times")
 	}
 }

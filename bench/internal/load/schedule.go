@@ -3,6 +3,9 @@ package load
 import (
 	"cmp"
 	"errors"
+	"iter"
+	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -13,8 +16,10 @@ type Schedule struct {
 	// the most there may be; the wait for room counts in a request's times.
 	Concurrency int `json:"concurrency"`
 	// Rate makes the loop open: requests come due at random, this many a
-	// second on average, however slow the replies are.
+	// second on the whole, however slow the replies are.
 	Rate float64 `json:"rate,omitzero"`
+	// Round chooses those times, which are the same for every target.
+	Round int `json:"-"`
 	// Ramp spreads the first requests of a closed loop over this time.
 	Ramp time.Duration `json:"ramp_ns,omitzero"`
 	// Backlog, if above 0, is the most requests that may await their reply's headers.
@@ -54,6 +59,24 @@ func (s Schedule) Level() float64 { return cmp.Or(s.Rate, float64(s.Concurrency)
 func (s Schedule) Warmup(duration time.Duration) Schedule {
 	s.Duration, s.Requests, s.Ramp = duration, 0, min(s.Ramp, duration)
 	return s
+}
+
+// arrivals yields when each request of an open loop is due. They are Poisson times, given
+// their number: left to chance, that would be a third off for a load of ten requests.
+func (s Schedule) arrivals() iter.Seq2[int, time.Duration] {
+	span := cmp.Or(s.Duration.Seconds(), float64(s.Requests)/s.Rate)
+	count := max(int(math.Round(span*s.Rate)), 1)
+	return func(yield func(int, time.Duration) bool) {
+		random, at := rand.New(rand.NewPCG(1, uint64(s.Round))), 0.0
+		for i := 0; i < count && (s.Requests == 0 || i < s.Requests); i++ {
+			if i > 0 { // the earliest of those that are left, each of which is uniform
+				at += (span - at) * (1 - math.Pow(random.Float64(), 1/float64(count-i)))
+			}
+			if !yield(i, time.Duration(at*float64(time.Second))) {
+				return
+			}
+		}
+	}
 }
 
 // admits reports whether request number i, due at that offset, is to be sent.

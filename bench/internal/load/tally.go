@@ -24,7 +24,7 @@ type Tally struct {
 	examples []reply.Fault
 
 	// Of the right replies:
-	good, unanswered, unscripted, calls int
+	good, unanswered, unscripted, calls, shortSessions int
 
 	events, tokens int
 	reasoning      int // tokens, in the replies that count them
@@ -115,6 +115,7 @@ func (t *Tally) Merge(other *Tally) {
 	t.unanswered += other.unanswered
 	t.unscripted += other.unscripted
 	t.calls += other.calls
+	t.shortSessions += other.shortSessions
 	t.events += other.events
 	t.tokens += other.tokens
 	t.reasoning += other.reasoning

@@ -42,10 +42,15 @@ type Workload struct {
 // asked numbers the questions. None repeats, so no target finds one cached by another.
 var asked atomic.Int64
 
+const maxPromptBytes = 100_000_000
+
 // NewWorkload validates options.
 func NewWorkload(options RequestOptions) (*Workload, error) {
 	if options.MaxTokens < 0 || options.PromptBytes < 0 || options.Turns < 0 {
 		return nil, errors.New("--max-tokens, --prompt-bytes and --turns must not be negative")
+	}
+	if options.PromptBytes > maxPromptBytes {
+		return nil, fmt.Errorf("--prompt-bytes must be at most %d", maxPromptBytes)
 	}
 	if options.Turns > 0 && len(options.Prompts) > 0 {
 		return nil, errors.New("an agent's session cannot be made from --prompts")
@@ -135,9 +140,7 @@ func (w *Workload) request(model string, i int) *request {
 	return r
 }
 
-// answer lets the session of a request go on from its right reply.
-func (w *Workload) answer(r *request, got *reply.Reply) {
-	if r.session != nil {
-		w.agents.answer(r.session, &got.Choices[0], asked.Add(1))
-	}
+// answer lets the session of a request go on from its right reply, or reports that it cannot.
+func (w *Workload) answer(r *request, got *reply.Reply) (endsEarly bool) {
+	return r.session != nil && w.agents.answer(r.session, &got.Choices[0], asked.Add(1))
 }

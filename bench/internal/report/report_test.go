@@ -43,10 +43,10 @@ Delay
   hop      150 µs (90.0 µs to 200 µs)   +50.0 µs (-10.0 µs to +100 µs)   1.50× (0.90× to 2.00×)
 
 direct: 27 right (27 raw), 0 wrong or failed
-  0 requests/s, 0 tokens/s, up to 0 open at once
+  0 requests/s, up to 0 open at once
 
 hop: 0 right, 2 wrong or failed (2 cut)
-  0 requests/s, 0 tokens/s, up to 0 open at once, 62.5% of tokens are reasoning
+  0 requests/s, up to 0 open at once, 62.5% of tokens are reasoning
   cut: hop
   warning: hop
 `

@@ -108,8 +108,11 @@ func problems(r load.Result) (lines []string) {
 }
 
 func describeRates(r load.Result, plan compare.Plan) string {
-	rates := fmt.Sprintf("%s requests/s, %s tokens/s, up to %d open at once",
-		digits(r.RequestsPerSecond), digits(r.TokensPerSecond), r.PeakOpen)
+	rates := digits(r.RequestsPerSecond) + " requests/s, "
+	if r.Tokens > 0 { // or else no reply had a usage
+		rates += digits(r.TokensPerSecond) + " tokens/s, "
+	}
+	rates += fmt.Sprintf("up to %d open at once", r.PeakOpen)
 	if plan.Limits != (load.Limits{}) {
 		rates += fmt.Sprintf(", goodput %s requests/s (%d within the limits)", digits(r.Goodput), r.Good)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"thinkwire/sse"
 )
@@ -28,7 +29,7 @@ type Request struct {
 	// Messages and Tools borrow from the body, and are not decoded: an agent's
 	// history would make the mock slower than the proxies that it measures.
 	Messages, Tools sse.Value `json:"-"`
-	// Last is the text of the last message. A reply depends on no other, because
+	// Last is the text of the last turn. A reply depends on no other, because
 	// a proxy may rewrite the earlier turns.
 	Last string `json:"-"`
 	// ToolNames are the functions on offer.
@@ -67,11 +68,36 @@ func Content(message sse.Value) string {
 	if !content.IsArray() {
 		return string(content.Text())
 	}
-	var text []byte
+	var parts []string
 	for part := range content.Items() {
-		text = append(text, part.Get("text").Text()...)
+		parts = append(parts, string(part.Get("text").Text()))
 	}
-	return string(text)
+	return joinLines(parts)
+}
+
+// lastTurn returns the text of the last message. Several of the user's count as one, as a translation merges them.
+func lastTurn(messages []sse.Value) string {
+	isUsers := func(i int) bool { return string(messages[i].Get("role").Text()) == "user" }
+	first := len(messages) - 1
+	for first > 0 && isUsers(first) && isUsers(first-1) {
+		first--
+	}
+	var texts []string
+	for _, message := range messages[first:] {
+		texts = append(texts, Content(message))
+	}
+	return joinLines(texts)
+}
+
+// joinLines starts each text on a line of its own.
+func joinLines(texts []string) string {
+	texts = slices.DeleteFunc(texts, func(text string) bool { return text == "" })
+	for i := 1; i < len(texts); i++ {
+		if !strings.HasSuffix(texts[i-1], "\n") && !strings.HasPrefix(texts[i], "\n") {
+			texts[i-1] += "\n"
+		}
+	}
+	return strings.Join(texts, "")
 }
 
 // ParseRequest reads and validates the body of a chat request.
@@ -87,7 +113,7 @@ func ParseRequest(body []byte) (*Request, error) {
 		return nil, err
 	}
 	if messages := slices.Collect(r.Messages.Items()); len(messages) > 0 {
-		r.Last = Content(messages[len(messages)-1])
+		r.Last = lastTurn(messages)
 	}
 	for tool := range r.Tools.Items() {
 		if function := tool.Get("function"); function.Exists() { // the other APIs' tools have no such wrapper

@@ -128,7 +128,7 @@ func FuzzParseID(f *testing.F) {
 
 func TestParseRequestJoinsParts(t *testing.T) {
 	got, err := ParseRequest([]byte(`{"messages":[{"role":"user","content":[{"text":"a"},{"type":"image_url"},{"text":"b"}]}]}`))
-	if err != nil || got.Last != "ab" {
+	if err != nil || got.Last != "a\nb" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
