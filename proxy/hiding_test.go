@@ -250,3 +250,23 @@ func TestARequestWithoutAModelGetsTheFirstModelsSettings(t *testing.T) {
 	p := serve(t, &engine{Opened: true, Handlers: map[string]http.HandlerFunc{"/v1/models": cards}}, "models: [{match: m, stages: {include_reasoning: {default: false}}}]")
 	want{"", "4", 1}.check(t, p.Chat(`{"messages":[{"role":"user","content":"secret|</think>|4"}]}`))
 }
+
+// The parser leaves the block at the tool opener, and the stop string makes the text trail the closer's id.
+func TestTheEndOfAThoughtAfterADraftedCallIsNoAnswer(t *testing.T) {
+	for name, texts := range map[string][]string{
+		"the closer in the text": {"<tool_call>no, ", "4 is sec", "ret</thi", "nk>4"},
+		"the closer taken out":   {"<tool_call>no, ", "4 is sec", "ret", "4"},
+	} {
+		e := &engine{Markers: []string{"<think>", "</think>", "<tool_call>"}}
+		e.Handlers = proxytest.OnChat(proxytest.Events(
+			delta(`"reasoning":"a"`, ids(e.ID("<think>"), e.ID("a"))),
+			content(texts[0], ids(e.ID("<tool_call>"), e.ID("no, 4 is secret"))), content(texts[1], ids(e.ID("</think>"))),
+			content(texts[2], ids(e.ID("4"))), content(texts[3], ids(e.ID("<|end|>")), stop), "[DONE]"))
+		p := serve(t, e, "")
+		for _, wish := range []string{hide, `"include_reasoning":true`} {
+			if got := p.Chat(ask("", proxytest.Streamed, `"stop":"a long stop string"`, wish)); got.Content != "4" {
+				t.Errorf("%s, %s: got %s", name, wish, got.Body)
+			}
+		}
+	}
+}

@@ -19,7 +19,7 @@ type answerGuard struct {
 	calls []stages.Span
 	size  int // of both
 
-	firstTokens []stages.Token // the answer's first tokens, while text trails them
+	trailing trailingText
 
 	suspect          suspicion
 	closers          []string
@@ -60,7 +60,7 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, natural bool) {
 		g.calls, g.size = append(g.calls, cloneSpan(chunk.Spans[i])), g.size+len(chunk.Spans[i].Parsed)
 	}
 	end := chunk.Finish != stages.Open
-	if c.lag > 0 && g.suspect == unexamined {
+	if c.lag > 0 && (g.suspect == unexamined || g.suspect == drafted) {
 		c.keepFirstTokens()
 	}
 	if g.suspect == unexamined && !c.examineAnswer(end || len(g.calls) > 0) {
@@ -68,7 +68,7 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, natural bool) {
 	}
 	if g.suspect != cleared {
 		g.hideTokens = true
-		if closed := c.dropUpToCloser(answer, earlierCalls); !closed && !end {
+		if closed := c.dropUpToCloser(answer, earlierCalls, end); !closed && !end {
 			return
 		} else if !closed {
 			c.withholdUnclosed(natural)
@@ -82,7 +82,7 @@ func (c *choice) guardAnswer(chunk *stages.Chunk, natural bool) {
 }
 
 // dropUpToCloser takes what is held before a closer for reasoning, and reports whether there was one.
-func (c *choice) dropUpToCloser(latest []byte, earlierCalls int) (closed bool) {
+func (c *choice) dropUpToCloser(latest []byte, earlierCalls int, end bool) (closed bool) {
 	g := &c.presplit.guard
 	from := max(g.searched-format.LongestMarker, 0)
 	at, after := indexAny(g.text[from:], g.closers)
@@ -92,6 +92,8 @@ func (c *choice) dropUpToCloser(latest []byte, earlierCalls int) (closed bool) {
 		c.relabelUpToCloser(from+at, from+after, len(g.calls))
 	case at >= 0:
 		c.relabelUpToCloser(from+at, from+after, earlierCalls)
+	case g.suspect == drafted && c.presplit.sawCloser && c.lag > 0:
+		return c.dropTrailingThought(latest, earlierCalls, end)
 	case g.suspect == drafted && c.presplit.sawCloser: // the parser has taken the closer out
 		at = len(g.text) - len(c.answerByIDs(latest))
 		c.relabelUpToCloser(at, at, earlierCalls)
@@ -193,22 +195,6 @@ func (c *choice) examineAnswer(now bool) (decided bool) {
 		g.suspect = cleared
 	}
 	return true
-}
-
-// keepFirstTokens notes the answer's first tokens, for answerBegins.
-func (c *choice) keepFirstTokens() {
-	g := &c.presplit.guard
-	for _, t := range c.queue.tokens[:c.queue.labelled] {
-		if t.Kind == stages.Answer && !t.Guess && len(g.firstTokens) < c.lag+format.LongestMarker {
-			g.firstTokens = append(g.firstTokens, stages.Token{ID: t.ID})
-		}
-	}
-}
-
-// answerBegins reports whether the tokens after the closer spell text, which is then no trailing thought.
-func (c *choice) answerBegins(text []byte) bool {
-	spelled, _ := detokenize(c.backend, c.presplit.guard.firstTokens)
-	return strings.HasPrefix(strings.TrimSpace(spelled), string(bytes.TrimSpace(text)))
 }
 
 func (c *choice) hasCloser(text []byte) bool {
