@@ -270,3 +270,10 @@ func TestTheEndOfAThoughtAfterADraftedCallIsNoAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestARepeatedCloserIsDroppedWhereReasoningIsShownToo(t *testing.T) {
+	p := literal(t, "", delta(`"reasoning":"a"`, ids(0, 7)), content("</think>", ids(1, 1)), content("4</think>", ids(9, 1, 2), stop), "[DONE]")
+	if got := p.Chat(ask("", proxytest.Streamed)); got.Reasoning != "a" || got.Content != "4</think>" {
+		t.Errorf("got %s", got.Body)
+	}
+}

@@ -10,7 +10,8 @@ import (
 
 // A wholeParser stands in for a server's parser of whole replies, where the proxy has asked for a stream
 // in place of one. That parser goes by the text, but the one for streams goes by ids: it takes a closer
-// in ordinary tokens for more reasoning, and a repeated closer for the answer.
+// in ordinary tokens for more reasoning, and a repeated closer for the answer. The repeat is dropped
+// from other replies too.
 type wholeParser struct {
 	// The reasoning from what may be a closer on, and its tokens.
 	thought []byte
@@ -23,10 +24,10 @@ type wholeParser struct {
 
 func (p *wholeParser) filter(chunk *stages.Chunk, c *choice) {
 	reasoning, closer := textOf(chunk.Spans, stages.Reasoning), c.markers.Close[0]
-	if len(reasoning) > 0 {
+	if len(reasoning) > 0 || c.presplit != nil {
 		p.reasoned, c.parser = true, true // all of it may be held, and prove to be the closer
 	}
-	if (len(p.thought) > 0 || bytes.IndexByte(reasoning, closer[0]) >= 0) && !p.hold(chunk, reasoning, closer) {
+	if c.folded && (len(p.thought) > 0 || bytes.IndexByte(reasoning, closer[0]) >= 0) && !p.hold(chunk, reasoning, closer) {
 		p.release(chunk, c, closer)
 	}
 	// After a call, a closer shows that it was drafted in the thought.

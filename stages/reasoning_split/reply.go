@@ -17,7 +17,7 @@ type reply struct {
 	bestConfig  *splitConfig // by the best evidence that there is for all of them
 	firstConfig splitConfig
 
-	wholeParsers []wholeParser // by choice, if the reply is folded
+	wholeParsers []wholeParser // by choice
 
 	findStart func(promptTail []int32) stages.Start
 	sighting  stages.Sighting
@@ -71,7 +71,8 @@ func (r *reply) filter(chunk *stages.Chunk) {
 		}
 	}
 	c := *slot
-	if r.folded && c.markers.Paired() {
+	isSplit := c.presplit != nil || len(chunk.Spans) > 0 && chunk.Spans[0].Kind == stages.Reasoning
+	if (r.folded || isSplit && !r.hiding) && c.markers.Paired() { // while hiding, the answer's guard drops a repeated closer
 		perchoice.At(&r.wholeParsers, chunk.Choice).filter(chunk, c)
 	}
 	// The choices of a whole reply come one after the other, so one queue's memory serves them all.
