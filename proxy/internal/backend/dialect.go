@@ -209,11 +209,12 @@ var dialects = map[string]*Dialect{
 		Blanks:       append(nulls(InMessage, "reasoning_content"), nulls(InChoice, "matched_stop")...),
 		Constraints:  []ConstraintField{{stages.Regex, "regex"}, {stages.Grammar, "ebnf"}},
 		HistoryField: stages.FieldReasoningContent,
-		Prefill:      PrefillForm{Field: "content", Flags: []Member{{"continue_final_message", "true"}}, FollowsPrompt: true},
-		parser:       route{path: "/model_info", output: "reasoning_parser"},
-		tokenize:     route{path: "/v1/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
-		detokenize:   route{path: "/v1/detokenize", body: `{"skip_special_tokens":false}`, input: "tokens", output: "text"},
-		render:       route{path: "/v1/tokenize", body: `{}`, output: "tokens"},
+		// Its reasoning parser would take the continuation for a thought, and delete the markers that it quotes.
+		Prefill:    PrefillForm{Field: "content", Flags: []Member{{"continue_final_message", "true"}, {"separate_reasoning", "false"}}, FollowsPrompt: true},
+		parser:     route{path: "/model_info", output: "reasoning_parser"},
+		tokenize:   route{path: "/v1/tokenize", body: `{"add_special_tokens":false}`, input: "prompt", output: "tokens"},
+		detokenize: route{path: "/v1/detokenize", body: `{"skip_special_tokens":false}`, input: "tokens", output: "text"},
+		render:     route{path: "/v1/tokenize", body: `{}`, output: "tokens"},
 	},
 	"llamacpp": {
 		Name:           "llamacpp",
