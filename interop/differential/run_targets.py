@@ -12,7 +12,7 @@ from processes import exit_on_sigterm, proxy
 from targets import ALL_PROFILES, TARGETS, install, router, server
 
 STEERING_STAGES = [
-    "reasoning_split", "token_count", "usage_injection", "include_reasoning",
+    "reasoning_split", "tool_calls", "history", "token_count", "usage_injection", "include_reasoning",
     "answer_stop", "thinking_budget", "structured_output",
 ]  # fmt: skip
 STEERING_CONFIG = "stages:\n" + "".join(f"  {stage}:\n" for stage in STEERING_STAGES)

@@ -68,6 +68,9 @@ func (r *reply) read(c *choice, chunk *stages.Chunk, s *stages.Span) {
 	case s.Kind == stages.Reasoning, s.Kind == stages.Marker:
 		r.sendCompleteBefore(c, s)
 		r.spans = append(r.spans, *s)
+	case c.parser == nil && c.calls > 0 && bytes.HasPrefix(bytes.TrimSpace(s.Text), []byte("<")) && r.endsCall(s.Text):
+		// SGLang's parser lets a call's closer through if one step also begins the next call.
+		r.spans = append(r.spans, stages.Span{Kind: stages.Call, Hidden: true, Text: s.Text})
 	default:
 		if r.sendCompleteBefore(c, s); c.parser == nil {
 			c.parser = r.reader.NewParser()
@@ -127,11 +130,14 @@ func (r *reply) endText(c *choice, chunk *stages.Chunk, natural bool) {
 	}
 }
 
+// endsCall reports whether text, less its padding, is how the format's calls end.
+func (r *reply) endsCall(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return len(text) > 0 && strings.HasSuffix(strings.TrimSpace(r.format.Example()), string(text))
+}
+
 func (r *reply) end(c *choice, chunk *stages.Chunk) {
-	// A client may stop at the marker that ends a call.
-	stop := string(bytes.TrimSpace(chunk.Stop))
-	atCloser := stop != "" && strings.HasSuffix(strings.TrimSpace(r.format.Example()), stop)
-	r.endText(c, chunk, chunk.Finish == stages.Stop || atCloser)
+	r.endText(c, chunk, chunk.Finish == stages.Stop || r.endsCall(chunk.Stop)) // a client may stop at that marker
 
 	// Some servers say that a reply ended with its calls when the limit cut the last of them.
 	if last := c.given.last(); last != nil && chunk.Finish == stages.Stop && r.limit > 0 && c.tokens >= r.limit && !last.isComplete() {

@@ -95,6 +95,12 @@ func (s *stage) Prepare(r *stages.Request) error {
 		letThoughtEnd(r, f)
 		return takeOver(r)
 	}
+	// While a stop string holds the text back, a reasoning parser writes a call's markers where their ids come.
+	if len(r.Send.Stop) > 0 && !r.Inflexible && r.Backend.Has(stages.TextLags) && r.Backend.HasParser() {
+		if err := stopstring.Take(r); err != nil {
+			return err
+		}
+	}
 	return keepStrict(r, f)
 }
 

@@ -80,6 +80,17 @@ func TestToolsStayInThePromptOfAServerThatRefusesThem(t *testing.T) {
 	}
 }
 
+func TestStopStringsAreKeptFromAReasoningParserThatWouldGarbleACall(t *testing.T) {
+	t.Parallel()
+	e := flagless("hermes")
+	e.Parser = true
+	p := serve(t, e, "")
+	bars("Hm|</think>|"+written).expect(t, p, oneCall)
+	if got, body := bars("Hm|</think>|Four|END| more", `"stop":["END"]`).send(t, p, chat, true); e.LastChat().Get("stop").Exists() || !got.equals(result{"Hm", "Four", nil, "stop"}) {
+		t.Errorf("the backend got %s, and the client %s", e.LastChat().Raw, body)
+	}
+}
+
 func TestAnErrorThatQuotesTheClientTeachesNothing(t *testing.T) {
 	t.Parallel()
 	e := &proxytest.Engine{Opened: true, ToolParser: true, CallFormat: "hermes"}
@@ -380,5 +391,20 @@ func TestTheRustFrontendsRefusalOfToolsIsUnderstood(t *testing.T) {
 	})}
 	if got, body := bars("").send(t, serve(t, e, ""), chat, true); !got.equals(oneCall) {
 		t.Errorf("got %q in\n%s", got, body)
+	}
+}
+
+func TestACloserThatAServersParserLetsThroughIsNoAnswer(t *testing.T) {
+	t.Parallel()
+	event := func(delta string) string { return `{"choices":[{"delta":{` + delta + `}}]}` }
+	call := func(index string) string {
+		return event(`"tool_calls":[{"id":"c` + index + `","index":` + index + `,"function":{"name":"write","arguments":"{\"path\":\"/srv/app\"}"}}]`)
+	}
+	p := serve(t, &proxytest.Engine{Opened: true, CallFormat: "hermes", Handlers: proxytest.OnChat(proxytest.Events(
+		event(`"reasoning":"Hm"`), call("0"), event(`"content":"</tool_call>\n"`), call("1"), `{"choices":[{"delta":{},"finish_reason":"tool_calls"}]}`, "[DONE]"))}, "")
+	for _, route := range routes {
+		if got, body := bars("").send(t, p, route, true); !got.equals(result{"Hm", "", []string{read, read}, "tool_calls"}) {
+			t.Errorf("%s: got %q in\n%s", route, got, body)
+		}
 	}
 }
