@@ -217,6 +217,17 @@ func TestAWholeReplyIsNotStreamedWhereThatWouldChangeIt(t *testing.T) {
 	}
 }
 
+func TestAStopStringKeepsAWholeReplyFromAParserOfStreams(t *testing.T) {
+	t.Parallel()
+	e := &engine{Opened: true, Parser: true, Script: script("a|</think>|Four")}
+	p := serve(t, e, "")
+	for _, member := range []string{`"n":1`, `"stop":"END"`} { // the first reply shows the parser
+		if got := p.Chat(ask("", member)); got.Status != http.StatusOK || e.LastChat().Get("stream").Bool() != (member == `"n":1`) {
+			t.Errorf("got %s for %s", got.Body, e.LastChat().Raw)
+		}
+	}
+}
+
 func TestAClientThatLeavesAtTheFinishIsBilledInFull(t *testing.T) {
 	t.Parallel()
 	for route, last := range map[string]string{chatRoute: content("a", stop), "/v1/completions": `{"choices":[{"text":"a",` + stop + `}]}`} {

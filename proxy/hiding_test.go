@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -275,5 +276,33 @@ func TestARepeatedCloserIsDroppedWhereReasoningIsShownToo(t *testing.T) {
 	p := literal(t, "", delta(`"reasoning":"a"`, ids(0, 7)), content("</think>", ids(1, 1)), content("4</think>", ids(9, 1, 2), stop), "[DONE]")
 	if got := p.Chat(ask("", proxytest.Streamed)); got.Reasoning != "a" || got.Content != "4</think>" {
 		t.Errorf("got %s", got.Body)
+	}
+}
+
+// The stop string holds the text back, so the closer's id comes while the backend's tool parser is still at the draft.
+func TestAThoughtGoesOnAfterADraftThatTrailsTheClosersID(t *testing.T) {
+	e := &engine{Opened: true, Markers: []string{"<think>", "</think>", "<tool_call>"}}
+	call := func(piece string, members ...string) string { return delta(`"tool_calls":[`+piece+`]`, members...) }
+	e.Handlers = proxytest.OnChat(proxytest.Events(
+		with(content("a", ids(e.ID("a"), e.ID("<tool_call>"))), `"prompt_token_ids":[0]`),
+		call(`{"index":0,"id":"c","function":{"name":"f","arguments":"{"}}`, ids(e.ID("f{}"))),
+		call(`{"index":0,"function":{"arguments":"}"}}`, ids(e.ID("no, secret"), e.ID("</think>"))),
+		content("no, secret</thi", ids(e.ID("4"))), content("nk>4", ids(e.ID("<|end|>")), stop), "[DONE]"))
+	got := serve(t, e, "").Chat(ask("", proxytest.Streamed, `"stop":"a very long stop string"`, tools, hide))
+	if got.Content != "4" || strings.Contains(got.Body, "tool_calls") {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
+func TestDynamoIsNotAskedForTheStopOfSeveralChoices(t *testing.T) {
+	e := &engine{Dialect: "dynamo", Opened: true}
+	p := serve(t, e, "")
+	for n, asked := range map[string]bool{"1": true, "2": false} {
+		p.Chat(ask("a|</think>|4", `"stop":"END","n":`+n))
+		if !slices.ContainsFunc(e.Requests(chatRoute), func(r proxytest.Seen) bool {
+			return r.Body.Get("n").Raw == n && strings.Contains(r.Body.Get("nvext").Raw, "stop_reason") == asked
+		}) {
+			t.Errorf("n is %s, and the backend got %s", n, e.LastChat().Raw)
+		}
 	}
 }

@@ -91,6 +91,7 @@ const (
 	Streams                              // a whole reply can be asked for as a stream
 	TakesReasoning                       // it has not refused earlier reasoning in a form that the proxy chose
 	NamesStop                            // a reply that a stop string ended says so
+	NamesLoneStop                        // but only if it has one choice
 	OptionalParser                       // a request can turn its reasoning parser off
 	StripsSpecial                        // it removes special tokens from the text unless asked to keep them
 	ShowsRawText                         // a reply can have [RawText]

@@ -52,10 +52,9 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.S
 		if marker != c.lagged.blocked {
 			c.lagged.blocked, c.lagged.dueIn = marker, c.lag
 		}
-		if marker == "" || c.lagged.dueIn > 0 && !end && !call {
+		if marker == "" || !end && !c.isOverdue(marker, call) {
 			break
 		}
-		// Its text would have come by now: it was a stop string, or a parser took it.
 		c.machine.restore(marker)
 		c.lagged.blocked = ""
 		if seen == len(c.machine.pieces) {
@@ -63,9 +62,22 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.S
 		}
 	}
 	if call {
-		c.readCall(parsed)
-		c.queue.label(len(c.queue.waiting()), stages.Call)
+		if c.readCall(parsed); c.lagged.blocked == "" || countDropped(c.queue.waiting()) > 0 {
+			c.queue.label(len(c.queue.waiting()), stages.Call)
+		}
 	}
+}
+
+// isOverdue reports whether a marker's text would have come by now, so that it was a stop string or a parser took it.
+func (c *choice) isOverdue(marker string, call bool) bool {
+	switch {
+	case c.machine.kind() == stages.Draft:
+		// The call may be the draft, and a tool parser may hold back more of the thought than the stop string does.
+		return !c.hiding && c.lagged.dueIn <= 0 && c.machine.held.Len() == 0
+	case slices.Contains(c.markers.Tools, marker) && c.machine.held.Len() > 0:
+		return call // or it would be put into the midst of a closer
+	}
+	return call || c.lagged.dueIn <= 0
 }
 
 // opensUnseen reports whether the tokens have an opener, while the text has been only whitespace.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"thinkwire/stages"
+	"thinkwire/stages/format"
 )
 
 // A presplit follows the tokens of a choice that the backend has split. The
@@ -25,9 +26,10 @@ type presplit struct {
 	writesPiece bool // the reasoning has the end of the closer's word as text
 	pieceAt     int  // how many tokens had been labelled after the last of them; 0 for none
 
-	sawCloser   bool // by its id
-	endedAtTool bool // the backend's parser has left the block at a tool opener's id
-	quotesTool  bool // it has sent a tool opener as reasoning, and so does not leave there
+	sawCloser   bool   // by its id
+	endedAtTool bool   // the backend's parser has left the block at a tool opener's id
+	quotesTool  bool   // it has sent a tool opener as reasoning, and so does not leave there
+	tail        []byte // of the reasoning, in which such an opener may have begun
 
 	guard answerGuard
 }
@@ -66,10 +68,7 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natura
 			if word := c.closerWord(); !c.detokenizes && len(word) >= shortestPiece {
 				p.writesPiece = p.writesPiece || bytes.Contains(s.Text, []byte(word[len(word)-shortestPiece:]))
 			}
-			if !p.quotesTool {
-				at, _ := indexAny(s.Text, c.markers.Tools)
-				p.quotesTool = at >= 0
-			}
+			p.quotesTool = p.quotesTool || c.hasToolOpener(s.Text)
 		} else {
 			answer += max(len(s.Text), 1) // a call has no text
 		}
@@ -102,6 +101,16 @@ func (c *choice) readPresplit(tokens []stages.Token, chunk *stages.Chunk, natura
 		c.queue.tokens[i].Hidden = c.queue.tokens[i].Hidden || p.guard.hideTokens && c.hiding
 	}
 	p.guard.hideTokens, chunk.Held = false, chunk.Held+p.guard.size
+}
+
+// hasToolOpener reports whether one ends in the next piece of the reasoning. Text that trails its tokens is cut anywhere.
+func (c *choice) hasToolOpener(text []byte) bool {
+	if p := c.presplit; c.lag > 0 {
+		p.tail = append(slices.Delete(p.tail, 0, max(len(p.tail)-format.LongestMarker, 0)), text...)
+		text = p.tail
+	}
+	at, _ := indexAny(text, c.markers.Tools)
+	return at >= 0
 }
 
 // labelPresplit labels tokens that came with so many bytes in each field.
@@ -231,13 +240,10 @@ func (c *choice) checkOpener(tokens []stages.Token) {
 func (c *choice) labelSpelledCloser(n int) (found bool) {
 	const longestSpelling = 3 // tokens after the piece
 	p, q := c.presplit, &c.queue
-	if !c.canSeeCloser() {
-		return false
-	}
 	if p.pieceAt > 0 && p.pieceAt <= q.total && q.total-p.pieceAt < longestSpelling+c.lag {
 		q.guessed = true
 	}
-	if c.maySpell(q.waiting()[:n]) < 0 {
+	if !c.canSeeCloser() || c.maySpell(q.waiting()[:n]) < 0 {
 		return false
 	}
 	before, through, found, known := c.findSpelled(c.markers.Close[0], q.waiting()[:n])

@@ -148,6 +148,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 	}
 	// A backend that is left to hide the reasoning keeps the ids too, if it has a parser.
 	parser = parser || r.LeavesHidingToBackend() && r.Send.Extras.Has(stages.IDs)
+	namesStop := r.Backend.Has(stages.NamesStop) && (r.Choices == 1 || !r.Backend.Has(stages.NamesLoneStop))
 	state := &reply{
 		stage:         s,
 		backend:       r.Backend,
@@ -157,7 +158,7 @@ func (s *stage) Filter(r *stages.Request) stages.Filter {
 		tools:         len(r.Tools) > 0,
 		specials:      specialsOf(r),
 		stops:         len(r.Send.Stop) > 0,
-		unnamedStops:  len(r.Send.Stop) > 0 && !r.Backend.Has(stages.NamesStop) || r.Send.StopTokens,
+		unnamedStops:  len(r.Send.Stop) > 0 && !namesStop || r.Send.StopTokens,
 		limit:         r.Send.MaxTokens,
 		lag:           lagOf(r),
 		forced:        forced,

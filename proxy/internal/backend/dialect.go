@@ -244,13 +244,14 @@ var dialects = map[string]*Dialect{
 		HistoryField: stages.FieldReasoning,
 	},
 	"dynamo": {
-		Name:     "dynamo",
-		features: stages.TextLags | stages.CompleteIDs | stages.PromptSizeLast | stages.EOSWithFinish | stages.NamesStop | stages.StripsSpecial,
+		Name: "dynamo",
+		features: stages.TextLags | stages.CompleteIDs | stages.PromptSizeLast | stages.EOSWithFinish | stages.NamesStop | stages.NamesLoneStop |
+			stages.StripsSpecial,
 		Extensions: []Extension{
 			requestUsage, requestRunning, requestSpecial,
 			{stages.IDs, "nvext.extra_fields.-1", `"completion_token_ids"`, ifOneChoice},
-			{stages.IDs, "logprobs", "true", ifSeveralChoices}, // the only ids that it gives for each choice
-			{stages.IDs, "nvext.extra_fields.-1", `"stop_reason"`, ifStops},
+			{stages.IDs, "logprobs", "true", ifSeveralChoices},                            // the only ids that it gives for each choice
+			{stages.IDs, "nvext.extra_fields.-1", `"stop_reason"`, ifStops | ifOneChoice}, // with several it is a 400
 			// In a stream the prompt's ids come only with the finish.
 			{stages.IDs, "nvext.annotations.-1", `"` + PromptAnnotation + `"`, ifStreamed},
 			{stages.IDs, "nvext.extra_fields.-1", `"prompt_token_ids"`, ifWhole},

@@ -57,7 +57,9 @@ func (e *codec) parsesStreamApart(r *stages.Request) bool {
 		return false
 	}
 	parsesCalls := len(r.Tools) > 0 && !r.Send.ToolChoice.None && !e.dialect.LacksToolParser && !r.Expects(stages.Halt)
-	return parsesCalls || e.dialect.ParsesStreamsApart && r.Backend.HasParser()
+	// While a stop string holds the text back, a parser writes markers where their ids come.
+	textTrails := r.Backend.Has(stages.TextLags) && slices.ContainsFunc(r.Send.Stop, func(stop string) bool { return len(stop) > 1 })
+	return parsesCalls || (e.dialect.ParsesStreamsApart || textTrails) && r.Backend.HasParser()
 }
 
 // addBlanks gives a folded reply the empty members that the server has only in a whole one, as clients may index them.
