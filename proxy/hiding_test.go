@@ -306,3 +306,28 @@ func TestDynamoIsNotAskedForTheStopOfSeveralChoices(t *testing.T) {
 		}
 	}
 }
+
+func TestACallAfterTheDraftsShowsThatAParserTookTheCloser(t *testing.T) {
+	e := &engine{Opened: true, Markers: []string{"<think>", "</think>", "<tool_call>", "</tool_call>"}}
+	call := func(index, name string, members ...string) string {
+		return delta(`"tool_calls":[{"index":`+index+`,"id":"c`+index+`","function":{"name":"`+name+`","arguments":"{}"}}]`, members...)
+	}
+	e.Handlers = proxytest.OnChat(proxytest.Events(
+		with(content("a", ids(e.ID("a"), e.ID("<tool_call>"))), `"prompt_token_ids":[0]`),
+		call("0", "secret", ids(e.ID("f{}"), e.ID("</tool_call>"), e.ID("</think>"), e.ID("<tool_call>"))),
+		call("1", "real", ids(e.ID("f{}"), e.ID("</tool_call>"))), content("", ids(e.ID("<|end|>")), stop), "[DONE]"))
+	got := serve(t, e, "").Chat(ask("", proxytest.Streamed, `"stop":"a very long stop string"`, tools, hide))
+	if !strings.Contains(got.Body, `"real"`) || strings.Contains(got.Body, "secret") {
+		t.Errorf("got %s", got.Body)
+	}
+}
+
+func TestAThoughtsEndMayFollowItsTokensInAnEventOfItsOwn(t *testing.T) {
+	e := &engine{Markers: []string{"<think>", "</think>", "<tool_call>"}}
+	e.Handlers = proxytest.OnChat(proxytest.Events(
+		delta(`"reasoning":"a"`, ids(e.ID("<think>"), e.ID("a"), e.ID("<tool_call>"), e.ID(" is secret"), e.ID("</think>"))),
+		content("<tool_call> is secret</think>"), content("4", ids(e.ID("4"), e.ID("<|end|>")), stop), "[DONE]"))
+	if got := serve(t, e, "").Chat(ask("", proxytest.Streamed, hide)); got.Content != "4" {
+		t.Errorf("got %s", got.Body)
+	}
+}

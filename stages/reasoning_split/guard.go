@@ -92,6 +92,8 @@ func (c *choice) dropUpToCloser(latest []byte, earlierCalls int, end bool) (clos
 		c.relabelUpToCloser(from+at, from+after, len(g.calls))
 	case at >= 0:
 		c.relabelUpToCloser(from+at, from+after, earlierCalls)
+	case g.size == 0 && !end: // SGLang sends a step's tokens with its reasoning, and then its answer
+		return false
 	case g.suspect == drafted && c.presplit.sawCloser && c.lag > 0:
 		return c.dropTrailingThought(latest, earlierCalls, end)
 	case g.suspect == drafted && c.presplit.sawCloser: // the parser has taken the closer out

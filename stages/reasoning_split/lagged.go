@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"thinkwire/internal/bytebuf"
+	"thinkwire/sse"
 	"thinkwire/stages"
 )
 
@@ -14,6 +16,7 @@ type lagged struct {
 	state   stateID // the machine's, when the waiting tokens were last searched
 	blocked string  // the marker whose token waits for its text
 	dueIn   int     // characters, within which the text of the last marker token must come
+	calls   int     // that the backend's parser has begun
 
 	// A marker's text may have been a spelling in ordinary tokens, and the token
 	// that it was paired with the next marker. That one's text follows soon.
@@ -26,6 +29,9 @@ type lagged struct {
 // caught up with it; the tokens between markers need no text at all.
 func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.Span, end bool) {
 	call := parsed != nil
+	if call {
+		c.lagged.calls += countNamed(parsed.Parsed)
+	}
 	if gap := countDropped(tokens); gap > 0 && c.machine.kind() == stages.Reasoning && len(c.queue.waiting()) == 0 {
 		c.queue.guessed = c.queue.guessed || !call || !c.gapIsSure(gap, len(tokens)-gap)
 	}
@@ -72,12 +78,25 @@ func (c *choice) readLagged(tokens []stages.Token, text []byte, parsed *stages.S
 func (c *choice) isOverdue(marker string, call bool) bool {
 	switch {
 	case c.machine.kind() == stages.Draft:
-		// The call may be the draft, and a tool parser may hold back more of the thought than the stop string does.
+		if drafts := c.calls.drafted - c.calls.left; call && (drafts == 0 || c.lagged.calls > drafts) {
+			return true
+		}
+		// Such a call is the draft, and its parser may hold back more of the thought than the stop string does.
 		return !c.hiding && c.lagged.dueIn <= 0 && c.machine.held.Len() == 0
 	case slices.Contains(c.markers.Tools, marker) && c.machine.held.Len() > 0:
 		return call // or it would be put into the midst of a closer
 	}
 	return call || c.lagged.dueIn <= 0
+}
+
+// countNamed returns how many calls begin in a list of their pieces.
+func countNamed(pieces []byte) (n int) {
+	for piece := range sse.Elements(bytebuf.View(pieces)) {
+		if sse.Escaped(sse.Member(sse.Member(piece, "function"), "name")) != "" {
+			n++
+		}
+	}
+	return n
 }
 
 // opensUnseen reports whether the tokens have an opener, while the text has been only whitespace.
