@@ -48,6 +48,8 @@ def draw_options(rng: Random, backend: Backend, steering: bool) -> Case:
         case.max_tokens = rng.choice([rng.randint(1, 3), rng.randint(4, 60)])
     if chance(0.25) and may_cut:
         case.stop = rng.choice(STOPS)
+    elif case.tools and case.budget is None and chance(0.25):
+        case.stop = "a long stop string that holds text back"
     # The proxy refuses a budget with a schema where SGLang's parser would hold the schema back.
     case.schema = chance(0.08) and not case.tools and (case.budget is None or not backend.parses)
     if chance(0.25):  # what only chat can ask for
