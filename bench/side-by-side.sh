@@ -118,7 +118,7 @@ run_scenarios() {
 
 # hold_streams NAME COUNT MOCK_FLAGS LOAD_FLAGS TARGET...: replies must outlast the ramp, so that all are open at once.
 hold_streams() {
-	local needed=$((2 * $2 + 500)) limit
+	local needed=$((2 * $2 + 1100)) limit
 	limit=$(ulimit -n)
 	if [[ $limit != unlimited ]] && ((limit < needed)); then
 		die "$1 needs $needed file descriptors, but the limit is $limit"

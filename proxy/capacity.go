@@ -23,7 +23,7 @@ type capacity struct {
 func currentCapacity() capacity {
 	const files = 12 // standard streams, pollers, listeners, the usage log and the config
 	c := capacity{descriptors: socket.DescriptorLimit()}
-	c.spare = 4 + min(c.descriptors/16, 1024)
+	c.spare = 4 + min(c.descriptors/16, 512)
 	c.requests = max((c.descriptors-files)/2-c.spare, 1)
 	return c
 }
