@@ -204,6 +204,8 @@ func TestAWholeReplyIsNotStreamedWhereThatWouldChangeIt(t *testing.T) {
 		{"vllm", "", tools, false},
 		{"vllm", "upstream: {always_stream: true}", tools, true},
 		{"vllm", "", `"logprobs":true`, true},
+		{"vllm", "", `"logprobs":true,"stop":"END"`, true},
+		{"vllm", "", `"logprobs":true,"stop":"END","include_reasoning":false`, false},
 		{"sglang", "", `"n":1`, true},
 		{"sglang", "", `"logprobs":true`, false},
 		{"sglang", "", `"return_token_ids":true`, false},

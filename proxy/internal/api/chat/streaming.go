@@ -25,7 +25,7 @@ func (e *codec) streamsWhole(r *stages.Request) bool {
 	case !r.Expects(stages.Halt) && slices.ContainsFunc(e.members.Keys(), e.needsWhole):
 		return false
 	}
-	return e.options.AlwaysStream || !e.parsesStreamApart(r)
+	return e.options.AlwaysStream || !e.parsesStreamApart(r) && !e.losesTokens(r)
 }
 
 // Members that a server refuses in a stream, or answers only in a whole reply. So does
@@ -57,9 +57,18 @@ func (e *codec) parsesStreamApart(r *stages.Request) bool {
 		return false
 	}
 	parsesCalls := len(r.Tools) > 0 && !r.Send.ToolChoice.None && !e.dialect.LacksToolParser && !r.Expects(stages.Halt)
-	// While a stop string holds the text back, a parser writes markers where their ids come.
-	textTrails := r.Backend.Has(stages.TextLags) && slices.ContainsFunc(r.Send.Stop, func(stop string) bool { return len(stop) > 1 })
-	return parsesCalls || (e.dialect.ParsesStreamsApart || textTrails) && r.Backend.HasParser()
+	return parsesCalls || (e.dialect.ParsesStreamsApart || textTrails(r)) && r.Backend.HasParser()
+}
+
+// textTrails reports whether a stop string would hold a stream's text back. A parser then writes markers
+// where their ids come, and hiding withholds the tokens that it cannot place.
+func textTrails(r *stages.Request) bool {
+	return r.Backend.Has(stages.TextLags) && slices.ContainsFunc(r.Send.Stop, func(stop string) bool { return len(stop) > 1 })
+}
+
+func (e *codec) losesTokens(r *stages.Request) bool {
+	wantsTokens := e.members.Get("logprobs").Bool() || e.members.Get("return_token_ids").Bool()
+	return wantsTokens && r.Send.Hiding.Hides() && textTrails(r)
 }
 
 // addBlanks gives a folded reply the empty members that the server has only in a whole one, as clients may index them.
