@@ -74,7 +74,7 @@ func (p *wholeParser) release(chunk *stages.Chunk, c *choice, closer string) {
 	if len(answer) > 0 {
 		spans = append(spans, stages.Span{Text: answer})
 	}
-	chunk.Spans, chunk.Tokens = append(spans, later...), p.tokens
+	chunk.Spans, chunk.Tokens = slices.Concat(spans, later), p.tokens
 	p.thought, p.tokens, p.closed = nil, nil, false
 }
 
@@ -86,7 +86,7 @@ func (p *wholeParser) dropRepeatedClosers(chunk *stages.Chunk, closer string) {
 	} else if at < 0 {
 		at, chunk.Spans = len(chunk.Spans), append(chunk.Spans, stages.Span{})
 	}
-	text := append(p.lead, chunk.Spans[at].Text...)
+	text := slices.Concat(p.lead, chunk.Spans[at].Text)
 	lead := bytes.TrimLeftFunc(text, unicode.IsSpace)
 	for bytes.HasPrefix(lead, []byte(closer)) {
 		text = lead[len(closer):]
