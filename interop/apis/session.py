@@ -62,7 +62,8 @@ class Session(Generic[Api]):
         replies = self.replies(request)
         whole = replies["the whole reply"]
         for way, reply in replies.items():
-            assert reply == whole or differ_by_estimate(reply, whole), f"{way} gave {reply}, and the whole reply is {whole}"
+            agrees = reply == whole or differ_by_estimate(reply, whole)
+            assert agrees, f"{way} gave {reply}, and the whole reply is {whole}"
         return list(replies.values())
 
     def last_generation(self) -> Json:

@@ -40,7 +40,7 @@ class Referee:
         return outcomes
 
     def for_backend(self, case: Case) -> Case:
-        """Leaves out what the proxy does and the backend cannot: hiding, parsing calls, and a stop in the answer only."""
+        """Leaves out what only the proxy can do: hiding, parsing calls, and a stop in the answer only."""
         stop = None if self.steering and case.stop != CLOSE else case.stop
         unparsed = case.tools and not self.backend.parses_calls
         return replace(case, hide=case.hide and self.backend.hides, stop=stop, unparsed_calls=unparsed)
