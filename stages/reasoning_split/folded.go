@@ -86,7 +86,10 @@ func (p *wholeParser) dropRepeatedClosers(chunk *stages.Chunk, closer string) {
 	} else if at < 0 {
 		at, chunk.Spans = len(chunk.Spans), append(chunk.Spans, stages.Span{})
 	}
-	text := slices.Concat(p.lead, chunk.Spans[at].Text)
+	text := chunk.Spans[at].Text // which can be a whole answer
+	if len(p.lead) > 0 {
+		text = slices.Concat(p.lead, text)
+	}
 	lead := bytes.TrimLeftFunc(text, unicode.IsSpace)
 	for bytes.HasPrefix(lead, []byte(closer)) {
 		text = lead[len(closer):]
