@@ -257,18 +257,19 @@ func TestAnAbandonedStreamOfAStoredResponseHasItsPrompt(t *testing.T) {
 	wantBilled(t, p, fmt.Sprintf(`["/v1/responses","m","client_closed",%d,null,1,true]`, len(e.Tokenize("user: assistant:"))))
 }
 
+var responseInProgress = proxytest.Reply(200, `{"id":"resp_1","model":"m","status":"in_progress","output":[]}`)
+
 func TestAResponseInTheBackgroundIsBilledWhenItIsDone(t *testing.T) {
 	t.Parallel()
 	var polls atomic.Int32
-	const waiting = `{"id":"resp_1","model":"m","status":"in_progress","output":[]}`
 	p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{
-		proxytest.Responses: proxytest.Reply(200, waiting),
+		proxytest.Responses: responseInProgress,
 		proxytest.Responses + "/resp_1": func(w http.ResponseWriter, r *http.Request) {
 			switch {
 			case r.Method != http.MethodGet || r.Header.Get("Authorization") != "Bearer k":
 				proxytest.Reply(401, "{}")(w, r)
 			case polls.Add(1) < 3:
-				proxytest.Reply(200, waiting)(w, r)
+				responseInProgress(w, r)
 			default:
 				proxytest.Reply(200, `{"id":"resp_1","model":"m","status":"completed","usage":{"input_tokens":5,"output_tokens":2},`+
 					`"output":[{"type":"message","content":[{"type":"output_text","text":"4"}]}]}`)(w, r)
@@ -285,12 +286,11 @@ func TestAResponseInTheBackgroundIsBilledWhenItIsDone(t *testing.T) {
 func TestAskingAfterAResponseLeavesLaterRequestsAlone(t *testing.T) {
 	t.Parallel()
 	var polls atomic.Int32
-	const waiting = `{"id":"resp_1","model":"m","status":"in_progress","output":[]}`
 	p := serve(t, &engine{Handlers: map[string]http.HandlerFunc{
-		proxytest.Responses: proxytest.Reply(200, waiting),
+		proxytest.Responses: responseInProgress,
 		proxytest.Responses + "/resp_1": func(w http.ResponseWriter, r *http.Request) {
 			if polls.Add(1) < 3 {
-				proxytest.Reply(200, waiting)(w, r)
+				responseInProgress(w, r)
 			}
 		},
 	}}, teams+"drain_timeout: 10ms")
