@@ -32,6 +32,9 @@ func Member(object, key string) string {
 	return raw
 }
 
+// StringIn returns the text of an object's first member called key, or "" if that is no string.
+func StringIn(object, key string) string { return Unquote(Member(object, key)) }
+
 // CutMember cuts an object around what [Member] returns.
 func CutMember(object, key string) (before, raw, after string) {
 	if strings.HasPrefix(object, "{") {

@@ -54,7 +54,7 @@ func (h *hash) message(message string, closers []string) {
 	h.value(legacyCall)
 	for call := range sse.Elements(calls) {
 		if function := sse.Member(call, "function"); strings.HasPrefix(function, "{") {
-			h.call(sse.Unquote(sse.Member(function, "name")), Arguments(sse.Member(function, "arguments")))
+			h.call(sse.StringIn(function, "name"), Arguments(sse.Member(function, "arguments")))
 		} else {
 			h.value(call)
 		}
@@ -73,7 +73,7 @@ func Arguments(raw string) string {
 func (h *hash) media(content string) string {
 	text := h.text(content) // none for a list
 	for part := range sse.Elements(content) {
-		switch sse.Unquote(sse.Member(part, "type")) {
+		switch sse.StringIn(part, "type") {
 		case "text":
 			h.decoded = sse.AppendUnquoted(h.decoded[:len(text)], sse.Member(part, "text"))
 			text = bytebuf.View(h.decoded)

@@ -110,12 +110,12 @@ func (r *record) addMade(s *stages.Span) {
 
 // addParsed takes an element of the backend's tool_calls, which borrows from the chunk.
 func (r *record) addParsed(piece string, hidden bool) {
-	id, function := sse.Unquote(sse.Member(piece, "id")), sse.Member(piece, "function")
+	id, function := sse.StringIn(piece, "id"), sse.Member(piece, "function")
 	index, err := strconv.Atoi(sse.Member(piece, "index"))
 	if err != nil {
 		index = stages.Unknown
 	}
-	name, c := sse.Unquote(sse.Member(function, "name")), r.byIndex[index]
+	name, c := sse.StringIn(function, "name"), r.byIndex[index]
 	// Some gateways give all calls one index, and a whole reply gives them none.
 	if c == nil || len(name) > 0 && (index == stages.Unknown || len(id) > 0 && c.id != "" && id != c.id) {
 		c = &call{id: strings.Clone(id)}

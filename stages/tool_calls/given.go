@@ -84,7 +84,7 @@ func (r *reply) hold(c *choice, call *givenCall) {
 func (r *reply) takePiece(c *choice, piece string) {
 	g, rawIndex, function := &c.given, sse.Member(piece, "index"), sse.Member(piece, "function")
 	index, _ := strconv.Atoi(strings.Trim(cmp.Or(rawIndex, "0"), `"`)) // anything else counts as 0
-	id, name := sse.Unquote(sse.Member(piece, "id")), sse.Unquote(sse.Member(function, "name"))
+	id, name := sse.StringIn(piece, "id"), sse.StringIn(function, "name")
 	arguments := digest.Arguments(sse.Member(function, "arguments"))
 	call := g.byIndex[index]
 	isFirst := call == nil || name != "" && call.isFollowedBy(id, arguments, rawIndex != "")

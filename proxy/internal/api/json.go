@@ -39,9 +39,6 @@ func (j JSON) Prune(path string) JSON {
 	return j
 }
 
-// StringIn returns the text of a raw object's member, or "" if that is no string.
-func StringIn(object, key string) string { return sse.Unquote(sse.Member(object, key)) }
-
 // Separate appends a comma, unless dst ends where a list or an object begins.
 func Separate(dst []byte) []byte {
 	if last := dst[len(dst)-1]; last == '[' || last == '{' {

@@ -107,7 +107,7 @@ func (e *codec) editTurn(index int, source string, message api.Object, edit func
 func writeText(edited api.JSON, turn, given stages.Turn, contentPath string) api.JSON {
 	for _, name := range fieldNames {
 		if turn.Field&name.field != 0 && turn.Reasoning != "" {
-			edited = edited.Set(name.key, string(sse.AppendString(nil, turn.Reasoning)))
+			edited = edited.Set(name.key, api.Quote(turn.Reasoning))
 		} else {
 			edited = edited.Delete(name.key)
 		}
@@ -115,7 +115,7 @@ func writeText(edited api.JSON, turn, given stages.Turn, contentPath string) api
 	if turn.Content == given.Content {
 		return edited
 	}
-	text := string(sse.AppendString(nil, turn.Content))
+	text := api.Quote(turn.Content)
 	if contentPath == "" {
 		return edited.Set("content.-1", `{"type":"text","text":`+text+`}`)
 	}

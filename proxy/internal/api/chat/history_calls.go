@@ -26,7 +26,7 @@ func readCalls(list string) (c earlierCalls) {
 		if function := sse.Member(call, "function"); strings.HasPrefix(function, "{") {
 			c.places = append(c.places, i)
 			c.given = append(c.given, stages.TurnCall{
-				ID: api.StringIn(call, "id"), Name: api.StringIn(function, "name"), Arguments: digest.Arguments(sse.Member(function, "arguments")),
+				ID: sse.StringIn(call, "id"), Name: sse.StringIn(function, "name"), Arguments: digest.Arguments(sse.Member(function, "arguments")),
 			})
 		}
 	}
@@ -70,7 +70,7 @@ func sortResults(turn string, later []string) bool {
 	}
 	results := make([]placed, n)
 	for i, result := range later[:n] {
-		place, known := places[api.StringIn(result, "tool_call_id")]
+		place, known := places[sse.StringIn(result, "tool_call_id")]
 		if results[i] = (placed{place, result}); !known {
 			return false
 		}
@@ -101,7 +101,7 @@ func (ids callIDs) note(given, edited []stages.TurnCall) {
 
 // editResult returns a result with the id of its call, or "" if it has that.
 func (ids callIDs) editResult(result string) api.JSON {
-	id := api.StringIn(result, "tool_call_id")
+	id := sse.StringIn(result, "tool_call_id")
 	waiting := ids[id]
 	if len(waiting) > 1 {
 		ids[id] = waiting[1:]

@@ -55,7 +55,7 @@ func (e *codec) forbidOpener(body api.Body, r *stages.Request) api.Body {
 		if !body.Get("bad_words").IsArray() {
 			body = body.Set("bad_words", "[]")
 		}
-		return body.Set("bad_words.-1", string(sse.AppendString(nil, opener)))
+		return body.Set("bad_words.-1", api.Quote(opener))
 	}
 	if ids, _ := r.Backend.Vocabulary(opener); len(ids) == 1 {
 		return body.Set("logit_bias.:"+strconv.Itoa(int(ids[0])), "-100")

@@ -102,7 +102,7 @@ func (e *codec) readMessages(messages iter.Seq[string], r *api.Request) {
 	}
 }
 
-func roleOf(message string) string { return api.StringIn(message, "role") }
+func roleOf(message string) string { return sse.StringIn(message, "role") }
 
 func readTools(body api.Object, r *api.Request) {
 	for _, key := range []string{"tools", "functions"} {
@@ -111,7 +111,7 @@ func readTools(body api.Object, r *api.Request) {
 				tool = sse.Member(tool, "function")
 			}
 			if strings.HasPrefix(tool, "{") {
-				r.Tools = append(r.Tools, stages.Tool{Name: api.StringIn(tool, "name"), Parameters: sse.Member(tool, "parameters"), Strict: sse.Member(tool, "strict") == "true"})
+				r.Tools = append(r.Tools, stages.Tool{Name: sse.StringIn(tool, "name"), Parameters: sse.Member(tool, "parameters"), Strict: sse.Member(tool, "strict") == "true"})
 			}
 		}
 	}

@@ -94,9 +94,9 @@ func readPrompt(body api.Object, r *api.Request) {
 
 // roleOf returns the role of the chat message that an input item becomes.
 func roleOf(item string) string {
-	switch kind := api.StringIn(item, "type"); {
+	switch kind := sse.StringIn(item, "type"); {
 	case kind == "" || kind == "message":
-		return api.StringIn(item, "role")
+		return sse.StringIn(item, "role")
 	case strings.HasSuffix(kind, "_output") || kind == "mcp_approval_response":
 		return "tool"
 	}

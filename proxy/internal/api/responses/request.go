@@ -74,7 +74,7 @@ func stateNeed(body api.Object) string {
 		}
 	}
 	for item := range sse.Elements(body.Raw("input")) {
-		if kind := api.StringIn(item, "type"); kind == "item_reference" || kind == "" && sse.Member(item, "role") == "" && sse.Member(item, "id") != "" {
+		if kind := sse.StringIn(item, "type"); kind == "item_reference" || kind == "" && sse.Member(item, "role") == "" && sse.Member(item, "id") != "" {
 			return "input"
 		}
 	}
